@@ -1,0 +1,248 @@
+//! Decides, from what a function mentions, whether a call of it is worth following.
+//!
+//! Following a call needlessly only costs time, so the test errs that way.
+
+use ruff_python_ast::name::Name;
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt, StmtImportFrom};
+
+use super::definitions::{Binding, FunctionId};
+use super::model;
+use super::program::Program;
+use super::value::{Atom, Value};
+use crate::project::ModuleId;
+use crate::signatures::Package;
+
+/// How many calls away a guard's probe may be.
+const CALL_DEPTH: usize = 4;
+/// Helpers are small. This is counted in statements.
+const SIZE_LIMIT: usize = 80;
+
+#[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
+pub(super) struct Footprint {
+    /// It or a helper of its names the packages.
+    pub(super) mentions_packages: bool,
+    /// It or a helper of its has a `try`, or calls something like `hasattr`.
+    pub(super) probes: bool,
+    pub(super) is_small: bool,
+    /// It ends in `raise`, and has no `return`.
+    pub(super) never_returns: bool,
+}
+
+/// The footprint of a function's own body.
+#[derive(Clone, Default)]
+pub(super) struct Own {
+    footprint: Footprint,
+    callees: Vec<FunctionId>,
+}
+
+impl Footprint {
+    /// Its result may depend on the packages, whatever its arguments.
+    pub(super) fn inspects_packages(self) -> bool {
+        self.mentions_packages && self.probes
+    }
+}
+
+/// Looks up a module's global. While top levels run, only the interpreter knows them all.
+pub(super) type Globals<'g> = &'g dyn Fn(ModuleId, &str) -> Option<Value>;
+
+impl Program<'_> {
+    /// With `is_settled`, all modules have run, so that the answer can be kept.
+    pub(super) fn footprint(
+        &self,
+        id: FunctionId,
+        globals: Globals,
+        is_settled: bool,
+    ) -> Footprint {
+        let own = |id: FunctionId| match is_settled {
+            true => self[id]
+                .lessons
+                .own_footprint
+                .get_or_init(|| self.own_footprint(id, globals))
+                .clone(),
+            false => self.own_footprint(id, globals),
+        };
+        let with_helpers = || {
+            let Own { mut footprint, callees: mut level } = own(id);
+            let mut seen = vec![id];
+            for _ in 0..CALL_DEPTH {
+                for callee in std::mem::take(&mut level) {
+                    if footprint.inspects_packages() || seen.contains(&callee) {
+                        continue;
+                    }
+                    seen.push(callee);
+                    let helper = own(callee);
+                    if helper.footprint.is_small {
+                        footprint.mentions_packages |= helper.footprint.mentions_packages;
+                        footprint.probes |= helper.footprint.probes;
+                        level.extend(helper.callees);
+                    }
+                }
+            }
+            footprint
+        };
+        if is_settled {
+            *self[id].lessons.footprint.get_or_init(with_helpers)
+        } else {
+            with_helpers()
+        }
+    }
+
+    fn own_footprint(&self, id: FunctionId, globals: Globals) -> Own {
+        let body = &self.syntax(id).body;
+        let mut walk = Walk {
+            program: self,
+            id,
+            globals,
+            own: Own::default(),
+            statements: 0,
+            exits: false,
+            yields: false,
+        };
+        if self[id].tracing.is_none() {
+            walk.visit_body(body);
+            walk.own.footprint.is_small = walk.statements <= SIZE_LIMIT && !walk.yields;
+            walk.own.footprint.never_returns =
+                !walk.exits && !walk.yields && body.last().is_some_and(Stmt::is_raise_stmt);
+        }
+        walk.own
+    }
+}
+
+struct Walk<'w> {
+    program: &'w Program<'w>,
+    id: FunctionId,
+    globals: Globals<'w>,
+    own: Own,
+    statements: usize,
+    exits: bool,
+    yields: bool,
+}
+
+impl Walk<'_> {
+    fn resolve(&self, expression: &Expr) -> Option<Value> {
+        let function = &self.program[self.id];
+        match expression {
+            Expr::Name(name) if ["self", "cls"].contains(&name.id.as_str()) => {
+                Some(Atom::Class(function.owner?).into())
+            }
+            Expr::Name(name) => {
+                let enclosed =
+                    function.closure.as_ref().and_then(|closure| closure.get(&name.id).cloned());
+                let found = enclosed.or_else(|| (self.globals)(function.node.module, &name.id));
+                found.or_else(|| Some(Atom::External(name.id.clone()).into()))
+            }
+            Expr::Attribute(node) => match self.resolve(&node.value)?.one()? {
+                Atom::Module(module) => self.member_of(*module, &node.attr.id),
+                Atom::Class(class) => self
+                    .program
+                    .lineage(*class)
+                    .find_map(|one| one.members.get(&node.attr.id))
+                    .cloned(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn member_of(&self, module: ModuleId, name: &Name) -> Option<Value> {
+        let submodule = || Some(Atom::Module(self.program.project[module].child(name)?).into());
+        (self.globals)(module, name).or_else(submodule)
+    }
+
+    fn note(&mut self, value: &Value) {
+        let footprint = &mut self.own.footprint;
+        footprint.mentions_packages |= value.probing;
+        footprint.probes |= value.probing && !value.has_symbol();
+        for (_, atom) in value.parts() {
+            match atom {
+                Atom::Api(id) | Atom::Optional(id) => {
+                    footprint.mentions_packages = true;
+                    footprint.probes |= model::is_version_name(self.program.timeline[*id].name());
+                }
+                Atom::External(path) => footprint.probes |= model::is_probe(path),
+                Atom::Str(text) => footprint.mentions_packages |= model::is_package_name(text),
+                Atom::Function(id) => self.own.callees.push(*id),
+                _ => {}
+            }
+        }
+    }
+
+    fn import(&mut self, level: u32, path: &str) -> Option<ModuleId> {
+        let footprint = &mut self.own.footprint;
+        let module = self.program.project.imported(self.program[self.id].node.module, level, path);
+        if module.is_none() {
+            // A helper that imports the packages may return them.
+            footprint.mentions_packages |= Package::from_path(path).is_some();
+            footprint.probes |= Package::from_path(path).is_some() || model::is_probe(path);
+        }
+        let summary = module.and_then(|module| self.program.summary(module));
+        footprint.mentions_packages |= summary.is_some_and(|summary| !summary.raises.is_empty());
+        module
+    }
+
+    fn import_from(&mut self, node: &StmtImportFrom) {
+        let path = node.module.as_ref().map_or("", |name| name.as_str());
+        let module = self.import(node.level, path);
+        for alias in &node.names {
+            self.import(node.level, format!("{path}.{}", alias.name).trim_start_matches('.'));
+            if let Some(value) = module.and_then(|module| self.member_of(module, &alias.name.id)) {
+                self.note(&value);
+            }
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Walk<'_> {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        self.statements += 1;
+        if self.statements > SIZE_LIMIT {
+            self.exits = true;
+            return;
+        }
+        match statement {
+            Stmt::Try(_) => self.own.footprint.probes = true,
+            Stmt::Return(_) => self.exits = true,
+            Stmt::ImportFrom(node) => self.import_from(node),
+            Stmt::Import(node) => {
+                for alias in &node.names {
+                    self.import(0, &alias.name);
+                }
+            }
+            _ => {}
+        }
+        visitor::walk_stmt(self, statement);
+    }
+
+    fn visit_annotation(&mut self, _: &'a Expr) {}
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
+            Expr::StringLiteral(text) => {
+                let text = text.value.to_str();
+                self.own.footprint.mentions_packages |= model::is_package_name(text);
+            }
+            Expr::Attribute(node) => {
+                self.own.footprint.probes |= model::is_version_name(&node.attr);
+                // A method may answer with a flag that the constructor stored.
+                let function = &self.program[self.id];
+                if node.value.as_name_expr().is_some_and(|name| name.id == "self")
+                    && function.binding != Binding::Static
+                {
+                    let classes =
+                        function.owner.into_iter().flat_map(|class| self.program.lineage(class));
+                    self.own.callees.extend(
+                        classes.filter_map(|class| class.fields.get(&node.attr.id)).flatten(),
+                    );
+                }
+            }
+            _ => {}
+        }
+        if let Some(value) = self.resolve(expression) {
+            self.note(&value);
+        }
+        visitor::walk_expr(self, expression);
+    }
+}

@@ -1,0 +1,88 @@
+//! Resolves names and evaluates guards, to find each use of the packages and where it can run.
+//!
+//! One pass serves every environment: the interpreter in [`run`] carries the set of environments
+//! that reach the current line, and values that may differ between them. Top levels run first,
+//! in import order. Function bodies then run in parallel, and [`reach`] joins the results.
+
+mod definitions;
+mod footprint;
+mod model;
+mod program;
+mod reach;
+mod run;
+mod scope;
+mod uses;
+mod value;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) use model::dsl::refusing_keyword;
+pub(crate) use reach::Reach;
+pub(crate) use uses::{Argument, Call, Definition, Edge, Node, Record, Site, Use, UseKind};
+
+use self::program::Program;
+use self::run::Interpreter;
+use crate::env_set::{EnvSet, covered};
+use crate::project::{ModuleId, Project};
+use crate::signatures::{Package, Timeline};
+
+pub(crate) struct Analysis {
+    pub(crate) record: Record,
+    pub(crate) reach: Reach,
+    /// The modules whose import fails somewhere.
+    pub(crate) import_failures: FxHashMap<ModuleId, EnvSet>,
+}
+
+impl Analysis {
+    /// The first import of a package that some environment reaches.
+    pub(crate) fn first_import(&self, timeline: &Timeline, package: Package) -> Option<&Use> {
+        let root = timeline.root(package.module());
+        let imports = self
+            .record
+            .uses
+            .iter()
+            .filter(|one| one.symbol == root && matches!(one.kind, UseKind::Import));
+        let reached = imports.filter(|one| !self.reach.of(&one.site).possible.is_empty());
+        reached.min_by_key(|one| (one.site.node.module, one.site.range.start()))
+    }
+}
+
+pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
+    let mut program = Program::new(project, timeline);
+    let mut record = Interpreter::run_top_levels(&program);
+
+    let modules = project.files().map(|(id, _)| id).collect_vec();
+    let mut bodies = run_bodies(&program, &modules);
+    // A function that is handed a guard's answer runs again, now knowing that.
+    let records = bodies.iter().map(|(_, body)| body).chain([&record]);
+    let flags: FxHashSet<_> = records.flat_map(|one| one.flags.iter().cloned()).collect();
+    let affected = flags.iter().map(|(function, _)| function.module).unique().collect_vec();
+    program.learn_flags(flags);
+    bodies.retain(|(module, _)| !affected.contains(module));
+    bodies.extend(run_bodies(&program, &affected));
+    bodies.sort_by_key(|(module, _)| *module);
+
+    for (_, body) in bodies {
+        record.append(body);
+    }
+    record.drop_called_partials();
+    let failing = |module: &ModuleId| {
+        Some((*module, covered(&program.summary(*module)?.raises).non_empty()?))
+    };
+    Analysis {
+        reach: Reach::solve(project, &record),
+        record,
+        import_failures: modules.iter().filter_map(failing).collect(),
+    }
+}
+
+fn run_bodies(program: &Program, modules: &[ModuleId]) -> Vec<(ModuleId, Record)> {
+    let functions = modules
+        .iter()
+        .filter_map(|module| program.summary(*module))
+        .flat_map(|summary| &summary.functions);
+    let run = |id: &&_| (program[**id].node.module, Interpreter::run_body(program, **id));
+    functions.collect_vec().par_iter().map(run).collect()
+}

@@ -1,0 +1,126 @@
+//! What Python, its libraries and the DSL do with values that are known. Nothing here has state.
+//!
+//! An operation that is not modelled gives [`Atom::Unknown`]. The interpreter turns that into
+//! `Opaque` if only the packages went into it.
+
+mod builtins;
+mod containers;
+pub(crate) mod dsl;
+mod inspection;
+mod libraries;
+mod operators;
+mod text;
+
+pub(super) use builtins::{any_or_all, function, is_builtin, is_pure_function};
+pub(super) use containers::{item, iterate, mutated, shallow, slice, unpacked};
+pub(super) use inspection::{inspect, is_enum, is_function, is_inspection, older_than, reflection};
+pub(super) use libraries::{
+    MAY_SKIP, binding, external_attribute, form, is_empty_base, is_probe, library, skip_mark, skips,
+};
+pub(super) use operators::{Sources, binary, compare, truth, unary};
+pub(super) use text::concatenate;
+
+use super::value::Atom;
+use crate::signatures::{Exception, Package, Timeline};
+
+type Outcome = Result<Atom, Exception>;
+
+/// Whether anything in it is decided at run time.
+pub(super) fn has_unknown(atom: &Atom) -> bool {
+    match atom {
+        Atom::Tuple(items) | Atom::List(items) => items.iter().any(has_unknown),
+        Atom::Dict(dict) => dict.open || dict.entries.iter().any(|(_, value)| has_unknown(value)),
+        Atom::Instance(_) | Atom::Optional(_) => true,
+        other => other.is_unknown(),
+    }
+}
+
+/// Whether a loop over it may be a loop over names, and so is worth unrolling.
+pub(super) fn could_name_symbol(atom: &Atom) -> bool {
+    match atom {
+        Atom::Str(text) => !text.is_empty() && !text.contains(' '),
+        Atom::Tuple(items) => items.iter().any(could_name_symbol),
+        other => other.symbol().is_some(),
+    }
+}
+
+/// Whether it is part of the packages, or the name of a part.
+pub(super) fn names_package(timeline: &Timeline, atom: &Atom) -> bool {
+    match atom {
+        Atom::Str(text) => is_package_name(text),
+        Atom::Tuple(items) | Atom::List(items) => {
+            items.iter().any(|item| names_package(timeline, item))
+        }
+        other => other
+            .symbol()
+            .is_some_and(|id| !timeline[id].objects.is_empty() || !timeline[id].absent.is_empty()),
+    }
+}
+
+pub(super) fn is_package_name(text: &str) -> bool {
+    text.len() < 80
+        && (Package::from_path(text).is_some()
+            || text.starts_with("nvidia")
+            || text.starts_with("quack"))
+}
+
+pub(super) fn is_version_name(name: &str) -> bool {
+    name == "__version__" || dsl::VERSION_NAMES.contains(&name)
+}
+
+/// Whether [`method`] and [`mutated`] know its methods.
+pub(super) fn has_methods(atom: &Atom) -> bool {
+    use Atom::{Dict, List, Match, Names, Pattern, Specifiers, Str, Tuple};
+    matches!(
+        atom,
+        Str(_) | Tuple(_) | List(_) | Dict(_) | Pattern(_) | Match(_) | Specifiers(_) | Names(_)
+    )
+}
+
+pub(super) fn is_pure_method(name: &str) -> bool {
+    const MUTATORS: [&str; 15] = [
+        "",
+        "add",
+        "append",
+        "clear",
+        "discard",
+        "extend",
+        "insert",
+        "pop",
+        "popitem",
+        "remove",
+        "reverse",
+        "setdefault",
+        "sort",
+        "update",
+        "__setitem__",
+    ];
+    !MUTATORS.contains(&name)
+}
+
+/// `atoms` are the object and then the arguments. A container is trusted if the packages made it.
+pub(super) fn method(name: &str, atoms: &[Atom], is_trusted: bool) -> Outcome {
+    match atoms {
+        [Atom::Str(text), arguments @ ..] => Ok(text::method(text, name, arguments)),
+        [Atom::Pattern(pattern), arguments @ ..] => Ok(text::search(pattern, name, arguments)),
+        [Atom::Match(groups), arguments @ ..] => Ok(text::group(groups, name, arguments)),
+        [Atom::Specifiers(range), version, ..] if name == "contains" => {
+            Ok(operators::admits(range, version))
+        }
+        [Atom::Names(_)] if name == "keys" => Ok(atoms[0].clone()),
+        [Atom::None, ..] => Err(Exception::Attribute),
+        _ => Ok(containers::method(name, atoms, is_trusted)),
+    }
+}
+
+pub(super) fn data_attribute(owner: &Atom, name: &str) -> Atom {
+    match owner {
+        Atom::Fields(fields) => match fields.iter().find(|(known, _)| *known == name) {
+            Some((_, value)) => value.clone(),
+            None => inspection::class_constant(name),
+        },
+        Atom::Version(version) => builtins::version_attribute(version, name),
+        Atom::Opaque => Atom::Opaque,
+        _ => Atom::Unknown,
+    }
+}

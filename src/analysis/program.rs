@@ -1,0 +1,146 @@
+//! What the interpreters share: each module's outcome, and the functions and classes so far.
+
+use std::ops::Index;
+use std::sync::{Arc, OnceLock};
+
+use ruff_python_ast::StmtFunctionDef;
+use ruff_python_ast::name::Name;
+use ruff_text_size::TextRange;
+use rustc_hash::FxHashSet;
+
+use super::definitions::{Class, ClassId, Function, FunctionId};
+use super::scope::Names;
+use super::{Node, model};
+use crate::env_set::{EnvSet, PerEnv};
+use crate::memo::Memo;
+use crate::project::{File, ModuleId, Project};
+use crate::signatures::{Exception, Flavor, Timeline};
+use crate::syntax;
+
+pub(super) struct Program<'a> {
+    pub(super) project: &'a Project,
+    pub(super) timeline: &'a Timeline,
+    summaries: Vec<OnceLock<Summary>>,
+    functions: boxcar::Vec<Function>,
+    /// A class has its id while its body runs, for its methods to refer to.
+    classes: boxcar::Vec<OnceLock<Class>>,
+    /// For each module, the regions under `# dslcheck: requires`, with what each allows.
+    narrowings: Vec<Vec<(TextRange, EnvSet)>>,
+    computed_handlers: Vec<OnceLock<Vec<TextRange>>>,
+    flags: FxHashSet<(Node, Name)>,
+    /// What each function leaves in `self` and in the names that it declares `global`.
+    pub(super) stores: Memo<FunctionId, Arc<Names>>,
+}
+
+/// What running a module's top level gave.
+pub(super) struct Summary {
+    pub(super) globals: Names,
+    /// Where importing it fails, and with what.
+    pub(super) raises: PerEnv<Exception>,
+    /// Where it does not raise on purpose. A break does not count, lest it hide later ones.
+    pub(super) completes: EnvSet,
+    /// Where it may raise on purpose, under a test that could not be evaluated.
+    pub(super) doubted: EnvSet,
+    /// The functions and methods that it defined.
+    pub(super) functions: Vec<FunctionId>,
+}
+
+impl<'a> Program<'a> {
+    pub(super) fn new(project: &'a Project, timeline: &'a Timeline) -> Self {
+        let universe = timeline.universe();
+        let narrowings = |id| {
+            let written = project[id].file.iter().flat_map(|file: &File| &file.narrowings);
+            let allowed = written.flat_map(|narrowing| {
+                narrowing.requirements.iter().map(|line| {
+                    let has_flavor = |flavor| !line.cu13 || flavor != Some(Flavor::Cu12);
+                    let builds = universe.with_builds(line.package, |b| {
+                        line.admits(&b.version) && has_flavor(b.flavor)
+                    });
+                    (narrowing.region, builds)
+                })
+            });
+            allowed.collect()
+        };
+        Self {
+            project,
+            timeline,
+            summaries: project.ids().map(|_| OnceLock::new()).collect(),
+            functions: boxcar::Vec::new(),
+            classes: boxcar::Vec::new(),
+            narrowings: project.ids().map(narrowings).collect(),
+            computed_handlers: project.ids().map(|_| OnceLock::new()).collect(),
+            flags: FxHashSet::default(),
+            stores: Memo::default(),
+        }
+    }
+
+    pub(super) fn summary(&self, module: ModuleId) -> Option<&Summary> {
+        self.summaries[module.index()].get()
+    }
+
+    pub(super) fn finish_module(&self, module: ModuleId, summary: Summary) {
+        self.summaries[module.index()].get_or_init(|| summary);
+    }
+
+    pub(super) fn add_function(&self, function: Function) -> FunctionId {
+        FunctionId(self.functions.push(function))
+    }
+
+    pub(super) fn start_class(&self) -> ClassId {
+        ClassId(self.classes.push(OnceLock::new()))
+    }
+
+    pub(super) fn finish_class(&self, id: ClassId, class: Class) {
+        self.classes[id.0].get_or_init(|| class);
+    }
+
+    /// `None` while its body is still running.
+    pub(super) fn class(&self, id: ClassId) -> Option<&Class> {
+        self.classes[id.0].get()
+    }
+
+    /// The class and those that it inherits from in the project.
+    pub(super) fn lineage(&self, id: ClassId) -> impl Iterator<Item = &Class> {
+        let ids = self.class(id).into_iter().flat_map(|class| &class.lineage);
+        ids.filter_map(|id| self.class(*id))
+    }
+
+    pub(super) fn syntax(&self, id: FunctionId) -> &'a StmtFunctionDef {
+        let Node { module, start } = self[id].node;
+        let statement = start
+            .and_then(|start| syntax::definition_at(&self.project.file(module).parsed.body, start));
+        statement
+            .and_then(|one| one.as_function_def_stmt())
+            .expect("a function starts at its `def`")
+    }
+
+    pub(super) fn computed_handlers(&self, module: ModuleId) -> &[TextRange] {
+        self.computed_handlers[module.index()]
+            .get_or_init(|| model::dsl::computed_handlers(&self.project.file(module).parsed.body))
+    }
+
+    /// The part of `reach` that the comments around a place allow.
+    pub(super) fn narrow(&self, module: ModuleId, place: TextRange, reach: &EnvSet) -> EnvSet {
+        let around = self.narrowings[module.index()]
+            .iter()
+            .filter(|(region, _)| region.contains(place.start()));
+        around.fold(reach.clone(), |reach, (_, allowed)| reach & allowed)
+    }
+
+    pub(super) fn is_flag(&self, function: Node, parameter: &Name) -> bool {
+        !self.flags.is_empty() && self.flags.contains(&(function, parameter.clone()))
+    }
+
+    pub(super) fn learn_flags(&mut self, flags: FxHashSet<(Node, Name)>) {
+        self.flags = flags;
+        self.stores = Memo::default();
+    }
+}
+
+impl Index<FunctionId> for Program<'_> {
+    type Output = Function;
+
+    fn index(&self, id: FunctionId) -> &Function {
+        &self.functions[id.0]
+    }
+}

@@ -1,0 +1,195 @@
+//! Works out where each module, class and function can run, from the code that leads to it.
+//!
+//! Whatever nothing in the project refers to is an entry point, and runs wherever its container
+//! does. The rest runs only where it is imported or mentioned, so one guard can protect a module.
+
+use itertools::Itertools;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::FxHashMap;
+
+use super::{Node, Record, Site};
+use crate::env_set::EnvSet;
+use crate::project::Project;
+
+pub(crate) struct Reach {
+    indexes: FxHashMap<Node, usize>,
+    vertices: Vec<Vertex>,
+}
+
+/// Where something can run, and the part of that which is free of doubt.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Extent {
+    pub(crate) possible: EnvSet,
+    pub(crate) certain: EnvSet,
+}
+
+#[derive(Default)]
+struct Vertex {
+    container: Option<usize>,
+    /// Where its container gets to define it.
+    defined: Extent,
+    contents: Vec<usize>,
+    edges: Vec<(usize, Extent)>,
+    /// What entry points and edges have brought so far. `None` until something leads here.
+    incoming: Option<Extent>,
+    extent: Option<Extent>,
+}
+
+impl Extent {
+    const ALL: Self = Self { possible: EnvSet::ALL, certain: EnvSet::ALL };
+
+    fn of(site: &Site) -> Self {
+        Self { possible: site.reach.clone(), certain: &site.reach - &site.doubt }
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        Self { possible: &self.possible & &other.possible, certain: &self.certain & &other.certain }
+    }
+
+    fn or(&self, other: &Self) -> Self {
+        Self { possible: &self.possible | &other.possible, certain: &self.certain | &other.certain }
+    }
+}
+
+impl Reach {
+    pub(super) fn solve(project: &Project, record: &Record) -> Self {
+        let mut reach = Self { indexes: FxHashMap::default(), vertices: Vec::new() };
+        reach.add_containers(project, record);
+        let entries = reach.add_edges(project, record);
+        reach.enter(entries);
+        // What is left is referred to only from cycles that nothing else leads into.
+        while let entries @ [_, ..] = &reach.unreached_sources()[..] {
+            reach.enter(entries.to_vec());
+        }
+        reach
+    }
+
+    /// Where the program gets to a site.
+    pub(crate) fn of(&self, site: &Site) -> Extent {
+        let node = self.indexes.get(&site.node).and_then(|at| self.vertices[*at].extent.as_ref());
+        node.map(|node| node.and(&Extent::of(site))).unwrap_or_default()
+    }
+
+    fn index(&mut self, node: Node) -> usize {
+        *self.indexes.entry(node).or_insert_with(|| {
+            self.vertices.push(Vertex::default());
+            self.vertices.len() - 1
+        })
+    }
+
+    fn contain(&mut self, container: Option<Node>, node: Node, defined: &Extent) {
+        let (container, at) = (container.map(|node| self.index(node)), self.index(node));
+        self.vertices[at].defined = self.vertices[at].defined.or(defined);
+        if let (Some(container), None) = (container, self.vertices[at].container) {
+            self.vertices[at].container = Some(container);
+            self.vertices[container].contents.push(at);
+        }
+    }
+
+    fn add_containers(&mut self, project: &Project, record: &Record) {
+        let completions = record.completions.iter().map(|(module, envs, doubt)| {
+            (*module, Extent { possible: envs.clone(), certain: envs - doubt })
+        });
+        let completions: FxHashMap<_, _> = completions.collect();
+        let completed = |module| completions.get(&module).cloned().unwrap_or(Extent::ALL);
+        for (module, _) in project.files() {
+            let package =
+                project.ancestry(module).skip(1).find(|above| project[*above].is_package());
+            self.contain(
+                package.map(Node::top),
+                Node::top(module),
+                &package.map_or(Extent::ALL, completed),
+            );
+        }
+        for definition in &record.definitions {
+            let defined = Extent::of(&definition.site).and(&completed(definition.node.module));
+            self.contain(Some(definition.site.node), definition.node, &defined);
+        }
+    }
+
+    /// Returns the entry points.
+    fn add_edges(&mut self, project: &Project, record: &Record) -> Vec<usize> {
+        let mut is_entry = vec![true; self.vertices.len()];
+        for edge in &record.edges {
+            let (from, to) = (edge.site.node, edge.target);
+            // A library's users are not bound by the guards of its tests, or of other libraries.
+            let is_outsider = from.module != to.module
+                && (project.is_auxiliary(from.module) && !project.is_auxiliary(to.module)
+                    || to.start.is_none()
+                        && project.is_top_package(to.module)
+                        && project.is_in_package(from.module));
+            if let (false, Some(&from), Some(&to)) =
+                (is_outsider, self.indexes.get(&from), self.indexes.get(&to))
+                && !std::iter::successors(Some(from), |at| self.vertices[*at].container)
+                    .contains(&to)
+            {
+                self.vertices[from].edges.push((to, Extent::of(&edge.site)));
+                is_entry[to] = false;
+            }
+        }
+        is_entry.into_iter().positions(|is_entry| is_entry).collect()
+    }
+
+    fn enter(&mut self, mut work: Vec<usize>) {
+        for &entry in &work {
+            self.vertices[entry].incoming = Some(Extent::ALL);
+        }
+        while let Some(at) = work.pop() {
+            let vertex = &self.vertices[at];
+            let container =
+                vertex.container.map_or(Some(&Extent::ALL), |at| self.vertices[at].extent.as_ref());
+            let (Some(container), Some(incoming)) = (container, &vertex.incoming) else { continue };
+            let extent = container.and(&vertex.defined).and(incoming);
+            if vertex.extent.as_ref() == Some(&extent) {
+                continue;
+            }
+            work.extend(&vertex.contents);
+            let edges = std::mem::take(&mut self.vertices[at].edges);
+            for (target, edge) in &edges {
+                let known = &mut self.vertices[*target].incoming;
+                let grown = Some(extent.and(edge).or(&known.clone().unwrap_or_default()));
+                if *known != grown {
+                    *known = grown;
+                    work.push(*target);
+                }
+            }
+            self.vertices[at].edges = edges;
+            self.vertices[at].extent = Some(extent);
+        }
+    }
+
+    /// The outermost members of each unreached cycle that no other unreached code leads into.
+    fn unreached_sources(&self) -> Vec<usize> {
+        let is_unreached = |at: &usize| self.vertices[*at].extent.is_none();
+        let mut graph = DiGraph::<usize, ()>::new();
+        let nodes: FxHashMap<usize, NodeIndex> = (0..self.vertices.len())
+            .filter(is_unreached)
+            .map(|at| (at, graph.add_node(at)))
+            .collect();
+        for (at, from) in &nodes {
+            let vertex = &self.vertices[*at];
+            let targets = vertex.edges.iter().map(|(target, _)| target).chain(&vertex.contents);
+            graph
+                .extend_with_edges(targets.filter_map(|target| Some((*from, *nodes.get(target)?))));
+        }
+        let cycles = kosaraju_scc(&graph);
+        let mut cycle_of = vec![0; graph.node_count()];
+        for (number, cycle) in cycles.iter().enumerate() {
+            cycle.iter().for_each(|node| cycle_of[node.index()] = number);
+        }
+        let mut is_source = vec![true; cycles.len()];
+        for edge in graph.raw_edges() {
+            let (from, to) = (cycle_of[edge.source().index()], cycle_of[edge.target().index()]);
+            is_source[to] &= from == to;
+        }
+        let members = cycles
+            .iter()
+            .zip(is_source)
+            .filter(|(_, is_source)| *is_source)
+            .flat_map(|(cycle, _)| cycle);
+        let is_outermost =
+            |at: &usize| self.vertices[*at].container.is_none_or(|outer| !is_unreached(&outer));
+        members.map(|node| graph[*node]).filter(is_outermost).collect()
+    }
+}

@@ -1,0 +1,268 @@
+//! Splits the environments at a condition, and joins the paths again.
+
+use itertools::Itertools;
+use ruff_python_ast::{
+    BoolOp, CmpOp, Expr, ExprBoolOp, ExprIf, Pattern, Singleton, StmtIf, StmtMatch,
+};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::Interpreter;
+use super::frame::{Flow, Outcome};
+use crate::analysis::model;
+use crate::analysis::scope::Mark;
+use crate::analysis::value::{Atom, Truth, Value};
+use crate::env_set::EnvSet;
+use crate::syntax;
+
+/// The point at which paths part.
+pub(super) struct Fork {
+    pub(super) flow: Flow,
+    pub(super) mark: Mark,
+    /// Where the packages choose the path in a way that could not be evaluated.
+    pub(super) opaque: EnvSet,
+    /// The packages have a say in which path is taken.
+    pub(super) probing: bool,
+}
+
+impl Fork {
+    pub(super) fn note(&mut self, truth: &Truth) {
+        self.opaque |= &truth.opaque;
+        self.probing |= truth.probing;
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn test(&mut self, condition: &'a Expr) -> Truth {
+        let value = self.expression(condition);
+        self.truth(&value)
+    }
+
+    pub(super) fn truth(&mut self, value: &Value) -> Truth {
+        if *value == Value::UNKNOWN {
+            return Truth::ORDINARY;
+        }
+        let (yes, no, opaque) =
+            (EnvSet::EMPTY, EnvSet::EMPTY, value.select(|atom| *atom == Atom::Opaque));
+        let mut truth = Truth { yes, no, opaque, probing: value.probing };
+        for (envs, atom) in value.parts() {
+            let known = model::truth(self.timeline, atom, value.probing);
+            if known != Some(false) {
+                truth.yes |= envs;
+            }
+            if known != Some(true) {
+                truth.no |= envs;
+            }
+        }
+        self.activity.decisions += usize::from(truth.probing);
+        truth
+    }
+
+    pub(super) fn fork(&self) -> Fork {
+        Fork {
+            flow: self.flow.clone(),
+            mark: self.frame().scope.mark(),
+            opaque: EnvSet::EMPTY,
+            probing: false,
+        }
+    }
+
+    pub(super) fn outcome(&self, mark: Mark) -> Outcome {
+        Outcome { reach: self.flow.reach.clone(), assigned: self.frame().scope.since(mark) }
+    }
+
+    /// Goes on from the ends of several paths that began at the fork.
+    pub(super) fn merge(&mut self, fork: &Fork, mut paths: Vec<Outcome>) {
+        // Dead code still needs its names.
+        let last = paths.pop();
+        paths.retain(|path| !path.reach.is_empty());
+        paths.extend(last.filter(|last| !last.reach.is_empty() || paths.is_empty()));
+
+        let scope = &mut self.frame_mut().scope;
+        scope.rewind(fork.mark);
+        for name in paths.iter().flat_map(|path| path.assigned.keys()).unique() {
+            let before = scope.get(name).unwrap_or(const { &Value::UNBOUND });
+            let values =
+                paths.iter().map(|path| (&path.reach, path.assigned.get(name).unwrap_or(before)));
+            let joined = Value::join(values, &fork.opaque).probed(fork.probing);
+            scope.set(name, joined);
+        }
+        self.flow = Flow {
+            reach: EnvSet::union_of(paths.iter().map(|path| &path.reach)),
+            ..fork.flow.clone()
+        };
+    }
+
+    /// Evaluates something on one side of a test. What it raises there leaves the reach.
+    pub(super) fn on_side<T>(
+        &mut self,
+        truth: &Truth,
+        outcome: bool,
+        range: TextRange,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let before = self.flow.clone();
+        self.flow.enter(truth, outcome, range);
+        let result = work(self);
+        let ended = truth.side(outcome) - &self.flow.reach - truth.side(!outcome);
+        self.flow = Flow { reach: &before.reach - &ended, ..before };
+        result
+    }
+
+    pub(super) fn if_statement(&mut self, node: &'a StmtIf) {
+        let mut fork = self.fork();
+        let (mut paths, mut failed, mut guard) = (Vec::new(), EnvSet::EMPTY, None);
+        let others =
+            node.elif_else_clauses.iter().map(|clause| (clause.test.as_ref(), &clause.body));
+        for (test, body) in [(Some(&*node.test), &node.body)].into_iter().chain(others) {
+            let Some(test) = test else {
+                self.block(body);
+                break;
+            };
+            let truth = self.test(test);
+            let traced = self.traced_truth(test, &truth);
+            fork.note(&truth);
+            failed |= &(&self.flow.reach - &truth.yes - &truth.no);
+
+            let (before, mark) = (self.flow.clone(), self.frame().scope.mark());
+            self.enter_branch(&truth, traced.as_ref(), true, test.range());
+            self.block(body);
+            guard = guard.or(self.flow.guard.clone().filter(|_| !self.flow.reach.is_empty()));
+            paths.push(self.outcome(fork.mark));
+            self.frame_mut().scope.rewind(mark);
+            self.flow = before;
+            self.enter_branch(&truth, traced.as_ref(), false, test.range());
+        }
+        // An early exit makes the test a guard of all that follows.
+        let guard = if self.flow.reach.is_empty() {
+            guard.or(self.flow.guard.clone())
+        } else {
+            self.flow.guard.clone()
+        };
+        paths.push(self.outcome(fork.mark));
+        self.merge(&fork, paths);
+        if &self.flow.reach | &failed == fork.flow.reach {
+            // Where the test itself broke, neither branch is judged, but the rest still is.
+            self.flow.reach |= &failed;
+        } else if guard.is_some() {
+            self.flow.guard = guard;
+        }
+    }
+
+    /// How a test acts where the DSL traces both branches whatever it gives.
+    fn traced_truth(&self, test: &Expr, truth: &Truth) -> Option<Truth> {
+        (self.frame().is_traced && !model::dsl::is_static_test(test))
+            .then(|| model::dsl::traced(self.timeline, truth))
+    }
+
+    fn enter_branch(
+        &mut self,
+        truth: &Truth,
+        traced: Option<&Truth>,
+        outcome: bool,
+        range: TextRange,
+    ) {
+        self.flow.enter(traced.unwrap_or(truth), outcome, range);
+        if let (Some(guard), true) = (&mut self.flow.guard, traced.is_some() && truth.probing) {
+            guard.ignored = &self.flow.reach - truth.side(outcome);
+        }
+    }
+
+    pub(super) fn match_statement(&mut self, node: &'a StmtMatch) {
+        let subject = self.expression(&node.subject);
+        let mut fork = self.fork();
+        let mut paths = Vec::new();
+        for case in &node.cases {
+            let (before, mark) = (self.flow.clone(), self.frame().scope.mark());
+            let mut matches = self.matches(&subject, &case.pattern);
+            for (name, _) in syntax::pattern_bindings(&case.pattern) {
+                self.bind(name, subject.forgotten());
+            }
+            if let Some(guard) = &case.guard {
+                let truth = self.truth(&matches);
+                let extra =
+                    self.on_side(&truth, true, case.pattern.range(), |this| this.expression(guard));
+                matches = Value::join(
+                    [(&truth.no, &Atom::Falsy.into()), (&truth.yes, &extra)],
+                    &truth.opaque,
+                );
+            }
+            let truth = self.truth(&matches);
+            fork.note(&truth);
+            self.flow.enter(&truth, true, case.pattern.range());
+            self.block(&case.body);
+            paths.push(self.outcome(fork.mark));
+            self.frame_mut().scope.rewind(mark);
+            self.flow = before;
+            self.flow.enter(&truth, false, case.pattern.range());
+        }
+        paths.push(self.outcome(fork.mark));
+        self.merge(&fork, paths);
+    }
+
+    fn matches(&mut self, subject: &Value, pattern: &'a Pattern) -> Value {
+        let literal = match pattern {
+            Pattern::MatchValue(node) => self.expression(&node.value),
+            Pattern::MatchSingleton(node) if node.value == Singleton::None => Atom::None.into(),
+            Pattern::MatchSingleton(node) => Atom::Bool(node.value == Singleton::True).into(),
+            Pattern::MatchAs(node) => {
+                return node
+                    .pattern
+                    .as_ref()
+                    .map_or(Atom::Bool(true).into(), |inner| self.matches(subject, inner));
+            }
+            Pattern::MatchOr(node) => {
+                let each =
+                    node.patterns.iter().map(|inner| self.matches(subject, inner)).collect_vec();
+                return self.compute(&each, |atoms| Ok(model::any_or_all(atoms, true)));
+            }
+            Pattern::MatchClass(node) => {
+                self.expression(&node.cls);
+                return subject.forgotten();
+            }
+            _ => return subject.forgotten(),
+        };
+        self.compare(CmpOp::Eq, subject, &literal)
+    }
+
+    pub(super) fn conditional(&mut self, node: &'a ExprIf) -> Value {
+        let (truth, range) = (self.test(&node.test), node.test.range());
+        let chosen = self.on_side(&truth, true, range, |this| this.expression(&node.body));
+        let other = self.on_side(&truth, false, range, |this| this.expression(&node.orelse));
+        let joined = Value::join([(&truth.yes, &chosen), (&truth.no, &other)], &truth.opaque);
+        joined.probed(truth.probing)
+    }
+
+    /// `and` and `or`. Each operand is evaluated only where those before it let it be.
+    pub(super) fn short_circuit(&mut self, node: &'a ExprBoolOp) -> Value {
+        let goes_on = node.op == BoolOp::And;
+        let stopped = if goes_on { Atom::Falsy } else { Atom::Truthy };
+        let before = self.flow.clone();
+        let (mut going, mut ended, mut opaque, mut probing) =
+            (EnvSet::ALL, EnvSet::EMPTY, EnvSet::EMPTY, false);
+        let mut results = Vec::new();
+        for (operand, position) in node.values.iter().zip(1..) {
+            let entered = self.flow.reach.clone();
+            let value = self.expression(operand);
+            ended |= &(entered - &self.flow.reach - &self.flow.conditional);
+            if position == node.values.len() {
+                results.push((going, value));
+                break;
+            }
+            let truth = self.truth(&value);
+            let is_certain =
+                |atom: &Atom| model::truth(self.timeline, atom, value.probing).is_some();
+            let result =
+                value.map(|atom| if is_certain(atom) { atom.clone() } else { stopped.clone() });
+            results.push((&going & truth.side(!goes_on), result));
+            opaque |= &(&truth.opaque & &going);
+            probing |= truth.probing;
+            going &= truth.side(goes_on);
+            self.flow.enter(&truth, goes_on, operand.range());
+        }
+        self.flow = Flow { reach: &before.reach - &ended, ..before };
+        let value = Value::join(results.iter().map(|(envs, value)| (envs, value)), &opaque);
+        // Where an operand broke, the whole has no value.
+        let alive = EnvSet::union_of(results.iter().map(|(envs, _)| envs));
+        if alive.is_all() { value.probed(probing) } else { Value::gather([(alive, value)]) }
+    }
+}

@@ -1,0 +1,345 @@
+//! Calls: gathers the arguments, and acts on what is called.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ruff_python_ast::{self as ast, Expr, ExprCall};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::attributes::name_range;
+use super::members::Receiver;
+use super::{Interpreter, Phase};
+use crate::analysis::definitions::{ClassId, Foreign, Form};
+use crate::analysis::value::{Arguments, Atom, Partial, Value};
+use crate::analysis::{Argument, Call, UseKind, model};
+use crate::env_set::{EnvSet, PerEnv};
+use crate::project::ModuleId;
+use crate::signatures::{CallShape, Exception, Link, SymbolId};
+
+/// How many different argument lists `*` and `**` may give one call.
+const SPREAD_LIMIT: usize = 16;
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn call(&mut self, node: &'a ExprCall) -> Value {
+        let range = name_range(&node.func);
+        let callee = match &*node.func {
+            Expr::Attribute(method) => {
+                let owner = self.expression(&method.value);
+                if owner.any(model::has_methods) {
+                    return self.call_data_method(node, method, &owner);
+                }
+                self.read_attribute(method, &owner, range)
+            }
+            other => self.unmentioned(other),
+        };
+        if callee.one().is_none() {
+            self.check_fallback(&callee, &Atom::None, Exception::Type, range);
+        }
+        let spread = self.arguments(&node.arguments);
+        let mut call = |within: &EnvSet, arguments: &Arguments| {
+            callee.flat_map(|envs, atom| self.call_atom(&(envs & within), atom, arguments, range))
+        };
+        match &spread[..] {
+            [(envs, arguments)] => call(envs, arguments),
+            _ => Value::gather(
+                spread.iter().map(|(envs, arguments)| (envs.clone(), call(envs, arguments))),
+            ),
+        }
+    }
+
+    /// The arguments in each environment. They differ where a guard built what is spread.
+    pub(super) fn arguments(&mut self, syntax: &'a ast::Arguments) -> PerEnv<Arguments> {
+        let mut lists = vec![(EnvSet::ALL, Arguments::default())];
+        for argument in &syntax.args {
+            if let Expr::Starred(star) = argument {
+                let value = self.expression(&star.value);
+                spread(&mut lists, &value, |list, atom| match atom {
+                    Atom::Tuple(items) => {
+                        list.positional.extend(items.iter().map(|item| item.clone().into()))
+                    }
+                    Atom::List(items) if value.probing => {
+                        list.positional.extend(items.iter().map(|item| item.clone().into()))
+                    }
+                    _ => list.star = list.star.or(Some(list.positional.len())),
+                });
+            } else {
+                let value = self.escaping(argument);
+                lists.iter_mut().for_each(|(_, list)| list.positional.push(value.clone()));
+            }
+        }
+        for keyword in &syntax.keywords {
+            if let Some(name) = &keyword.arg {
+                let value = self.escaping(&keyword.value);
+                lists
+                    .iter_mut()
+                    .for_each(|(_, list)| list.keywords.push((name.id.clone(), value.clone())));
+                continue;
+            }
+            spread(&mut lists, &self.expression(&keyword.value), |list, atom| match atom {
+                Atom::Dict(dict) => {
+                    list.keywords.extend(
+                        dict.entries.iter().map(|(key, value)| (key.clone(), value.clone().into())),
+                    );
+                    list.double_star |= dict.open;
+                }
+                _ => list.double_star = true,
+            });
+        }
+        lists
+    }
+
+    fn call_atom(
+        &mut self,
+        envs: &EnvSet,
+        callee: &Atom,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Value {
+        match callee {
+            Atom::Api(symbol) | Atom::Optional(symbol) => {
+                self.call_symbol(envs, *symbol, arguments, range, None)
+            }
+            Atom::Partial(partial) => self.call_symbol(
+                envs,
+                partial.target,
+                &partial.arguments.then(arguments),
+                range,
+                Some(partial.origin),
+            ),
+            Atom::Function(id) => self.call_function(envs, *id, None, arguments, range),
+            Atom::Method(id, class) => {
+                self.call_function(envs, *id, Some(*class), arguments, range)
+            }
+            Atom::Class(id) => self.construct(envs, *id, arguments, range),
+            Atom::Instance(id) => {
+                let method = self.member(envs, *id, Receiver::Instance, "__call__", range);
+                method.flat_map(|part, atom| match atom {
+                    Atom::Instance(_) => Value::UNKNOWN,
+                    _ => self.call_atom(&(envs & part), atom, arguments, range),
+                })
+            }
+            Atom::External(path) => self.call_external(envs, path, arguments, range),
+            Atom::Thunk(result) => (**result).clone().into(),
+            Atom::Opaque => {
+                self.activity.package_calls += 1;
+                Atom::Opaque.into()
+            }
+            _ => self.call_unknown(arguments),
+        }
+    }
+
+    /// A function of the packages' state alone gives an answer that we cannot work out.
+    pub(super) fn call_unknown(&mut self, arguments: &Arguments) -> Value {
+        self.activity.other_calls += 1;
+        if !arguments.values().any(|value| value.probing) {
+            return Value::UNKNOWN;
+        }
+        self.compute(&arguments.values().cloned().collect_vec(), |_| Ok(Atom::Unknown))
+    }
+
+    fn call_symbol(
+        &mut self,
+        envs: &EnvSet,
+        symbol: SymbolId,
+        arguments: &Arguments,
+        range: TextRange,
+        partial: Option<(ModuleId, TextRange)>,
+    ) -> Value {
+        let call = describe(arguments, partial);
+        // Outside a `try`, nothing depends on the verdict but the rules, which run later.
+        if !self.traps.is_empty() || self.phase == Phase::TopLevels {
+            let rejected = self.timeline.rejecting(symbol, &call.shape) & envs;
+            self.record_use(envs, range, symbol, UseKind::Call(call));
+            self.fail(&rejected, Exception::Type);
+            for failure in
+                self.timeline.call_failures(symbol).iter().filter(|failure| !failure.maybe)
+            {
+                self.fail(&(&failure.envs & envs), failure.exception);
+            }
+        } else {
+            self.record_use(envs, range, symbol, UseKind::Call(call));
+        }
+
+        if let Some(compiled) =
+            model::dsl::compiled(&self.timeline[symbol], arguments).filter(|_| self.is_recording())
+        {
+            let called = if let Atom::Instance(id) = compiled {
+                self.program.lineage(*id).find_map(|class| class.members.get("__call__")?.one())
+            } else {
+                Some(compiled)
+            };
+            self.record.compiled.extend(called.and_then(|atom| self.node_of(atom)));
+        }
+        if let Some(result) = model::dsl::call(self.timeline, self.program, symbol, arguments) {
+            return result;
+        }
+        self.activity.package_calls += 1;
+        let result = self.timeline.link(symbol, Link::Result);
+        if self.timeline[result].present.is_empty() {
+            Value::UNKNOWN
+        } else {
+            Atom::Api(result).into()
+        }
+    }
+
+    /// `functools.partial`
+    pub(super) fn partial(
+        &mut self,
+        envs: &EnvSet,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Value {
+        let Some((target, positional)) =
+            arguments.positional.split_first().filter(|_| arguments.star != Some(0))
+        else {
+            return Value::UNKNOWN;
+        };
+        let given = Arguments {
+            positional: positional.to_vec(),
+            star: arguments.star.map(|at| at - 1),
+            ..arguments.clone()
+        };
+        let origin = (self.module(), range);
+        target.flat_map(|part, atom| {
+            let (target, arguments) = match atom {
+                Atom::Api(symbol) => (*symbol, given.clone()),
+                Atom::Partial(inner) => (inner.target, inner.arguments.then(&given)),
+                _ => return Atom::Truthy.into(),
+            };
+            let so_far = Arguments {
+                star: arguments.star.or(Some(arguments.positional.len())),
+                double_star: true,
+                ..arguments.clone()
+            };
+            self.record_use(
+                &(envs & part),
+                range,
+                target,
+                UseKind::Call(describe(&so_far, Some(origin))),
+            );
+            Atom::Partial(Arc::new(Partial { target, arguments, origin })).into()
+        })
+    }
+
+    fn construct(
+        &mut self,
+        envs: &EnvSet,
+        id: ClassId,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Value {
+        let Some(class) = self.program.class(id) else { return Value::UNKNOWN };
+        self.record_edge(self.site(envs, range), class.node, false);
+        let lineage = || self.program.lineage(id);
+        if lineage().any(|class| class.has("__new__")) {
+            return self.call_unknown(arguments);
+        }
+        let own = lineage().take(class.leading()).find_map(|class| class.members.get("__init__"));
+        // A dataclass with no field of its own repeats the constructor of its base.
+        let keeps_constructor = lineage().all(|class| match class.form {
+            Form::Plain => true,
+            Form::Dataclass => class.declared.is_empty() && arguments.values().next().is_some(),
+            Form::Struct | Form::Other => false,
+        });
+        match (own.and_then(Value::one), &class.foreign) {
+            (Some(Atom::Function(init)), _) => {
+                drop(self.call_function(envs, *init, Some(id), arguments, range))
+            }
+            (None, Foreign::Api { base, .. })
+                if keeps_constructor && !lineage().any(|class| class.has("__init__")) =>
+            {
+                for (part, base) in
+                    base.parts().filter_map(|(part, base)| Some((part, base.symbol()?)))
+                {
+                    self.call_symbol(
+                        &(envs & part),
+                        self.timeline.link(base, Link::Heir),
+                        arguments,
+                        range,
+                        None,
+                    );
+                }
+            }
+            _ => self.activity.other_calls += 1,
+        }
+        if class.exception.is_some() { Value::UNKNOWN } else { Atom::Instance(id).into() }
+    }
+
+    /// A method of a string, a list, a dict, a version or the like.
+    fn call_data_method(
+        &mut self,
+        node: &'a ExprCall,
+        method: &'a ast::ExprAttribute,
+        owner: &Value,
+    ) -> Value {
+        let spread = self.arguments(&node.arguments);
+        let arguments = if let [(_, only)] = &spread[..] {
+            Some(only).filter(|only| only.is_complete())
+        } else {
+            None
+        };
+        let operands = arguments.into_iter().flat_map(Arguments::values).cloned().collect_vec();
+        let keywords = arguments
+            .iter()
+            .flat_map(|only| &only.keywords)
+            .map(|(name, _)| name.clone())
+            .collect_vec();
+        let name = if arguments.is_some() { method.attr.as_str() } else { "" };
+
+        if let (Some(Atom::Names(symbol)), "get", [key, default @ ..]) =
+            (owner.one(), name, &operands[..])
+        {
+            let default = default.first().cloned().unwrap_or(Atom::None.into());
+            return self.attribute_or(&Atom::Api(*symbol).into(), key, &default, node.range());
+        }
+        if !model::is_pure_method(name) {
+            self.update_local(&method.value, &operands, |atoms| {
+                model::mutated(name, atoms, &keywords)
+            });
+            return if owner.probing && owner.any(|atom| atom.items().is_none()) {
+                owner.forgotten()
+            } else {
+                Value::UNKNOWN
+            };
+        }
+        let is_trusted = owner.probing;
+        let operands = [owner.clone()].into_iter().chain(operands).collect_vec();
+        self.compute(&operands, |atoms| model::method(name, atoms, is_trusted))
+    }
+}
+
+fn spread(lists: &mut PerEnv<Arguments>, value: &Value, add: impl Fn(&mut Arguments, &Atom)) {
+    let value = if lists.len() * value.parts().count() > SPREAD_LIMIT {
+        const { &Value::UNKNOWN }
+    } else {
+        value
+    };
+    for (envs, list) in std::mem::take(lists) {
+        for (envs, atom) in value.within(&envs) {
+            let mut longer = list.clone();
+            add(&mut longer, &atom);
+            lists.push((envs, longer));
+        }
+    }
+}
+
+fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Box<Call> {
+    let shape = CallShape {
+        positional: arguments.positional.len(),
+        keywords: arguments.keywords.iter().map(|(name, _)| name.as_str().into()).collect(),
+        star: arguments.star.is_some(),
+        double_star: arguments.double_star,
+    };
+    let is_placed = |index: &usize| {
+        *index >= shape.positional || arguments.star.is_none_or(|star| *index < star)
+    };
+    let mut known = Vec::new();
+    for (index, value) in arguments.values().enumerate().filter(|(index, _)| is_placed(index)) {
+        known.extend(value.parts().filter_map(|(envs, atom)| match atom {
+            Atom::Str(text) => Some((index, envs.clone(), Argument::Text(text.clone()))),
+            Atom::Api(symbol) => Some((index, envs.clone(), Argument::Symbol(*symbol))),
+            _ => None,
+        }));
+    }
+    Box::new(Call { shape, arguments: known, partial })
+}

@@ -1,0 +1,196 @@
+//! `class`: the body, the order of its bases, and what it overrides in the packages.
+
+use itertools::Itertools;
+use ruff_python_ast::name::Name;
+use ruff_python_ast::{Expr, ParameterWithDefault, Parameters, StmtClassDef};
+use ruff_text_size::Ranged;
+use rustc_hash::FxHashMap;
+
+use super::frame::{Frame, Kind};
+use super::{Interpreter, Reading};
+use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
+use crate::analysis::value::{Atom, Value};
+use crate::analysis::{Node, UseKind, model};
+use crate::signatures::{self, Link, Parameter, Signature};
+
+/// Deeper hierarchies are not followed.
+const LINEAGE_LIMIT: usize = 64;
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn define_class(&mut self, syntax: &'a StmtClassDef) {
+        let node = Node { module: self.module(), start: Some(syntax.start()) };
+        let decoration = self.decorate(&syntax.decorator_list);
+        let bases = syntax.bases().iter().map(|base| self.base(base, node)).collect_vec();
+        syntax.keywords().iter().for_each(|keyword| drop(self.expression(&keyword.value)));
+        self.record_definition(node, &syntax.name, &decoration, true);
+
+        let id = self.program.start_class();
+        let mut frame = Frame::new(Kind::Class(id), self.frame().node);
+        frame.container = node;
+        frame.returned.clone_from(&self.frame().returned);
+        self.frames.push(frame);
+        self.block(&syntax.body);
+        let Some(Frame { scope, declared, .. }) = self.frames.pop() else { return };
+
+        let (lineage, foreign) = self.linearize(id, &bases);
+        let forms = decoration.makers.iter().map(|maker| model::form(self.timeline, maker));
+        let mut class = Class {
+            node,
+            fields: FxHashMap::default(),
+            members: scope.names,
+            declared,
+            lineage,
+            foreign,
+            form: forms.reduce(|a, b| if a == b { a } else { Form::Other }).unwrap_or(Form::Plain),
+            exception: bases.iter().find_map(|base| self.exception_of(base.one()?)),
+        };
+        class.fields = self.fields(&class);
+        self.program.finish_class(id, class);
+        self.record_overrides(id);
+        self.bind(&syntax.name.id, Atom::Class(id).into());
+    }
+
+    /// A base is needed wherever its subclass is, not wherever that is defined.
+    fn base(&mut self, expression: &'a Expr, class: Node) -> Value {
+        let generic =
+            expression.as_subscript_expr().inspect(|node| drop(self.expression(&node.slice)));
+        let base = self.unmentioned(generic.map_or(expression, |node| &node.value));
+        for (envs, atom) in base.parts() {
+            if let Some(target) = self.node_of(atom) {
+                let mut site = self.site(envs, expression.range());
+                site.node = class;
+                self.record_edge(site, target, false);
+            } else if let Some(symbol) = atom.symbol() {
+                self.record_use(envs, expression.range(), symbol, UseKind::Subclass);
+            }
+        }
+        base
+    }
+
+    /// Left to right, with a shared base after all its subclasses, as Python orders most cases.
+    fn linearize(&self, id: ClassId, bases: &[Value]) -> (Vec<ClassId>, Foreign) {
+        let (mut lineage, mut foreign) = (vec![id], Foreign::None);
+        for base in bases {
+            let own = if let Some(Atom::Class(base)) = base.one() {
+                self.program.class(*base)
+            } else {
+                None
+            };
+            let start = lineage.len();
+            let brought = match own.filter(|_| start < LINEAGE_LIMIT) {
+                Some(class) => {
+                    lineage.retain(|known| !class.lineage.contains(known));
+                    let start = lineage.len();
+                    lineage.extend(&class.lineage);
+                    match &class.foreign {
+                        Foreign::None => Foreign::None,
+                        Foreign::Api { base, after } => {
+                            Foreign::Api { base: base.clone(), after: start + after }
+                        }
+                        Foreign::Unknown { after } => Foreign::Unknown { after: start + after },
+                    }
+                }
+                None if base.one().is_some_and(model::is_empty_base) => Foreign::None,
+                None if base.parts().all(|(_, atom)| matches!(atom, Atom::Api(_))) => {
+                    Foreign::Api { base: base.clone(), after: start }
+                }
+                None => Foreign::Unknown { after: start },
+            };
+            foreign = match (foreign, brought) {
+                (Foreign::None, only) | (only, Foreign::None) => only,
+                (Foreign::Api { base, after }, Foreign::Api { base: same, .. }) if base == same => {
+                    Foreign::Api { base, after }
+                }
+                (Foreign::Api { after, .. } | Foreign::Unknown { after }, _) => {
+                    Foreign::Unknown { after }
+                }
+            };
+        }
+        (lineage, foreign)
+    }
+
+    fn methods(class: &Class) -> impl Iterator<Item = (&Name, FunctionId)> {
+        let atoms = class
+            .members
+            .iter()
+            .flat_map(|(name, value)| value.parts().map(move |(_, atom)| (name, atom)));
+        atoms.filter_map(
+            |(name, atom)| if let Atom::Function(id) = atom { Some((name, *id)) } else { None },
+        )
+    }
+
+    fn fields(&self, class: &Class) -> FxHashMap<Name, Vec<FunctionId>> {
+        let mut fields: FxHashMap<Name, Vec<FunctionId>> = FxHashMap::default();
+        for (_, method) in Self::methods(class) {
+            let Node { module, start } = self.program[method].node;
+            let assigned = start.and_then(|start| {
+                self.program.project.file(module).parsed.outline.fields.get(&start)
+            });
+            for name in assigned.into_iter().flatten() {
+                let methods = fields.entry(name.clone()).or_default();
+                if !methods.contains(&method) {
+                    methods.push(method);
+                }
+            }
+        }
+        fields
+    }
+
+    fn record_overrides(&mut self, id: ClassId) {
+        let (Some(class), Reading::Code) = (self.program.class(id), self.reading) else { return };
+        let Foreign::Api { base, .. } = &class.foreign else { return };
+        let names = |class: &'a Class| {
+            class.members.keys().chain(class.declared.keys()).chain(class.fields.keys())
+        };
+        let siblings = self.program.lineage(id).flat_map(names).cloned().collect_vec();
+        self.record.added_members.extend(siblings.iter().cloned());
+
+        for ((envs, base), (name, method)) in
+            itertools::iproduct!(base.parts(), Self::methods(class).collect_vec())
+        {
+            let (function, syntax) = (&self.program[method], self.program.syntax(method));
+            // Any other decorator may change what the method takes.
+            let is_plain = syntax.decorator_list.is_empty()
+                || function.tracing.is_some() && syntax.decorator_list.len() == 1;
+            if let (Some(base), true) = (
+                base.symbol(),
+                is_plain && function.binding == Binding::Instance && function.owner == Some(id),
+            ) {
+                let symbol =
+                    self.timeline.attribute(self.timeline.link(base, Link::Instance), name);
+                let signature = Box::new(signature(&syntax.parameters).after(1));
+                self.record_use(
+                    envs,
+                    syntax.name.range,
+                    symbol,
+                    UseKind::Override { signature, siblings: siblings.clone() },
+                );
+            }
+        }
+    }
+}
+
+fn signature(parameters: &Parameters) -> Signature {
+    use signatures::Kind;
+    let named = |list: &[ParameterWithDefault], kind| {
+        let parameter = |one: &ParameterWithDefault| Parameter {
+            name: one.name().as_str().into(),
+            kind,
+            default: one.default().map(|_| "...".into()),
+        };
+        list.iter().map(parameter).collect_vec()
+    };
+    let rest = |one: &Option<Box<ruff_python_ast::Parameter>>, kind| {
+        one.iter()
+            .map(|one| Parameter { name: one.name.as_str().into(), kind, default: None })
+            .collect_vec()
+    };
+    let groups = [
+        named(&parameters.posonlyargs, Kind::PositionalOnly),
+        named(&parameters.args, Kind::PositionalOrKeyword),
+        rest(&parameters.vararg, Kind::VarPositional),
+        named(&parameters.kwonlyargs, Kind::KeywordOnly),
+        rest(&parameters.kwarg, Kind::VarKeyword),
+    ];
+    Signature { parameters: groups.concat(), ..Signature::default() }
+}

@@ -1,0 +1,373 @@
+//! `try`, `with` and `raise`: which handler takes a failure, and where that handler runs.
+
+use ruff_python_ast::{
+    ExceptHandler, ExceptHandlerExceptHandler, Expr, Stmt, StmtRaise, StmtTry, StmtWith,
+};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+use super::branches::Fork;
+use super::frame::Outcome;
+use super::{Activity, Interpreter, Reading};
+use crate::analysis::scope::Mark;
+use crate::analysis::uses::{Guard, Site};
+use crate::analysis::value::{Atom, Value};
+use crate::env_set::{EnvSet, add_to, covered};
+use crate::signatures::{Catches, Exception};
+use crate::syntax;
+
+/// An open `try` statement.
+pub(super) struct Trap {
+    handlers: Vec<Handler>,
+    frame: usize,
+    mark: Mark,
+    /// Where it has caught a break, as opposed to a deliberate `raise`.
+    breaks: EnvSet,
+}
+
+struct Handler {
+    catches: Catches,
+    reaction: Reaction,
+    /// The failures that it takes, and the part of them that is in doubt.
+    entries: Vec<Outcome>,
+    doubt: EnvSet,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reaction {
+    Recovers,
+    /// It only defines stand-ins that raise when they are used.
+    Stubs,
+    /// It always raises: this exception, or the same one again.
+    Raises(Option<Exception>),
+}
+
+impl Handler {
+    fn new(catches: Catches, reaction: Reaction) -> Self {
+        Self { catches, reaction, entries: Vec::new(), doubt: EnvSet::EMPTY }
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    /// The trap and handler that recover from an exception, or else the exception that escapes.
+    fn catcher(&self, mut exception: Exception) -> Result<(usize, usize), Exception> {
+        for (at, trap) in self.traps.iter().enumerate().rev() {
+            let Some(handler) =
+                trap.handlers.iter().position(|one| one.catches.contains(exception))
+            else {
+                continue;
+            };
+            match trap.handlers[handler].reaction {
+                Reaction::Raises(other) => exception = other.unwrap_or(exception),
+                _ => return Ok((at, handler)),
+            }
+        }
+        Err(exception)
+    }
+
+    /// What is caught at this point, and the part of that which only leads to stubs.
+    pub(super) fn protection(&self) -> (Catches, Catches) {
+        let (mut caught, mut stubbed) = (Catches::NOTHING, Catches::NOTHING);
+        for exception in Exception::all().filter(|_| !self.traps.is_empty()) {
+            if let Ok((trap, handler)) = self.catcher(exception) {
+                caught = caught | exception.into();
+                if self.traps[trap].handlers[handler].reaction == Reaction::Stubs {
+                    stubbed = stubbed | exception.into();
+                }
+            }
+        }
+        (caught, stubbed)
+    }
+
+    /// Where the open traps have caught a break so far.
+    pub(super) fn caught_breaks(&self) -> EnvSet {
+        EnvSet::union_of(self.traps.iter().map(|trap| &trap.breaks))
+    }
+
+    /// Where a break in a module or function was caught since `before`, it is as if the site had
+    /// not led there.
+    pub(super) fn discount(&self, site: &mut Site, before: &EnvSet) {
+        if let Some(caught) = (self.caught_breaks() - before).non_empty() {
+            site.reach -= &caught;
+            site.guard.get_or_insert(Guard {
+                range: site.range,
+                outcome: None,
+                ignored: EnvSet::EMPTY,
+            });
+        }
+    }
+
+    /// Sends the environments to the handler that takes the exception, if there is one.
+    fn deliver(&mut self, envs: &EnvSet, exception: Exception) -> Result<usize, Exception> {
+        let (at, handler) = self.catcher(exception)?;
+        let (doubt, trap) = (self.doubt() & envs, &mut self.traps[at]);
+        let assigned = self.frames[trap.frame].scope.since(trap.mark);
+        trap.handlers[handler].entries.push(Outcome { reach: envs.clone(), assigned });
+        trap.handlers[handler].doubt |= &doubt;
+        self.flow.reach -= envs;
+        Ok(at)
+    }
+
+    /// A break. If nothing catches it, the code after it is still judged.
+    pub(super) fn fail(&mut self, envs: &EnvSet, exception: Exception) {
+        let is_evaluated =
+            !matches!(self.reading, Reading::Postponed { .. } | Reading::Declaration);
+        let Some(envs) = (envs & &self.flow.reach).non_empty().filter(|_| is_evaluated) else {
+            return;
+        };
+        match self.deliver(&envs, exception) {
+            Ok(trap) => {
+                self.traps[trap].breaks |= &envs;
+                self.activity.decisions += 1;
+            }
+            Err(escaping) => {
+                let first = envs - &covered(&self.breaks);
+                add_to(&mut self.breaks, first, escaping);
+            }
+        }
+    }
+
+    /// A failure of the project's own probing code, which is not ours to report.
+    pub(super) fn fail_if_caught(&mut self, envs: &EnvSet, exception: Exception) {
+        if let Some(envs) =
+            (envs & &self.flow.reach).non_empty().filter(|_| self.reading != Reading::Declaration)
+        {
+            self.activity.decisions += usize::from(self.deliver(&envs, exception).is_ok());
+        }
+    }
+
+    /// A deliberate raise: the code after it does not run.
+    pub(super) fn throw(&mut self, envs: &EnvSet, exception: Exception) {
+        let envs = envs & &self.flow.reach;
+        let doubt = self.doubt() & &envs;
+        let first_frame = match self.deliver(&envs, exception) {
+            Ok(trap) => self.traps[trap].frame,
+            Err(escaping) => {
+                add_to(&mut self.raises, envs.clone(), escaping);
+                0
+            }
+        };
+        self.flow.reach -= &envs;
+        self.frames[first_frame..].iter_mut().for_each(|frame| frame.doubted |= &doubt);
+    }
+
+    pub(super) fn raise_statement(&mut self, node: &'a StmtRaise) {
+        for part in node.exc.iter().chain(&node.cause) {
+            self.expression(part);
+        }
+        let exception = self.raised_by(node).unwrap_or(Exception::Other);
+        self.throw(&EnvSet::ALL, exception);
+    }
+
+    /// `None` for the exception that is being handled.
+    pub(super) fn raised_by(&mut self, node: &'a StmtRaise) -> Option<Exception> {
+        let raised = node.exc.as_deref()?;
+        let class = self.declaration(raised.as_call_expr().map_or(raised, |call| &call.func));
+        class
+            .one()
+            .and_then(|class| self.exception_of(class))
+            .or(raised.is_call_expr().then_some(Exception::Other))
+    }
+
+    pub(super) fn exception_of(&self, class: &Atom) -> Option<Exception> {
+        match class {
+            Atom::External(path) if path.ends_with("PackageNotFoundError") => {
+                Some(Exception::ModuleNotFound)
+            }
+            Atom::External(path) if path.ends_with("InvalidVersion") => Some(Exception::Value),
+            Atom::External(path) if path.ends_with("SkipTest") => Some(Exception::Exit),
+            Atom::External(path) if path.rsplit('.').next()?.starts_with(char::is_uppercase) => {
+                Some(Exception::from_name(path))
+            }
+            Atom::Class(id) => self.program.class(*id)?.exception,
+            _ => None,
+        }
+    }
+
+    fn catches(&self, classes: &Value) -> Catches {
+        fn of(this: &Interpreter, class: &Atom) -> Catches {
+            match class {
+                Atom::Tuple(classes) => {
+                    classes.iter().fold(Catches::NOTHING, |all, one| all | of(this, one))
+                }
+                Atom::External(name) if !name.contains('.') => Catches::handler(name),
+                Atom::External(_) => this.exception_of(class).unwrap_or(Exception::Other).into(),
+                // A class of the project's catches only itself, which no break raises.
+                _ => Exception::Other.into(),
+            }
+        }
+        classes.parts().fold(Catches::NOTHING, |all, (_, class)| all | of(self, class))
+    }
+
+    fn handler(&mut self, clause: &'a ExceptHandlerExceptHandler) -> Handler {
+        let classes = clause.type_.as_ref().map(|classes| self.declaration(classes));
+        let catches = classes.map_or(Catches::EVERYTHING, |classes| self.catches(&classes));
+        let reaction = match clause.body.last() {
+            _ if syntax::can_leave(&clause.body) => Reaction::Recovers,
+            Some(Stmt::Raise(node)) => match self.raised_by(node) {
+                Some(Exception::Exit) if !self.exits(node.exc.as_deref()) => Reaction::Recovers,
+                other => Reaction::Raises(other),
+            },
+            Some(Stmt::Expr(node)) if self.exits(Some(&node.value)) => {
+                Reaction::Raises(Some(Exception::Exit))
+            }
+            _ if syntax::only_defines_stubs(&clause.body) => Reaction::Stubs,
+            _ => Reaction::Recovers,
+        };
+        Handler::new(catches, reaction)
+    }
+
+    /// Whether a call ends the process.
+    fn exits(&mut self, expression: Option<&'a Expr>) -> bool {
+        let Some(Expr::Call(call)) = expression else { return false };
+        let callee = self.declaration(&call.func);
+        matches!(callee.one(), Some(Atom::External(path)) if ["sys.exit", "exit", "SystemExit"].contains(&path.as_str()))
+    }
+
+    /// Runs a block under handlers, and returns them with what they caught.
+    fn trapping(&mut self, handlers: Vec<Handler>, fork: &Fork, body: &'a [Stmt]) -> Vec<Handler> {
+        self.traps.push(Trap {
+            handlers,
+            frame: self.frames.len() - 1,
+            mark: fork.mark,
+            breaks: EnvSet::EMPTY,
+        });
+        self.block(body);
+        self.traps.pop().map(|trap| trap.handlers).unwrap_or_default()
+    }
+
+    pub(super) fn try_statement(&mut self, node: &'a StmtTry) {
+        let clauses = node.handlers.iter().map(|ExceptHandler::ExceptHandler(clause)| clause);
+        let handlers = clauses.clone().map(|clause| self.handler(clause)).collect();
+        let (mut fork, before) = (self.fork(), self.activity);
+        let handlers = self.trapping(handlers, &fork, &node.body);
+        let risk = Risk::of(&handlers, before, self.activity);
+        fork.probing = risk.is_guard();
+        let interrupted = Outcome { reach: fork.flow.reach.clone(), ..self.outcome(fork.mark) };
+        self.block(&node.orelse);
+
+        let mut paths = vec![self.outcome(fork.mark)];
+        for (clause, handler) in clauses.zip(handlers) {
+            let doubted = self.frame().doubted.clone();
+            self.enter_handler(&mut fork, handler, risk, &interrupted);
+            if fork.probing {
+                self.flow.guard_by(
+                    clause.type_.as_ref().map_or(keyword(clause), |classes| classes.range()),
+                );
+            }
+            clause.type_.iter().for_each(|classes| drop(self.expression(classes)));
+            clause.name.iter().for_each(|name| self.bind(&name.id, Value::UNKNOWN));
+            self.block(&clause.body);
+            // The body's path comes last, so that dead code keeps its names.
+            paths.insert(0, self.outcome(fork.mark));
+            if risk == Risk::Elsewhere {
+                self.frame_mut().doubted = doubted;
+            }
+        }
+        self.merge(&fork, paths);
+        if fork.probing && self.flow.reach != fork.flow.reach {
+            self.flow.guard_by(node.body[0].range());
+        }
+
+        let survivors = std::mem::replace(&mut self.flow.reach, fork.flow.reach.clone());
+        self.block(&node.finalbody);
+        self.flow.reach &= &survivors;
+    }
+
+    fn enter_handler(
+        &mut self,
+        fork: &mut Fork,
+        mut handler: Handler,
+        risk: Risk,
+        interrupted: &Outcome,
+    ) {
+        let raises = matches!(handler.reaction, Reaction::Raises(_));
+        let at_any_point = match risk {
+            Risk::Ordinary => true,
+            Risk::Elsewhere | Risk::Unseen => !raises,
+            Risk::Known | Risk::None => false,
+        };
+        if at_any_point {
+            handler.entries.extend([
+                Outcome { reach: interrupted.reach.clone(), ..Outcome::default() },
+                interrupted.clone(),
+            ]);
+        }
+        self.merge(fork, handler.entries);
+        self.flow.doubt |= &handler.doubt;
+        fork.opaque |= &handler.doubt;
+        if at_any_point {
+            self.flow.conditional = EnvSet::ALL;
+            if risk != Risk::Ordinary {
+                self.flow.doubt = EnvSet::ALL;
+            }
+            if risk == Risk::Unseen {
+                fork.opaque = EnvSet::ALL;
+            }
+        }
+    }
+
+    pub(super) fn with_statement(&mut self, node: &'a StmtWith) {
+        let mut suppressed = Catches::NOTHING;
+        for item in &node.items {
+            let manager = self.expression(&item.context_expr);
+            if let Some(Atom::Suppress(classes)) = manager.one() {
+                suppressed = suppressed | self.catches(&Atom::Tuple(classes.clone()).into());
+            }
+            item.optional_vars.iter().for_each(|target| self.assign(target, Value::UNKNOWN));
+        }
+        if suppressed == Catches::NOTHING {
+            return self.block(&node.body);
+        }
+        let (mut fork, before) = (self.fork(), self.activity);
+        let mut handlers =
+            self.trapping(vec![Handler::new(suppressed, Reaction::Recovers)], &fork, &node.body);
+        let risk = Risk::of(&handlers, before, self.activity);
+        fork.probing = risk.is_guard();
+        let finished = self.outcome(fork.mark);
+        let interrupted = Outcome { reach: fork.flow.reach.clone(), ..finished.clone() };
+        self.enter_handler(&mut fork, handlers.swap_remove(0), risk, &interrupted);
+        let skipped = self.outcome(fork.mark);
+        self.merge(&fork, vec![skipped, finished]);
+    }
+}
+
+fn keyword(clause: &ExceptHandlerExceptHandler) -> TextRange {
+    TextRange::at(clause.start(), TextSize::of("except"))
+}
+
+/// What may go wrong in the body of a `try`, which decides where its handlers run.
+#[derive(Clone, Copy, PartialEq)]
+enum Risk {
+    /// It has nothing to do with the packages, so a handler is ordinary code.
+    Ordinary,
+    /// It fails in known environments. It was written for those, and a handler runs only there.
+    Known,
+    /// It only imports and reads what every release has.
+    None,
+    /// It uses the packages, and calls something else that may fail.
+    Elsewhere,
+    /// It calls into the packages, which may fail in ways that no snapshot shows.
+    Unseen,
+}
+
+impl Risk {
+    fn of(handlers: &[Handler], before: Activity, after: Activity) -> Self {
+        if after.touches == before.touches && after.decisions == before.decisions {
+            Self::Ordinary
+        } else if after.decisions > before.decisions
+            && handlers.iter().any(|handler| !handler.entries.is_empty())
+        {
+            Self::Known
+        } else if after.package_calls > before.package_calls {
+            Self::Unseen
+        } else if after.other_calls > before.other_calls {
+            Self::Elsewhere
+        } else {
+            Self::None
+        }
+    }
+
+    fn is_guard(self) -> bool {
+        self != Self::Ordinary
+    }
+}

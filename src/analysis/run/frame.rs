@@ -1,0 +1,125 @@
+//! The interpreter's state within one scope, and along one path.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use ruff_python_ast::name::Name;
+use ruff_text_size::{TextRange, TextSize};
+
+use crate::analysis::Node;
+use crate::analysis::definitions::{ClassId, FunctionId};
+use crate::analysis::scope::{Closure, Mark, Names, Scope};
+use crate::analysis::uses::Guard;
+use crate::analysis::value::{Truth, Value};
+use crate::env_set::EnvSet;
+
+/// How the current line is reached. [`crate::analysis::Site`] explains the fields.
+#[derive(Clone)]
+pub(super) struct Flow {
+    pub(super) reach: EnvSet,
+    pub(super) doubt: EnvSet,
+    pub(super) conditional: EnvSet,
+    pub(super) guard: Option<Guard>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Module,
+    Class(ClassId),
+    Function(FunctionId),
+}
+
+pub(super) struct Frame<'a> {
+    pub(super) kind: Kind,
+    /// The node that this code runs as part of. A class's body runs with the code around it.
+    pub(super) node: Node,
+    /// The node that holds what is defined here.
+    pub(super) container: Node,
+    pub(super) scope: Scope,
+    pub(super) closure: Option<Arc<Closure>>,
+    /// The DSL's preprocessor rewrites this code.
+    pub(super) is_traced: bool,
+    pub(super) loops: Vec<Loop>,
+    pub(super) returns: Vec<(Outcome, Value)>,
+    /// Where a `return` may have been taken; likewise a `break` or `continue` of an open loop.
+    pub(super) returned: EnvSet,
+    pub(super) skipped: EnvSet,
+    /// Where a way out was taken in doubt, which puts the rest in doubt too.
+    pub(super) doubted: EnvSet,
+    /// Names in its `global` and `nonlocal` statements.
+    pub(super) shared: Vec<Name>,
+    /// Attributes that it has asked an object of unknown type for.
+    pub(super) probed: Vec<Name>,
+    /// It has assigned an attribute of `self`.
+    pub(super) has_fields: bool,
+    /// Annotated names of a class's body.
+    pub(super) declared: Names,
+    pub(super) bindings: OnceCell<Vec<(&'a Name, TextSize)>>,
+}
+
+pub(super) struct Loop {
+    pub(super) mark: Mark,
+    pub(super) breaks: Vec<Outcome>,
+    pub(super) continues: Vec<Outcome>,
+}
+
+/// The end of one path: who takes it, and what it assigned.
+#[derive(Clone, Default)]
+pub(super) struct Outcome {
+    pub(super) reach: EnvSet,
+    pub(super) assigned: Names,
+}
+
+impl Default for Flow {
+    fn default() -> Self {
+        Self { reach: EnvSet::ALL, doubt: EnvSet::EMPTY, conditional: EnvSet::EMPTY, guard: None }
+    }
+}
+
+impl Flow {
+    /// Takes one side of the test at `range`.
+    pub(super) fn enter(&mut self, truth: &Truth, outcome: bool, range: TextRange) {
+        self.reach &= truth.side(outcome);
+        self.doubt |= &truth.opaque;
+        self.conditional |= &(&truth.yes & &truth.no);
+        if truth.probing {
+            self.guard = Some(Guard { range, outcome: Some(outcome), ignored: EnvSet::EMPTY });
+        }
+    }
+
+    /// Notes that something other than a test has narrowed the reach.
+    pub(super) fn guard_by(&mut self, range: TextRange) {
+        self.guard = Some(Guard { range, outcome: None, ignored: EnvSet::EMPTY });
+    }
+}
+
+impl Frame<'_> {
+    pub(super) fn new(kind: Kind, node: Node) -> Self {
+        Self {
+            kind,
+            node,
+            container: node,
+            scope: Scope::default(),
+            closure: None,
+            is_traced: false,
+            loops: Vec::new(),
+            returns: Vec::new(),
+            returned: EnvSet::EMPTY,
+            skipped: EnvSet::EMPTY,
+            doubted: EnvSet::EMPTY,
+            shared: Vec::new(),
+            probed: Vec::new(),
+            has_fields: false,
+            declared: Names::default(),
+            bindings: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn function(&self) -> Option<FunctionId> {
+        if let Kind::Function(id) = self.kind { Some(id) } else { None }
+    }
+
+    pub(super) fn class(&self) -> Option<ClassId> {
+        if let Kind::Class(id) = self.kind { Some(id) } else { None }
+    }
+}

@@ -1,0 +1,266 @@
+//! `def`: decorators, annotations, and the running of a function's body.
+
+use ruff_python_ast::{Decorator, Expr, Identifier, Operator, Parameters, StmtFunctionDef};
+use ruff_text_size::Ranged;
+
+use super::frame::{Frame, Kind};
+use super::{Interpreter, Reading};
+use crate::analysis::definitions::{Binding, Function, FunctionId, Lessons, Tracing};
+use crate::analysis::value::{Arguments, Atom, Value};
+use crate::analysis::{Definition, Node, UseKind, model};
+use crate::env_set::EnvSet;
+use crate::signatures::{Link, Object};
+
+/// What a list of decorators does to a definition.
+pub(super) struct Decoration {
+    /// Each decorator, or the function that was called to make it.
+    pub(super) makers: Vec<Value>,
+    /// Where a test is skipped, and where it may be.
+    skipped: EnvSet,
+    doubt: EnvSet,
+}
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn decorate(&mut self, decorators: &'a [Decorator]) -> Decoration {
+        let mut decoration =
+            Decoration { makers: Vec::new(), skipped: EnvSet::EMPTY, doubt: EnvSet::EMPTY };
+        for Decorator { expression, .. } in decorators {
+            let value = self.expression(expression);
+            if value.probing {
+                decoration.skipped |= &value.select(model::skips);
+                decoration.doubt |= &value.select(|atom| *atom == model::MAY_SKIP);
+            }
+            decoration
+                .makers
+                .push(expression.as_call_expr().map_or(value, |call| self.declaration(&call.func)));
+        }
+        decoration
+    }
+
+    pub(super) fn record_definition(
+        &mut self,
+        node: Node,
+        name: &Identifier,
+        decoration: &Decoration,
+        is_class: bool,
+    ) {
+        if self.reading == Reading::Code {
+            let mut site = self.site(&!&decoration.skipped, name.range);
+            site.node = self.frame().container;
+            site.doubt |= &decoration.doubt;
+            self.record.definitions.push(Definition {
+                site,
+                node,
+                name: name.id.clone(),
+                is_class,
+            });
+        }
+    }
+
+    pub(super) fn define_function(&mut self, syntax: &'a StmtFunctionDef) {
+        let node = Node { module: self.module(), start: Some(syntax.start()) };
+        let decoration = self.decorate(&syntax.decorator_list);
+        let makers = || decoration.makers.iter().flat_map(Value::parts).map(|(_, maker)| maker);
+        let tracing =
+            makers().find_map(|maker| model::dsl::tracing(self.timeline, maker.symbol()?, syntax));
+        let binding = makers().find_map(model::binding).unwrap_or(Binding::Instance);
+
+        for default in
+            syntax.parameters.iter_non_variadic_params().filter_map(|parameter| parameter.default())
+        {
+            self.expression(default);
+        }
+        let annotations = syntax.parameters.iter().filter_map(|parameter| parameter.annotation());
+        for annotation in annotations.chain(syntax.returns.as_deref()) {
+            self.annotation(annotation, tracing.map(|tracing| (node, tracing)));
+        }
+        self.record_definition(node, &syntax.name, &decoration, false);
+        if tracing.is_some() {
+            self.record_computed_handlers(node);
+        }
+
+        let id = self.program.add_function(Function {
+            node,
+            owner: self.frame().class(),
+            binding,
+            tracing: tracing.or(self.frame().is_traced.then_some(Tracing::Nested)),
+            closure: self.capture(syntax.start()),
+            lessons: Lessons::default(),
+        });
+        if self.reading == Reading::Code {
+            self.defined.push(id);
+        }
+        // `@x.setter` leaves the getter in place.
+        let is_accessor = |one: &Decorator| {
+            one.expression
+                .as_attribute_expr()
+                .is_some_and(|a| ["setter", "deleter"].contains(&a.attr.as_str()))
+        };
+        if !syntax.decorator_list.iter().any(is_accessor) {
+            self.bind(&syntax.name.id, Atom::Function(id).into());
+        }
+    }
+
+    /// The preprocessor reads the whole file when it traces a function in it.
+    fn record_computed_handlers(&mut self, function: Node) {
+        let symbol = self.timeline.root(model::dsl::ROOT);
+        for range in self.program.computed_handlers(function.module) {
+            self.record_use(&EnvSet::ALL, *range, symbol, UseKind::ComputedHandler);
+            if let (true, Some(last)) = (self.reading == Reading::Code, self.record.uses.last_mut())
+            {
+                last.site.node = function;
+                last.site.guard = None;
+            }
+        }
+    }
+
+    /// Evaluates an annotation if Python would, or the DSL when it traces the function.
+    pub(super) fn annotation(&mut self, annotation: &'a Expr, traced: Option<(Node, Tracing)>) {
+        let reading = match traced {
+            _ if !self.program.project.file(self.module()).parsed.outline.postpones_annotations => {
+                Reading::Annotation
+            }
+            Some((function, tracing)) => {
+                Reading::Postponed { function, is_kernel: tracing == Tracing::Kernel }
+            }
+            None => return,
+        };
+        if self.reading == Reading::Code {
+            self.read_as(reading, |this| this.expression(annotation));
+        }
+    }
+
+    /// Evaluates an expression only to learn what it names.
+    pub(super) fn declaration(&mut self, expression: &'a Expr) -> Value {
+        let (activity, flow) = (self.activity, self.flow.clone());
+        let value = self.read_as(Reading::Declaration, |this| this.expression(expression));
+        (self.activity, self.flow) = (activity, flow);
+        value
+    }
+
+    /// What an annotation promises about a value.
+    pub(super) fn declared(&mut self, annotation: &'a Expr) -> Value {
+        let optional =
+            |value: Value| value.map(|atom| atom.symbol().map_or(Atom::Unknown, Atom::Optional));
+        match annotation {
+            Expr::BinOp(node)
+                if node.op == Operator::BitOr && node.right.is_none_literal_expr() =>
+            {
+                optional(self.declared(&node.left))
+            }
+            Expr::Subscript(node) => match self.declaration(&node.value).one() {
+                Some(Atom::External(path)) if path == "typing.Optional" => {
+                    optional(self.declared(&node.slice))
+                }
+                _ => Value::UNKNOWN,
+            },
+            Expr::StringLiteral(text) => {
+                let class = self.read_as(Reading::Declaration, |this| {
+                    this.dotted(text.value.to_str(), text.range)
+                });
+                self.instance_of(&class)
+            }
+            Expr::Name(_) | Expr::Attribute(_) => {
+                let class = self.declaration(annotation);
+                self.instance_of(&class)
+            }
+            _ => Value::UNKNOWN,
+        }
+    }
+
+    pub(super) fn instance_of(&self, class: &Value) -> Value {
+        let is_class = |(_, object): &(EnvSet, Object)| matches!(object, Object::Class(_));
+        class.map(|atom| match atom {
+            Atom::Api(id)
+                if self.timeline[*id].objects.iter().any(is_class)
+                    && !model::dsl::is_marker(&self.timeline[*id]) =>
+            {
+                Atom::Api(self.timeline.link(*id, Link::Declared))
+            }
+            Atom::Class(id) => Atom::Instance(*id),
+            _ => Atom::Unknown,
+        })
+    }
+
+    pub(super) fn push_function(&mut self, id: FunctionId) {
+        let function = &self.program[id];
+        let mut frame = Frame::new(Kind::Function(id), function.node);
+        frame.closure.clone_from(&function.closure);
+        frame.is_traced = function.tracing.is_some();
+        self.frames.push(frame);
+    }
+
+    /// Runs a body, for one call or else for any. Returns its frame.
+    pub(super) fn run_function(&mut self, id: FunctionId, call: Option<&Arguments>) -> Frame<'a> {
+        let syntax = self.program.syntax(id);
+        self.push_function(id);
+        self.bind_parameters(id, &syntax.parameters, call);
+        self.block(&syntax.body);
+        self.finish(Atom::None.into());
+        self.frames.pop().expect("it was pushed above")
+    }
+
+    fn bind_parameters(
+        &mut self,
+        id: FunctionId,
+        parameters: &'a Parameters,
+        call: Option<&Arguments>,
+    ) {
+        let function = &self.program[id];
+        let positional = parameters.posonlyargs.len() + parameters.args.len();
+        let mut values = Vec::with_capacity(parameters.len());
+        for (position, parameter) in parameters.iter_non_variadic_params().enumerate() {
+            let name = &parameter.name().id;
+            let given = call.and_then(|call| {
+                call.get(if position < positional { position } else { usize::MAX }, name)
+            });
+            let value = match (
+                given,
+                parameter.default(),
+                function.owner.filter(|_| position == 0 && positional > 0),
+            ) {
+                (Some(value), ..) if *value != Value::UNKNOWN => value.clone(),
+                (None, Some(default), _) if call.is_some_and(Arguments::is_complete) => {
+                    self.declaration(default)
+                }
+                (.., Some(class)) if function.binding == Binding::Class => {
+                    Atom::Class(class).into()
+                }
+                (.., Some(class)) if function.binding != Binding::Static && name == "self" => {
+                    Atom::Instance(class).into()
+                }
+                _ if self.program.is_flag(function.node, name) => Atom::Opaque.into(),
+                (_, default, _) => {
+                    let declared = parameter
+                        .annotation()
+                        .map_or(Value::UNKNOWN, |annotation| self.declared(annotation));
+                    match default {
+                        Some(Expr::NoneLiteral(_)) => {
+                            declared.map(|atom| atom.symbol().map_or(Atom::Unknown, Atom::Optional))
+                        }
+                        // A flag that is frozen as a default is meant to be left alone.
+                        Some(default) if !default.is_literal_expr() => {
+                            Some(self.declaration(default))
+                                .filter(|value| value.probing)
+                                .unwrap_or(declared)
+                        }
+                        _ => declared,
+                    }
+                }
+            };
+            values.push((name, value));
+        }
+        if let Some(rest) = &parameters.vararg {
+            let extra = call
+                .filter(|call| call.star.is_none())
+                .map(|call| call.positional.get(positional..).unwrap_or(&[]));
+            let tuple = extra
+                .map(|extra| Value::combine(extra, |_, atoms| Atom::Tuple(atoms.into()).into()));
+            values.push((&rest.name.id, tuple.unwrap_or(Value::UNKNOWN)));
+        }
+        values.extend(parameters.kwarg.iter().map(|rest| (&rest.name.id, Value::UNKNOWN)));
+        for (name, value) in values {
+            self.bind(name, value);
+        }
+    }
+}

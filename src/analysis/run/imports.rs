@@ -1,0 +1,255 @@
+//! Imports: of the packages, of the project's own modules, and of the libraries guards use.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ruff_python_ast::name::Name;
+use ruff_python_ast::{Alias, StmtImport, StmtImportFrom};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::frame::{Frame, Kind};
+use super::{Interpreter, Phase};
+use crate::analysis::program::Summary;
+use crate::analysis::value::{Atom, Value};
+use crate::analysis::{Node, UseKind, model};
+use crate::env_set::{EnvSet, add_to, covered};
+use crate::project::ModuleId;
+use crate::signatures::{Exception, Link, Package, SymbolId};
+
+/// Past this many nested imports, a module is left to be run later.
+const IMPORT_DEPTH: usize = 200;
+
+/// The global that lists the packages' modules from which everything was imported.
+const STARS: &str = "*";
+
+impl<'a> Interpreter<'a> {
+    /// Runs a module's top level, unless that has begun already.
+    pub(super) fn run_module(&mut self, module: ModuleId) {
+        let is_due = self.phase == Phase::TopLevels && self.globals_of(module).is_none();
+        if !is_due
+            || self.program.project[module].file.is_none()
+            || self.importers.len() > IMPORT_DEPTH
+        {
+            return;
+        }
+        let mut inner = Self::new(self.program, Phase::TopLevels);
+        inner.importers = std::mem::take(&mut self.importers);
+        let waiting =
+            self.frames.first_mut().map(|top| (top.node.module, std::mem::take(&mut top.scope)));
+        inner.importers.extend(waiting);
+        inner.record = std::mem::take(&mut self.record);
+
+        inner.frames.push(Frame::new(Kind::Module, Node::top(module)));
+        inner.block(&self.program.project.file(module).parsed.body);
+        inner.summarise();
+
+        self.record = inner.record;
+        self.importers = inner.importers;
+        if let Some(top) = self.frames.first_mut() {
+            top.scope = self.importers.pop().map(|(_, scope)| scope).unwrap_or_default();
+        }
+    }
+
+    fn summarise(&mut self) {
+        let (module, completes) = (self.module(), self.flow.reach.clone());
+        let globals = std::mem::take(&mut self.frame_mut().scope.names);
+        let skipped = globals.get("pytestmark").map(|marks| marks.select(model::skips));
+        let tested = &completes - &skipped.unwrap_or_default();
+        if !tested.is_all() || !self.frame().doubted.is_empty() {
+            self.record.completions.push((module, tested, self.frames[0].doubted.clone()));
+        }
+        let mut raises = std::mem::take(&mut self.breaks);
+        for (envs, exception) in std::mem::take(&mut self.raises) {
+            let certain = envs - &completes - &covered(&raises);
+            add_to(&mut raises, certain, exception);
+        }
+        let (functions, doubted) =
+            (std::mem::take(&mut self.defined), self.frame().doubted.clone());
+        self.program
+            .finish_module(module, Summary { globals, raises, completes, doubted, functions });
+    }
+
+    pub(super) fn import_statement(&mut self, node: &'a StmtImport) {
+        for Alias { name, asname, .. } in &node.names {
+            let (first, last) = self.import(0, name, name.range);
+            match asname {
+                Some(asname) => self.bind(&asname.id, last.into()),
+                None => self.bind(&Name::new(name.split('.').next().unwrap_or(name)), first.into()),
+            }
+        }
+    }
+
+    /// Imports each module along a dotted path, and returns the first and the last.
+    pub(super) fn import(&mut self, level: u32, path: &str, range: TextRange) -> (Atom, Atom) {
+        let (project, from) = (self.program.project, self.module());
+        let mut names = path.split('.').filter(|name| !name.is_empty());
+        let top = if level == 0 { names.next().unwrap_or("") } else { "" };
+        let own =
+            if level == 0 { project.top_level(from, top) } else { project.relative(from, level) };
+        if let Some(first) = own {
+            let modules =
+                std::iter::successors(Some(first), |module| project[*module].child(names.next()?));
+            modules.for_each(|module| self.import_own(module, range));
+            return (
+                Atom::Module(first),
+                project.imported(from, level, path).map_or(Atom::Unknown, Atom::Module),
+            );
+        }
+        if Package::from_path(top).is_none() {
+            return (
+                model::library(top),
+                if level == 0 { model::library(path) } else { Atom::Unknown },
+            );
+        }
+        let first = self.timeline.root(top);
+        self.import_symbol(first, range);
+        let last = names.fold(first, |parent, name| {
+            let module = self.timeline.link(parent, Link::Submodule(name.into()));
+            self.import_symbol(module, range);
+            module
+        });
+        (Atom::Api(first), Atom::Api(last))
+    }
+
+    fn import_symbol(&mut self, symbol: SymbolId, range: TextRange) {
+        self.record_use(&EnvSet::ALL, range, symbol, UseKind::Import);
+        for (envs, exception) in self.timeline[symbol].import_failures() {
+            self.fail(&envs, exception);
+        }
+        for failure in self.timeline.import_failures(symbol).iter().filter(|failure| !failure.maybe)
+        {
+            self.fail(&failure.envs, failure.exception);
+        }
+    }
+
+    fn import_own(&mut self, module: ModuleId, range: TextRange) {
+        // The packages around this module are imported already.
+        if self.program.project.ancestry(self.module()).contains(&module) {
+            return;
+        }
+        self.run_module(module);
+        let (mut site, caught) = (self.site(&EnvSet::ALL, range), self.caught_breaks());
+        if let Some(summary) = self.program.summary(module) {
+            self.activity.decisions += usize::from(!summary.raises.is_empty());
+            self.activity.package_calls += usize::from(!summary.doubted.is_empty());
+            self.activity.touches += usize::from(
+                summary.globals.values().any(Value::has_symbol) && !self.traps.is_empty(),
+            );
+            for (envs, exception) in &summary.raises {
+                self.fail(&(envs & &summary.completes), *exception);
+                self.throw(&(envs - &summary.completes), *exception);
+            }
+        }
+        self.discount(&mut site, &caught);
+        self.record_edge(site, Node::top(module), true);
+    }
+
+    pub(super) fn import_from(&mut self, node: &'a StmtImportFrom) {
+        let path = node.module.as_ref();
+        let (_, module) = self.import(
+            node.level,
+            path.map_or("", |path| path),
+            path.map_or(node.range, Ranged::range),
+        );
+        for Alias { name, asname, .. } in &node.names {
+            if name == STARS {
+                self.import_all(&module);
+                continue;
+            }
+            let value = match &module {
+                Atom::Api(parent) => {
+                    let symbol = self.timeline.attribute(*parent, name);
+                    self.import_symbol(symbol, name.range);
+                    model::dsl::value_of(self.timeline, symbol)
+                }
+                Atom::Module(module) => self.import_name(*module, &name.id, name.range),
+                Atom::External(path) => model::external_attribute(path, name).into(),
+                _ => Value::UNKNOWN,
+            };
+            self.bind(&asname.as_ref().unwrap_or(name).id, value);
+        }
+    }
+
+    /// `from module import name`, for one of the project's modules.
+    fn import_name(&mut self, module: ModuleId, name: &Name, range: TextRange) -> Value {
+        let project = self.program.project;
+        let child = project[module].child(name);
+        let is_child = |value: &Value| {
+            child.is_some_and(|child| {
+                value.any(|atom| matches!(atom, Atom::Unbound) || *atom == Atom::Module(child))
+            })
+        };
+        let value = match (self.global(module, name).filter(|value| !is_child(value)), child) {
+            (Some(value), _) => value,
+            (None, Some(child)) => {
+                self.import_own(child, range);
+                return Atom::Module(child).into();
+            }
+            (None, None) if self.program.summary(module).is_none() => {
+                return Atom::Pending(module, name.clone()).into();
+            }
+            (None, None) => self.star_imported(module, name).unwrap_or(Value::UNKNOWN),
+        };
+        // What a package offers under its own name, anyone may use.
+        if project[self.module()].is_package()
+            && self.frame().kind == Kind::Module
+            && !name.starts_with('_')
+        {
+            self.mention(&value, range);
+        }
+        let unbound = value.select(|atom| *atom == Atom::Unbound);
+        if unbound.is_empty() || self.global(module, "__getattr__").is_some() {
+            return value;
+        }
+        self.check_fallback(&value, &Atom::Unbound, Exception::Import, range);
+        self.fail_if_caught(&unbound, Exception::Import);
+        Value::gather([(!&unbound, value)])
+    }
+
+    fn import_all(&mut self, module: &Atom) {
+        let globals = match module {
+            Atom::Api(_) => return self.add_stars(std::slice::from_ref(module)),
+            Atom::Module(module) => self.globals_of(*module).map(|globals| (*module, globals)),
+            _ => None,
+        };
+        let Some((module, globals)) = globals else { return };
+        let listed = globals.get("__all__").and_then(|all| all.one()?.items());
+        let is_exported = |name: &&Name| match listed {
+            Some(listed) => listed.iter().any(|item| item.as_text() == Some(name)),
+            None => !name.starts_with('_') && *name != STARS,
+        };
+        let stars = globals.get(STARS).and_then(|stars| Some(stars.one()?.items()?.to_vec()));
+        let names = globals.keys().filter(is_exported);
+        for (name, value) in
+            names.filter_map(|name| Some((name.clone(), self.global(module, name)?))).collect_vec()
+        {
+            self.bind(&name, value);
+        }
+        stars.iter().for_each(|modules| self.add_stars(modules));
+    }
+
+    fn add_stars(&mut self, modules: &[Atom]) {
+        let known =
+            self.frame().scope.get(STARS).and_then(|stars| stars.one()?.items()).unwrap_or(&[]);
+        let all: Arc<[Atom]> = modules.iter().chain(known).cloned().collect();
+        self.bind(&Name::new(STARS), Atom::Tuple(all).into());
+    }
+
+    /// A name that only `from cutlass... import *` can have bound. `__all__` is not recorded, so
+    /// a builtin is taken to be the builtin.
+    pub(super) fn star_imported(&self, module: ModuleId, name: &str) -> Option<Value> {
+        let modules = self.stored_global(module, STARS)?.one()?.items()?;
+        let symbols = modules
+            .iter()
+            .filter_map(|module| Some(self.timeline.attribute(module.symbol()?, name)));
+        let mut known =
+            symbols.filter(|symbol| !self.timeline[*symbol].present.is_empty()).peekable();
+        known.peek().filter(|_| !name.starts_with('_') && !model::is_builtin(name))?;
+        let (mut parts, mut missing) = (Vec::new(), EnvSet::ALL);
+        for symbol in known {
+            parts.push((&missing - &self.timeline[symbol].absent, Atom::Api(symbol)));
+            missing &= &self.timeline[symbol].absent;
+        }
+        Some(Value::per_env(parts.into_iter().chain([(missing, Atom::Unbound)])))
+    }
+}

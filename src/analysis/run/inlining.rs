@@ -1,0 +1,199 @@
+//! Calls of the project's own functions. Small helpers that inspect the packages are followed.
+
+use ruff_python_ast::Stmt;
+use ruff_text_size::TextRange;
+
+use super::{Interpreter, Phase, Reading};
+use crate::analysis::definitions::{Binding, ClassId, FunctionId, Tracing};
+use crate::analysis::footprint::Footprint;
+use crate::analysis::value::{Arguments, Atom, Value};
+use crate::analysis::{UseKind, model};
+use crate::env_set::EnvSet;
+use crate::signatures::Exception;
+
+const DEPTH_LIMIT: usize = 8;
+/// How many statements the helpers of one call may run in all.
+const FUEL: usize = 2000;
+
+impl Interpreter<'_> {
+    /// `class` is what the function is bound to, if it is a method.
+    pub(super) fn call_function(
+        &mut self,
+        envs: &EnvSet,
+        id: FunctionId,
+        class: Option<ClassId>,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Value {
+        if self.reading == Reading::Declaration && self.frames.len() > DEPTH_LIMIT {
+            return Value::UNKNOWN;
+        }
+        let function = &self.program[id];
+        let (mut site, caught) = (self.site(envs, range), self.caught_breaks());
+        self.record_keywords(envs, id, class.is_some(), arguments, range);
+
+        let globals = |module, name: &str| self.stored_global(module, name).cloned();
+        let footprint = self.program.footprint(id, &globals, self.phase != Phase::TopLevels);
+        let mut result = None;
+        if self.is_worth_following(id, footprint, arguments) {
+            let receiver = class.map(|class| {
+                if function.binding == Binding::Class {
+                    Atom::Class(class)
+                } else {
+                    Atom::Instance(class)
+                }
+            });
+            let bound = Arguments {
+                positional: receiver.into_iter().map(Value::from).collect(),
+                ..Arguments::default()
+            };
+            result = self.follow(envs, id, &bound.then(arguments), range);
+        } else if footprint.inspects_packages() && self.answers_yes_or_no(id) {
+            result = Some(Atom::Opaque.into());
+        }
+        // A method that only raises is there to be overridden.
+        if let (true, None, Some(Stmt::Raise(last))) =
+            (footprint.never_returns, function.owner, self.program.syntax(id).body.last())
+        {
+            self.push_function(id);
+            let exception = self.raised_by(last).unwrap_or(Exception::Other);
+            self.frames.pop();
+            self.throw(envs, exception);
+        }
+        self.discount(&mut site, &caught);
+        self.record_edge(site, function.node, true);
+        result.unwrap_or_else(|| {
+            let guessed = self.call_unknown(arguments);
+            Some(self.declared_result(id))
+                .filter(|declared| *declared != Value::UNKNOWN)
+                .unwrap_or(guessed)
+        })
+    }
+
+    fn is_worth_following(
+        &self,
+        id: FunctionId,
+        footprint: Footprint,
+        arguments: &Arguments,
+    ) -> bool {
+        let is_first = self.reading != Reading::Helper || self.frames.len() == 1;
+        let is_open = self.frames.iter().any(|frame| frame.function() == Some(id));
+        if !footprint.is_small
+            || is_open
+            || self.frames.len() > DEPTH_LIMIT
+            || !is_first && self.fuel == 0
+        {
+            return false;
+        }
+        let is_about_packages =
+            |value: &Value| value.any(|atom| model::names_package(self.timeline, atom));
+        footprint.inspects_packages()
+            || footprint.mentions_packages && !self.traps.is_empty()
+            || arguments
+                .values()
+                .any(|value| value.probing || footprint.probes && is_about_packages(value))
+    }
+
+    fn answers_yes_or_no(&self, id: FunctionId) -> bool {
+        let returns = self.program.syntax(id).returns.as_ref();
+        returns.and_then(|returns| returns.as_name_expr()).is_some_and(|name| name.id == "bool")
+    }
+
+    /// Runs a helper. `None` if the packages turn out to have no say in what it does.
+    fn follow(
+        &mut self,
+        envs: &EnvSet,
+        id: FunctionId,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Option<Value> {
+        if self.reading != Reading::Helper || self.frames.len() == 1 {
+            self.fuel = FUEL;
+        }
+        let (before, decisions) = (self.flow.clone(), self.activity.decisions);
+        self.flow.reach &= envs;
+        let frame = self.read_as(Reading::Helper, |this| this.run_function(id, Some(arguments)));
+
+        let ends = frame.returns.iter().map(|(end, value)| (&end.reach, value));
+        let returning = EnvSet::union_of(ends.clone().map(|(reach, _)| reach));
+        let (value, was_decided) = (
+            Value::join(ends, &(&frame.doubted - &before.doubt)),
+            self.activity.decisions > decisions,
+        );
+        self.flow = before;
+        if was_decided && let Some(ended) = ((&self.flow.reach & envs) - &returning).non_empty() {
+            self.flow.reach -= &ended;
+            self.flow.guard_by(range);
+        }
+        let value = value.probed(was_decided);
+        let is_telling = value.probing
+            || value.has_symbol()
+            || value.any(|atom| matches!(atom, Atom::Module(_)));
+        is_telling.then_some(value)
+    }
+
+    fn declared_result(&mut self, id: FunctionId) -> Value {
+        let lesson = &self.program[id].lessons.result;
+        if let (Some(known), Phase::Bodies) = (lesson.get(), self.phase) {
+            return known.clone();
+        }
+        let syntax = self.program.syntax(id);
+        let mut declared = Value::UNKNOWN;
+        if let (Some(returns), false) =
+            (&syntax.returns, syntax.is_async || self.program[id].tracing == Some(Tracing::Kernel))
+        {
+            self.push_function(id);
+            declared = self.declared(returns);
+            self.frames.pop();
+        }
+        // Only the last phase sees every name, so only its answer is the same for all who ask.
+        if self.phase == Phase::Bodies {
+            lesson.get_or_init(|| declared.clone());
+        }
+        declared
+    }
+
+    /// Notes keywords that only the DSL could take, and parameters that are handed a guard's answer.
+    fn record_keywords(
+        &mut self,
+        envs: &EnvSet,
+        id: FunctionId,
+        is_bound: bool,
+        arguments: &Arguments,
+        range: TextRange,
+    ) {
+        let function = &self.program[id];
+        let is_flag = |value: &Value| {
+            value.one().is_none() && value.any(|atom| matches!(atom, Atom::Bool(_) | Atom::Falsy))
+        };
+        if !self.is_recording()
+            || function.tracing != Some(Tracing::Kernel) && !arguments.values().any(is_flag)
+        {
+            return;
+        }
+        let parameters = &self.program.syntax(id).parameters;
+        for (position, parameter) in
+            parameters.iter_non_variadic_params().skip(usize::from(is_bound)).enumerate()
+        {
+            if arguments.get(position, parameter.name()).is_some_and(is_flag) {
+                self.record.flags.push((function.node, parameter.name().id.clone()));
+            }
+        }
+        if function.tracing == Some(Tracing::Kernel) && parameters.kwarg.is_none() {
+            for (keyword, _) in
+                arguments.keywords.iter().filter(|(keyword, _)| !parameters.includes(keyword))
+            {
+                self.record_use(
+                    envs,
+                    range,
+                    self.timeline.root(model::dsl::ROOT),
+                    UseKind::KernelKeyword(keyword.clone()),
+                );
+                self.fail(
+                    &(model::dsl::refusing_keyword(self.timeline, keyword) & envs),
+                    Exception::Type,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Loops and comprehensions. One over known items is unrolled; any other runs once.
+
+use std::sync::Arc;
+
+use ruff_python_ast::{Comprehension, Expr, Stmt, StmtFor, StmtWhile};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::Interpreter;
+use super::frame::{Loop, Outcome};
+use crate::analysis::model;
+use crate::analysis::value::{Atom, LENGTH_LIMIT, Truth, Value};
+use crate::env_set::EnvSet;
+use crate::syntax;
+
+/// How often unrolling may repeat one statement.
+const REPEAT_LIMIT: usize = 256;
+
+/// One pass through a loop's body: where it happens, and with which item.
+struct Round {
+    truth: Truth,
+    item: Value,
+}
+
+/// Gives the next round, or `None` after the last.
+type Rounds<'r, 'a> = &'r mut dyn FnMut(&mut Interpreter<'a>) -> Option<Truth>;
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn for_statement(&mut self, node: &'a StmtFor) {
+        let iterable = match &*node.iter {
+            Expr::Call(call) if self.frame().is_traced && model::dsl::is_rewritten_range(call) => {
+                self.expression(&call.func);
+                self.arguments(&call.arguments);
+                Value::UNKNOWN
+            }
+            other => self.expression(other),
+        };
+        let (rounds, unknown) = self.rounds(&iterable);
+        self.widen(&node.body, &unknown);
+        let repeats = self.repeats;
+        self.repeats *= rounds.len().max(1);
+        let mut rounds = rounds.into_iter();
+        self.run_loop(&node.body, &node.orelse, node.iter.range(), &mut |this| {
+            let Round { truth, item } = rounds.next()?;
+            this.assign(&node.target, item);
+            Some(truth)
+        });
+        self.repeats = repeats;
+    }
+
+    pub(super) fn while_statement(&mut self, node: &'a StmtWhile) {
+        self.widen(&node.body, &EnvSet::ALL);
+        let mut test = Some(&node.test);
+        self.run_loop(&node.body, &node.orelse, node.test.range(), &mut |this| {
+            Some(this.test(test.take()?))
+        });
+    }
+
+    /// The rounds of a loop, and the environments in which they stand for any number of them.
+    fn rounds(&self, iterable: &Value) -> (Vec<Round>, EnvSet) {
+        let room = (REPEAT_LIMIT / self.repeats).min(LENGTH_LIMIT);
+        let items_of = |atom: &Atom| {
+            let items =
+                model::iterate(atom, iterable.probing).filter(|items| items.len() <= room)?;
+            (iterable.probing || items.iter().any(model::could_name_symbol)).then_some(items)
+        };
+        let lists: Vec<_> =
+            iterable.parts().map(|(envs, atom)| (envs, atom, items_of(atom))).collect();
+        if lists.iter().all(|(_, atom, items)| items.is_none() && **atom != Atom::Opaque) {
+            return (vec![Round { truth: Truth::ORDINARY, item: Value::UNKNOWN }], EnvSet::ALL);
+        }
+        let unknown = EnvSet::union_of(
+            lists.iter().filter(|(.., items)| items.is_none()).map(|(envs, ..)| *envs),
+        );
+        let opaque = iterable.select(|atom| *atom == Atom::Opaque);
+        let round = |index: usize| {
+            let parts = lists.iter().filter_map(|(envs, atom, items)| match items {
+                Some(items) => Some(((*envs).clone(), items.get(index)?.clone())),
+                None if index > 0 => None,
+                None => Some((
+                    (*envs).clone(),
+                    if **atom == Atom::Opaque { Atom::Opaque } else { Atom::Unknown },
+                )),
+            });
+            let mut item = Value::per_env(parts);
+            item.probing = iterable.probing;
+            let yes = item.select(|_| true);
+            let truth = Truth {
+                no: !&yes | &unknown,
+                opaque: &opaque & &yes,
+                yes,
+                probing: iterable.probing,
+            };
+            Round { truth, item }
+        };
+        let longest = lists.iter().filter_map(|(.., items)| Some(items.as_ref()?.len())).max();
+        ((0..longest.unwrap_or(0).max(1)).map(round).collect(), unknown)
+    }
+
+    /// Forgets what a loop's body assigns, since a later round may start with any of it.
+    fn widen(&mut self, body: &[Stmt], envs: &EnvSet) {
+        if envs.is_empty() {
+            return;
+        }
+        for (name, _) in syntax::bindings(body) {
+            if let Some(value) =
+                self.frame().scope.get(name).filter(|value| **value != Value::UNKNOWN)
+            {
+                let widened =
+                    Value::join([(&!envs, value), (envs, &value.forgotten())], &EnvSet::EMPTY);
+                self.bind(name, widened);
+            }
+        }
+    }
+
+    fn run_loop(
+        &mut self,
+        body: &'a [Stmt],
+        orelse: &'a [Stmt],
+        range: TextRange,
+        next: Rounds<'_, 'a>,
+    ) {
+        let mut fork = self.fork();
+        let skipped = self.frame().skipped.clone();
+        self.frame_mut().loops.push(Loop {
+            mark: fork.mark,
+            breaks: Vec::new(),
+            continues: Vec::new(),
+        });
+        let mut finished = Vec::new();
+        loop {
+            let before = self.outcome(fork.mark);
+            let Some(truth) = next(self) else { break };
+            fork.note(&truth);
+            finished.push(Outcome { reach: &before.reach & &truth.no, ..before });
+            let decisions = self.activity.decisions;
+            self.flow.enter(&truth, true, range);
+            self.block(body);
+            fork.probing |= self.activity.decisions > decisions && truth.no.is_empty();
+            let mut paths = self
+                .frame_mut()
+                .loops
+                .last_mut()
+                .map(|open| std::mem::take(&mut open.continues))
+                .unwrap_or_default();
+            paths.push(self.outcome(fork.mark));
+            self.merge(&fork, paths);
+        }
+        let mut paths = self.frame_mut().loops.pop().map(|done| done.breaks).unwrap_or_default();
+        self.frame_mut().skipped = skipped;
+        finished.push(self.outcome(fork.mark));
+        self.merge(&fork, finished);
+        self.block(orelse);
+        paths.push(self.outcome(fork.mark));
+        self.merge(&fork, paths);
+    }
+
+    /// `break` or `continue`.
+    pub(super) fn leave_round(&mut self, is_break: bool) {
+        let Some(mark) = self.frame().loops.last().map(|open| open.mark) else { return };
+        let (outcome, doubt) = (self.outcome(mark), self.flow.doubt.clone());
+        self.flow.reach = EnvSet::EMPTY;
+        let frame = self.frame_mut();
+        frame.doubted |= &(doubt & &outcome.reach);
+        frame.skipped |= &outcome.reach;
+        if let Some(open) = frame.loops.last_mut() {
+            if is_break { &mut open.breaks } else { &mut open.continues }.push(outcome);
+        }
+    }
+
+    /// The list of what a comprehension yields, from the last of `elements`.
+    pub(super) fn comprehension(
+        &mut self,
+        generators: &'a [Comprehension],
+        elements: &[&'a Expr],
+    ) -> Value {
+        let (mark, decisions) = (self.frame().scope.mark(), self.activity.decisions);
+        let mut list = Atom::List(Arc::new([])).into();
+        self.generate(generators, &[], elements, &EnvSet::EMPTY, &mut list);
+        self.frame_mut().scope.rewind(mark);
+        list.probed(self.activity.decisions > decisions)
+    }
+
+    /// In `unsure`, it is not known how many items get this far.
+    fn generate(
+        &mut self,
+        generators: &'a [Comprehension],
+        filters: &'a [Expr],
+        elements: &[&'a Expr],
+        unsure: &EnvSet,
+        list: &mut Value,
+    ) {
+        if let Some((filter, filters)) = filters.split_first() {
+            let truth = self.test(filter);
+            let unsure = unsure | &(&truth.yes & &truth.no);
+            self.on_side(&truth, true, filter.range(), |this| {
+                this.generate(generators, filters, elements, &unsure, list)
+            });
+        } else if let Some((generator, generators)) = generators.split_first() {
+            let iterable = self.expression(&generator.iter);
+            self.activity.decisions += usize::from(iterable.probing);
+            let (rounds, unknown) = self.rounds(&iterable);
+            let (repeats, unsure) = (self.repeats, unknown | unsure);
+            self.repeats *= rounds.len().max(1);
+            for Round { truth, item } in rounds {
+                self.assign(&generator.target, item);
+                self.on_side(&truth, true, generator.iter.range(), |this| {
+                    this.generate(generators, &generator.ifs, elements, &unsure, list);
+                });
+            }
+            self.repeats = repeats;
+        } else {
+            let item = elements.iter().fold(Value::UNKNOWN, |_, element| self.expression(element));
+            let longer = list.zip(&item, |list, item| {
+                model::mutated("append", &[list.clone(), item.clone()], &[])
+            });
+            let (reach, doubt) = (&self.flow.reach, &self.flow.doubt);
+            let paths = [
+                (&(!reach | unsure), &*list),
+                (reach, &longer),
+                (&(unsure & reach), &item.forgotten()),
+            ];
+            *list = Value::join(paths, doubt);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Attributes of the project's own classes and of their instances.
+
+use std::sync::Arc;
+
+use ruff_python_ast::name::Name;
+use ruff_text_size::TextRange;
+
+use super::assignments::field_name;
+use super::{Interpreter, Phase, Reading};
+use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
+use crate::analysis::model;
+use crate::analysis::scope::Names;
+use crate::analysis::value::{Arguments, Atom, Value};
+use crate::env_set::EnvSet;
+use crate::signatures::Link;
+
+/// What an attribute is read from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Receiver {
+    Class,
+    Instance,
+    Super,
+}
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn member(
+        &mut self,
+        envs: &EnvSet,
+        id: ClassId,
+        receiver: Receiver,
+        name: &str,
+        range: TextRange,
+    ) -> Value {
+        let Some(class) = self.program.class(id) else { return Value::UNKNOWN };
+        let skipped = usize::from(receiver == Receiver::Super);
+        let mut holders =
+            self.program.lineage(id).enumerate().skip(skipped).filter(|(_, class)| class.has(name));
+        if receiver == Receiver::Instance {
+            let writers =
+                || self.program.lineage(id).filter_map(|class| class.fields.get(name)).flatten();
+            match (writers().next(), writers().nth(1)) {
+                (Some(only), None) => return self.field(*only, name),
+                (Some(_), Some(_)) => return Value::UNKNOWN,
+                _ => {}
+            }
+        }
+        match (holders.next(), &class.foreign) {
+            (Some((position, holder)), _) if position < class.leading() => {
+                self.own_member(envs, id, holder, receiver, name, range)
+            }
+            (None, Foreign::Api { base, .. })
+                if !self.program.lineage(id).any(|class| class.has("__getattr__")) =>
+            {
+                let link = if receiver == Receiver::Class { Link::Heir } else { Link::Instance };
+                base.flat_map(|base_envs, base| {
+                    match base.symbol().map(|base| self.timeline.link(base, link.clone())) {
+                        // A name that the base never had is a mixin's, or a subclass's.
+                        Some(owner)
+                            if !self.timeline[self.timeline.attribute(owner, name)]
+                                .present
+                                .is_empty() =>
+                        {
+                            self.symbol_attribute(&(envs & base_envs), owner, name, range)
+                        }
+                        _ => Value::UNKNOWN,
+                    }
+                })
+            }
+            _ => Value::UNKNOWN,
+        }
+    }
+
+    fn own_member(
+        &mut self,
+        envs: &EnvSet,
+        id: ClassId,
+        holder: &Class,
+        receiver: Receiver,
+        name: &str,
+        range: TextRange,
+    ) -> Value {
+        if let (Some(annotation), Receiver::Instance) = (holder.declared.get(name), receiver) {
+            return match holder.form {
+                Form::Struct => {
+                    annotation.map(|atom| model::dsl::struct_field(self.timeline, atom))
+                }
+                _ if holder.members.get(name).is_some_and(|value| value.probing) => {
+                    holder.members[name].clone()
+                }
+                _ if holder.members.contains_key(name) => Value::UNKNOWN,
+                _ => self.instance_of(annotation),
+            };
+        }
+        let Some(value) = holder.members.get(name) else { return Value::UNKNOWN };
+        value.flat_map(|part, atom| match atom {
+            Atom::Function(function) => match (self.program[*function].binding, receiver) {
+                (Binding::Static, _) | (Binding::Instance, Receiver::Class) => atom.clone().into(),
+                (Binding::Property, Receiver::Class) => Value::UNKNOWN,
+                (Binding::Property, _) => self.call_function(
+                    &(envs & part),
+                    *function,
+                    Some(id),
+                    &Arguments::default(),
+                    range,
+                ),
+                _ => Atom::Method(*function, id).into(),
+            },
+            // A function of the packages would be bound here, and a subclass may change a constant.
+            Atom::Api(symbol)
+                if receiver != Receiver::Class && model::is_function(&self.timeline[*symbol]) =>
+            {
+                Value::UNKNOWN
+            }
+            Atom::Api(_) | Atom::Class(_) => atom.clone().into(),
+            _ if value.probing => atom.clone().into(),
+            _ => Value::UNKNOWN,
+        })
+    }
+
+    /// An attribute that only one method assigns.
+    fn field(&self, method: FunctionId, name: &str) -> Value {
+        let stored = self.stores(method).and_then(|stores| stores.get(&field_name(name)).cloned());
+        stored.filter(is_lasting).unwrap_or(Value::UNKNOWN)
+    }
+
+    /// What a function leaves in `self` and in globals. `None` where asking could go in circles.
+    pub(super) fn stores(&self, id: FunctionId) -> Option<Arc<Names>> {
+        let phase = if self.program.syntax(id).name.id == "__init__" {
+            Phase::Constructor
+        } else {
+            Phase::Stores
+        };
+        let run = || {
+            let mut trial = Self::new(self.program, phase);
+            trial.reading = Reading::Helper;
+            let frame = trial.run_function(id, None);
+            let ends = frame.returns.iter().map(|(end, _)| end).filter(|end| !end.reach.is_empty());
+            let is_stored = |name: &&Name| name.contains('.') || frame.shared.contains(name);
+            let names = ends.clone().flat_map(|end| end.assigned.keys()).filter(is_stored);
+            let joined = names.map(|name| {
+                let values =
+                    ends.clone().filter_map(|end| Some((&end.reach, end.assigned.get(name)?)));
+                (name.clone(), Value::join(values, &frame.doubted))
+            });
+            Arc::new(joined.collect())
+        };
+        (phase < self.phase).then(|| self.program.stores.get(&id, || id, run))
+    }
+}
+
+/// A constant may be a placeholder that other code replaces. A type or a guard's answer stays.
+pub(super) fn is_lasting(value: &Value) -> bool {
+    let is_typed = value.any(|atom| matches!(atom, Atom::Class(_) | Atom::Instance(_)));
+    (value.probing || value.has_symbol() || is_typed) && !value.any(|atom| *atom == Atom::Unbound)
+}

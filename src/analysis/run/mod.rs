@@ -1,0 +1,231 @@
+//! The interpreter. It walks code once, for all environments together.
+
+mod assignments;
+mod attributes;
+mod branches;
+mod calls;
+mod classes;
+mod exceptions;
+mod expressions;
+mod frame;
+mod functions;
+mod imports;
+mod inlining;
+mod loops;
+mod members;
+mod names;
+mod probes;
+mod statements;
+
+use ruff_text_size::TextRange;
+
+use self::exceptions::Trap;
+use self::frame::{Flow, Frame};
+use super::definitions::FunctionId;
+use super::program::Program;
+use super::scope::Scope;
+use super::value::{Atom, Value};
+use super::{Edge, Node, Record, Site, Use, UseKind};
+use crate::env_set::{EnvSet, PerEnv};
+use crate::project::ModuleId;
+use crate::signatures::{Exception, SymbolId, Timeline};
+
+pub(super) struct Interpreter<'a> {
+    program: &'a Program<'a>,
+    timeline: &'a Timeline,
+    phase: Phase,
+    flow: Flow,
+    /// The last is the current one. Those before it are enclosing scopes, or callers.
+    frames: Vec<Frame<'a>>,
+    /// The open `try` statements, outermost first.
+    traps: Vec<Trap>,
+    reading: Reading,
+    activity: Activity,
+    /// How many more statements the helpers of the current call may run.
+    fuel: usize,
+    /// How many times the current statement runs, because the loops around it were unrolled.
+    repeats: usize,
+    record: Record,
+    /// Functions that were defined, and whose bodies are still to run.
+    defined: Vec<FunctionId>,
+    /// The modules that are waiting for this one to be imported, with their globals so far.
+    importers: Vec<(ModuleId, Scope)>,
+    /// What escapes from the top level: breaks, and deliberate raises.
+    breaks: PerEnv<Exception>,
+    raises: PerEnv<Exception>,
+}
+
+/// A later phase may start an earlier one's kind of work, but never the reverse, so no answer
+/// depends on which thread asked first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    TopLevels,
+    /// Runs an `__init__`, to see what it stores.
+    Constructor,
+    /// Runs another function, to see what it stores.
+    Stores,
+    Bodies,
+}
+
+/// Why an expression is being evaluated.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Code,
+    /// A helper that is followed for its answer. Its own uses are recorded when its body runs.
+    Helper,
+    /// An annotation that Python evaluates. It keeps no definition alive.
+    Annotation,
+    /// A postponed annotation of a traced function.
+    Postponed {
+        function: Node,
+        is_kernel: bool,
+    },
+    /// Something that Python does not evaluate here, read only for what it declares.
+    Declaration,
+}
+
+/// Counters that are compared before and after some code, to learn what kind of code it was.
+#[derive(Clone, Copy, Default)]
+struct Activity {
+    /// Uses of the packages, and of values worked out from them.
+    touches: usize,
+    /// Branches that the packages decided.
+    decisions: usize,
+    /// Calls that could raise anything: into the packages, and elsewhere.
+    package_calls: usize,
+    other_calls: usize,
+}
+
+impl<'a> Interpreter<'a> {
+    fn new(program: &'a Program<'a>, phase: Phase) -> Self {
+        Self {
+            program,
+            timeline: program.timeline,
+            phase,
+            flow: Flow::default(),
+            frames: Vec::new(),
+            traps: Vec::new(),
+            reading: Reading::Code,
+            activity: Activity::default(),
+            fuel: 0,
+            repeats: 1,
+            record: Record::default(),
+            defined: Vec::new(),
+            importers: Vec::new(),
+            breaks: Vec::new(),
+            raises: Vec::new(),
+        }
+    }
+
+    /// Runs every module's top level. Each import runs its module first, as in Python.
+    pub(super) fn run_top_levels(program: &'a Program<'a>) -> Record {
+        let mut interpreter = Self::new(program, Phase::TopLevels);
+        for (module, _) in program.project.files() {
+            interpreter.run_module(module);
+        }
+        interpreter.record
+    }
+
+    /// Runs a function with unknown arguments, and then the functions that it defines.
+    pub(super) fn run_body(program: &'a Program<'a>, function: FunctionId) -> Record {
+        let mut interpreter = Self::new(program, Phase::Bodies);
+        interpreter.defined.push(function);
+        while let Some(function) = interpreter.defined.pop() {
+            interpreter.flow = Flow::default();
+            interpreter.run_function(function, None);
+        }
+        interpreter.record
+    }
+
+    fn frame(&self) -> &Frame<'a> {
+        self.frames.last().expect("code runs in a frame")
+    }
+
+    fn frame_mut(&mut self) -> &mut Frame<'a> {
+        self.frames.last_mut().expect("code runs in a frame")
+    }
+
+    fn module(&self) -> ModuleId {
+        self.frame().node.module
+    }
+
+    fn is_recording(&self) -> bool {
+        !matches!(self.reading, Reading::Helper | Reading::Declaration)
+    }
+
+    /// Evaluates in another way of reading, unless nothing is being recorded already.
+    fn read_as<T>(&mut self, reading: Reading, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.reading;
+        if outer == Reading::Code || reading == Reading::Declaration || outer == Reading::Annotation
+        {
+            self.reading = reading;
+        }
+        let result = work(self);
+        self.reading = outer;
+        result
+    }
+
+    fn doubt(&self) -> EnvSet {
+        self.frames.iter().fold(self.flow.doubt.clone(), |doubt, frame| doubt | &frame.doubted)
+    }
+
+    /// The current place, as reached in `envs`.
+    fn site(&self, envs: &EnvSet, range: TextRange) -> Site {
+        let frame = self.frame();
+        let (caught, stubbed) = self.protection();
+        Site {
+            node: frame.node,
+            range,
+            reach: self.program.narrow(frame.node.module, range, &(envs & &self.flow.reach)),
+            doubt: self.doubt(),
+            conditional: &self.flow.conditional | &frame.returned | &frame.skipped,
+            caught,
+            stubbed,
+            guard: self.flow.guard.clone(),
+        }
+    }
+
+    fn record_use(&mut self, envs: &EnvSet, range: TextRange, symbol: SymbolId, kind: UseKind) {
+        self.activity.touches += 1;
+        if !self.is_recording() {
+            return;
+        }
+        let mut site = self.site(envs, range);
+        let kind = match (self.reading, kind) {
+            (Reading::Postponed { function, is_kernel }, UseKind::Read) => {
+                site.node = function;
+                UseKind::Annotation { is_kernel }
+            }
+            (Reading::Postponed { .. }, _) => return,
+            (_, kind) => kind,
+        };
+        self.record.uses.push(Use { site, symbol, kind });
+    }
+
+    /// An edge that no environment takes still counts if a guard shut it: its target is then no
+    /// entry point. Code that is dead for another reason, such as `TYPE_CHECKING`, says nothing.
+    fn record_edge(&mut self, site: Site, target: Node, runs: bool) {
+        if self.reading == Reading::Code
+            && (!site.reach.is_empty() || site.guard.is_some() || !self.flow.reach.is_empty())
+        {
+            self.record.edges.push(Edge { site, target, runs });
+        }
+    }
+
+    /// Notes the project's functions and classes that a value hands on.
+    fn mention(&mut self, value: &Value, range: TextRange) {
+        for (envs, atom) in value.parts() {
+            if let Some(target) = self.node_of(atom) {
+                self.record_edge(self.site(envs, range), target, false);
+            }
+        }
+    }
+
+    fn node_of(&self, atom: &Atom) -> Option<Node> {
+        match atom {
+            Atom::Function(id) | Atom::Method(id, _) => Some(self.program[*id].node),
+            Atom::Class(id) => Some(self.program.class(*id)?.node),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Finds what a name means, by Python's scoping rules.
+
+use std::sync::Arc;
+
+use ruff_python_ast::Identifier;
+use ruff_python_ast::name::Name;
+use ruff_text_size::{TextRange, TextSize};
+
+use super::frame::{Frame, Kind};
+use super::{Interpreter, Phase};
+use crate::analysis::UseKind;
+use crate::analysis::scope::{Closure, Names};
+use crate::analysis::value::{Atom, Dict, Value};
+use crate::project::ModuleId;
+use crate::signatures::Exception;
+use crate::syntax;
+
+/// A re-export is followed through this many modules of an import cycle.
+const PENDING_DEPTH: usize = 16;
+
+impl<'a> Interpreter<'a> {
+    pub(super) fn read_name(&mut self, name: &Name, range: TextRange) -> Value {
+        let value = self.lookup(name);
+        if value.one().is_none() {
+            self.check_fallback(&value, &Atom::Unbound, Exception::Name, range);
+        }
+        value
+    }
+
+    fn lookup(&self, name: &Name) -> Value {
+        for frame in self.visible_frames() {
+            if let Some(value) = frame.scope.get(name).filter(|value| **value != Value::UNBOUND) {
+                let value = self.resolve_pending(value);
+                return match self.rebinders(frame.node.module, name) {
+                    [_, ..] if !frame.shared.contains(name) && !value.has_symbol() => {
+                        value.forgotten()
+                    }
+                    _ => value,
+                };
+            }
+            if let Some(value) = frame.closure.as_ref().and_then(|closure| closure.get(name)) {
+                return from_afar(self.resolve_pending(value));
+            }
+        }
+        let global =
+            self.global(self.module(), name).or_else(|| self.star_imported(self.module(), name));
+        global.unwrap_or_else(|| Atom::External(name.clone()).into())
+    }
+
+    /// The current frame, and for a class's body the frame around it.
+    fn visible_frames(&self) -> impl Iterator<Item = &Frame<'a>> {
+        let mut outer = self.frames.iter().rev().skip(1).filter(|frame| frame.class().is_none());
+        let around = self.frame().class().and_then(|_| outer.next());
+        [self.frame()].into_iter().chain(around)
+    }
+
+    /// A global as other modules and this module's functions see it.
+    pub(super) fn global(&self, module: ModuleId, name: &str) -> Option<Value> {
+        let initial = self.stored_global(module, name).map(|value| self.resolve_pending(value));
+        let stored = match self.rebinders(module, name) {
+            [] => return initial.map(from_afar),
+            [only] => self.stored_by(module, *only, name),
+            _ => None,
+        };
+        let kept = initial.as_ref().filter(|value| value.has_symbol()).cloned();
+        stored.or(kept).or_else(|| Some(initial.map_or(Value::UNKNOWN, |value| value.forgotten())))
+    }
+
+    pub(super) fn globals_of(&self, module: ModuleId) -> Option<&Names> {
+        let own = self
+            .frames
+            .first()
+            .filter(|frame| frame.kind == Kind::Module && frame.node.module == module);
+        let waiting = || self.importers.iter().find(|(importer, _)| *importer == module);
+        let finished = self.program.summary(module).map(|summary| &summary.globals);
+        finished
+            .or_else(|| Some(&own.map(|frame| &frame.scope).or_else(|| Some(&waiting()?.1))?.names))
+    }
+
+    pub(super) fn stored_global(&self, module: ModuleId, name: &str) -> Option<&Value> {
+        self.globals_of(module)?.get(name).filter(|value| **value != Value::UNBOUND)
+    }
+
+    fn resolve_pending(&self, value: &Value) -> Value {
+        let mut value = value;
+        for _ in 0..PENDING_DEPTH {
+            let Some(Atom::Pending(module, name)) = value.one() else { break };
+            let Some(found) = self.stored_global(*module, name) else { break };
+            value = found;
+        }
+        value.clone()
+    }
+
+    /// The functions that declare the name `global` or `nonlocal`.
+    fn rebinders(&self, module: ModuleId, name: &str) -> &'a [TextSize] {
+        let file = self.program.project[module].file.as_ref();
+        file.and_then(|file| file.parsed.outline.rebound.get(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// What a function puts in a global, if that is a lazy import or a cached probe.
+    fn stored_by(&self, module: ModuleId, start: TextSize, name: &str) -> Option<Value> {
+        let functions =
+            &self.program.summary(module).filter(|_| self.phase > Phase::TopLevels)?.functions;
+        let function = functions.iter().find(|id| self.program[**id].node.start == Some(start))?;
+        let value = self
+            .stores(*function)?
+            .get(name)
+            .filter(|value| value.probing || value.has_symbol())?
+            .clone();
+        Some(value.map(|atom| atom.symbol().map_or_else(|| atom.clone(), Atom::Optional)))
+    }
+
+    /// A function that alone fills a cache is run as on its first call.
+    pub(super) fn share(&mut self, names: &[Identifier]) {
+        for Identifier { id, .. } in names {
+            self.frame_mut().shared.push(id.clone());
+            let initial = self.stored_global(self.module(), id).cloned();
+            let is_empty =
+                |value: &Value| matches!(value.one(), Some(Atom::None | Atom::Bool(false)));
+            let is_nonlocal =
+                self.frame().closure.as_ref().is_some_and(|closure| closure.get(id).is_some());
+            if let ([_], Some(initial), false) =
+                (self.rebinders(self.module(), id), initial.filter(is_empty), is_nonlocal)
+            {
+                self.bind(id, initial);
+            }
+        }
+    }
+
+    pub(super) fn bind(&mut self, name: &Name, value: Value) {
+        self.frame_mut().scope.set(name, value);
+    }
+
+    /// What a function that is defined at `start` will see. It runs later, so it cannot rely on
+    /// a name that is assigned again.
+    pub(super) fn capture(&self, start: TextSize) -> Option<Arc<Closure>> {
+        let frame = self.frames.iter().rfind(|frame| frame.class().is_none())?;
+        let function = frame.function()?;
+        let mut names = frame.scope.names.clone();
+        let bindings =
+            frame.bindings.get_or_init(|| syntax::bindings(&self.program.syntax(function).body));
+        let later = bindings.iter().filter(|(_, at)| *at >= start).map(|(name, _)| *name);
+        let rebound = self.program.project.file(frame.node.module).parsed.outline.rebound.keys();
+        for name in later.chain(rebound.filter(|name| frame.scope.get(name).is_some())) {
+            names.insert(
+                name.clone(),
+                frame.scope.get(name).map_or(Value::UNKNOWN, Value::forgotten),
+            );
+        }
+        Some(Arc::new(Closure { names, outer: frame.closure.clone() }))
+    }
+
+    /// Notices a use of the placeholder that a guard left where a symbol is missing.
+    pub(super) fn check_fallback(
+        &mut self,
+        value: &Value,
+        placeholder: &Atom,
+        exception: Exception,
+        range: TextRange,
+    ) {
+        let mut unset = value.select(|atom| atom == placeholder) & &self.flow.reach;
+        for symbol in value.parts().filter_map(|(_, atom)| atom.symbol()) {
+            let envs = &unset & &self.timeline.lacking(symbol);
+            if !envs.is_empty() && !self.protection().0.contains(exception) {
+                self.record_use(&envs, range, symbol, UseKind::Fallback);
+            }
+            self.fail(&envs, exception);
+            unset -= &envs;
+        }
+    }
+}
+
+/// Code out of sight may have added keys to a dict that is not local.
+fn from_afar(value: Value) -> Value {
+    match value.one() {
+        Some(Atom::Dict(dict)) if !value.probing && !dict.open => {
+            Atom::Dict(Arc::new(Dict { open: true, ..(**dict).clone() })).into()
+        }
+        _ => value,
+    }
+}

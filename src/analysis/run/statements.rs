@@ -1,0 +1,89 @@
+//! Runs statements, handing the larger kinds on.
+
+use ruff_python_ast::{Stmt, StmtAssert, StmtReturn};
+use ruff_text_size::Ranged;
+
+use super::frame::Outcome;
+use super::{Interpreter, Phase};
+use crate::analysis::scope::Mark;
+use crate::analysis::value::{Atom, Value};
+use crate::env_set::EnvSet;
+use crate::signatures::Exception;
+
+impl<'a> Interpreter<'a> {
+    /// Code that no environment reaches is walked too, for what it mentions.
+    pub(super) fn block(&mut self, statements: &'a [Stmt]) {
+        for statement in statements {
+            self.fuel = self.fuel.saturating_sub(1);
+            self.statement(statement);
+        }
+    }
+
+    fn statement(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::Expr(node) if node.value.is_string_literal_expr() => {}
+            Stmt::Expr(node) => drop(self.expression(&node.value)),
+            Stmt::Assign(node) => {
+                let value = self.escaping(&node.value);
+                for target in &node.targets {
+                    self.assign(target, value.clone());
+                }
+            }
+            Stmt::AnnAssign(node) => self.annotated_assignment(node),
+            Stmt::AugAssign(node) => self.augmented_assignment(node),
+            Stmt::Delete(node) => node.targets.iter().for_each(|target| self.delete(target)),
+            Stmt::TypeAlias(node) => self.assign(&node.name, Value::UNKNOWN),
+            Stmt::Global(node) => self.share(&node.names),
+            Stmt::Nonlocal(node) => self.share(&node.names),
+            Stmt::Import(node) => self.import_statement(node),
+            Stmt::ImportFrom(node) => self.import_from(node),
+            Stmt::FunctionDef(node) => self.define_function(node),
+            Stmt::ClassDef(node) => self.define_class(node),
+            Stmt::If(node) => self.if_statement(node),
+            Stmt::Match(node) => self.match_statement(node),
+            Stmt::For(node) => self.for_statement(node),
+            Stmt::While(node) => self.while_statement(node),
+            Stmt::Break(_) | Stmt::Continue(_) => self.leave_round(statement.is_break_stmt()),
+            Stmt::Try(node) => self.try_statement(node),
+            Stmt::With(node) => self.with_statement(node),
+            Stmt::Raise(node) => self.raise_statement(node),
+            Stmt::Assert(node) => self.assert_statement(node),
+            Stmt::Return(node) => self.return_statement(node),
+            Stmt::Pass(_) | Stmt::IpyEscapeCommand(_) => {}
+        }
+    }
+
+    fn assert_statement(&mut self, node: &'a StmtAssert) {
+        let truth = self.test(&node.test);
+        self.on_side(&truth, false, node.test.range(), |this| {
+            node.msg.iter().for_each(|message| drop(this.expression(message)));
+            if truth.probing || truth.yes.is_empty() {
+                this.throw(&EnvSet::ALL, Exception::Assertion);
+            }
+        });
+        if truth.probing {
+            self.flow.guard_by(node.test.range());
+        }
+    }
+
+    fn return_statement(&mut self, node: &'a StmtReturn) {
+        let value = node.value.as_ref().map_or(Atom::None.into(), |value| self.expression(value));
+        self.finish(value);
+    }
+
+    /// Ends the current path through a function.
+    pub(super) fn finish(&mut self, value: Value) {
+        let wants_state = self.frames.len() == 1 && self.phase < Phase::Bodies;
+        let reach = self.flow.reach.clone();
+        let outcome = if wants_state {
+            self.outcome(Mark::default())
+        } else {
+            Outcome { reach, ..Outcome::default() }
+        };
+        let (reach, doubt) = (std::mem::take(&mut self.flow.reach), self.flow.doubt.clone());
+        let frame = self.frame_mut();
+        frame.doubted |= &(doubt & &reach);
+        frame.returned |= &reach;
+        frame.returns.push((outcome, value));
+    }
+}

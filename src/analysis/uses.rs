@@ -1,0 +1,164 @@
+//! What the analysis finds out, for the rules to judge.
+
+use ruff_python_ast::name::Name;
+use ruff_text_size::{TextRange, TextSize};
+use rustc_hash::FxHashSet;
+
+use crate::env_set::EnvSet;
+use crate::project::ModuleId;
+use crate::signatures::{CallShape, Catches, Signature, SymbolId};
+
+/// A module, class or function: code that runs only if other code leads to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Node {
+    pub(crate) module: ModuleId,
+    /// Where the definition starts. `None` is the module's top level.
+    pub(crate) start: Option<TextSize>,
+}
+
+impl Node {
+    pub(crate) fn top(module: ModuleId) -> Self {
+        Self { module, start: None }
+    }
+}
+
+/// A place in the code, and how it is reached from the start of its node.
+#[derive(Clone, Debug)]
+pub(crate) struct Site {
+    pub(crate) node: Node,
+    pub(crate) range: TextRange,
+    pub(crate) reach: EnvSet,
+    /// Where it is under a test of the packages that could not be evaluated.
+    pub(crate) doubt: EnvSet,
+    /// Where it is under an ordinary run-time condition.
+    pub(crate) conditional: EnvSet,
+    pub(crate) caught: Catches,
+    /// The part of `caught` for which the handler only installs stubs that raise.
+    pub(crate) stubbed: Catches,
+    pub(crate) guard: Option<Guard>,
+}
+
+/// The nearest test of the packages on the way to a site.
+#[derive(Clone, Debug)]
+pub(crate) struct Guard {
+    pub(crate) range: TextRange,
+    /// What the test gave. `None` for a handler, or an `assert`.
+    pub(crate) outcome: Option<bool>,
+    /// Where the test says no, but the DSL traces the branch all the same.
+    pub(crate) ignored: EnvSet,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Use {
+    pub(crate) site: Site,
+    pub(crate) symbol: SymbolId,
+    pub(crate) kind: UseKind,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum UseKind {
+    Import,
+    Read,
+    /// A read in a postponed annotation, which some releases evaluate when they trace the function.
+    Annotation {
+        is_kernel: bool,
+    },
+    /// `Enum["name"]`, which raises `KeyError`.
+    Item,
+    /// The name was left `None` or unbound where the symbol is missing, and is used anyway.
+    Fallback,
+    Call(Box<Call>),
+    Subclass,
+    /// The project replaces this method. `siblings` are the other names that its class defines.
+    Override {
+        signature: Box<Signature>,
+        siblings: Vec<Name>,
+    },
+    /// One of the project's kernels is called with a keyword that only the DSL could take.
+    KernelKeyword(Name),
+    /// An `except` clause of a form that some preprocessors cannot read.
+    ComputedHandler,
+    /// The project assigns to this name, for the whole process.
+    Patch,
+    /// The project assigns to an attribute of this symbol, by a name that is not known.
+    UnknownPatch,
+    /// A guard asks whether the name exists.
+    Probe,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(crate) shape: CallShape,
+    /// The arguments whose value is known, counting the positional ones and then the keywords.
+    pub(crate) arguments: Vec<(usize, EnvSet, Argument)>,
+    /// Where the `functools.partial` that this call goes through, or is, was written.
+    pub(crate) partial: Option<(ModuleId, TextRange)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Argument {
+    Text(Name),
+    Symbol(SymbolId),
+}
+
+/// One node imports, calls or mentions another.
+#[derive(Clone, Debug)]
+pub(crate) struct Edge {
+    pub(crate) site: Site,
+    pub(crate) target: Node,
+    /// It imports or calls the target, rather than only passing it on.
+    pub(crate) runs: bool,
+}
+
+/// A `def` or `class` statement. The site's node is the one that contains it.
+#[derive(Clone, Debug)]
+pub(crate) struct Definition {
+    pub(crate) site: Site,
+    pub(crate) node: Node,
+    pub(crate) name: Name,
+    pub(crate) is_class: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Record {
+    pub(crate) uses: Vec<Use>,
+    pub(crate) edges: Vec<Edge>,
+    pub(crate) definitions: Vec<Definition>,
+    /// Modules that stop loading in some environments, with where they finish and where that is in doubt.
+    pub(super) completions: Vec<(ModuleId, EnvSet, EnvSet)>,
+    /// The functions that are handed to `cute.compile`.
+    pub(crate) compiled: Vec<Node>,
+    /// Attributes that the project may add to objects of the packages' classes.
+    pub(crate) added_members: Vec<Name>,
+    /// Parameters that some caller hands the answer of a guard.
+    pub(super) flags: Vec<(Node, Name)>,
+}
+
+impl Record {
+    pub(super) fn append(&mut self, mut other: Self) {
+        self.uses.append(&mut other.uses);
+        self.edges.append(&mut other.edges);
+        self.definitions.append(&mut other.definitions);
+        self.completions.append(&mut other.completions);
+        self.added_members.append(&mut other.added_members);
+        self.compiled.append(&mut other.compiled);
+        self.flags.append(&mut other.flags);
+    }
+
+    /// A partial fails when it is called. Its own line is judged only if no call is in sight.
+    pub(super) fn drop_called_partials(&mut self) {
+        let origin = |one: &Use| match &one.kind {
+            UseKind::Call(call) => {
+                call.partial.map(|at| (at, at == (one.site.node.module, one.site.range)))
+            }
+            _ => None,
+        };
+        let called: FxHashSet<_> =
+            self.uses.iter().filter_map(origin).filter(|(_, is_own)| !is_own).collect();
+        if !called.is_empty() {
+            self.uses.retain(|one| {
+                origin(one).is_none_or(|(at, is_own)| !is_own || !called.contains(&(at, false)))
+            });
+        }
+    }
+}

@@ -1,0 +1,464 @@
+//! What an expression evaluates to, in each environment.
+
+use std::sync::Arc;
+
+use itertools::Either;
+use pep440_rs::{Version, VersionSpecifiers};
+use ruff_python_ast::name::Name;
+use ruff_text_size::TextRange;
+
+use super::definitions::{ClassId, FunctionId};
+use crate::env_set::{EnvSet, PerEnv, add_to, covered};
+use crate::project::ModuleId;
+use crate::signatures::SymbolId;
+
+/// Longer sequences and texts are data, not guards.
+pub(super) const LENGTH_LIMIT: usize = 64;
+/// More than there are releases. It bounds the product of several values.
+const PARTS_LIMIT: usize = 256;
+
+static ALL: EnvSet = EnvSet::ALL;
+
+/// A value within one set of environments.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Atom {
+    /// Decided at run time, by something other than the packages.
+    Unknown,
+    /// Decided by the packages, in a way that could not be evaluated.
+    Opaque,
+    Truthy,
+    Falsy,
+    Unbound,
+
+    None,
+    Bool(bool),
+    Int(i64),
+    Str(Name),
+    Tuple(Arc<[Atom]>),
+    /// A list or a set, which code that we do not follow may have changed.
+    List(Arc<[Atom]>),
+    Dict(Arc<Dict>),
+    Version(Version),
+    Specifiers(Arc<VersionSpecifiers>),
+    /// A compiled regular expression, and the groups of a match.
+    Pattern(Name),
+    Match(Arc<[Atom]>),
+    /// An object that is only its attributes, such as `CUDA_VERSION` or a signature.
+    Fields(Arc<[(&'static str, Atom)]>),
+    /// A context manager that swallows these exception classes.
+    Suppress(Arc<[Atom]>),
+    /// A lambda without parameters, and what it returns.
+    Thunk(Arc<Atom>),
+    /// A dotted name in the builtins or in a library that guards are written with.
+    External(Name),
+
+    Api(SymbolId),
+    /// The symbol, or `None`.
+    Optional(SymbolId),
+    /// The names of a symbol's attributes, as `dir` or `vars` gives them.
+    Names(SymbolId),
+    Partial(Arc<Partial>),
+
+    Module(ModuleId),
+    /// A name imported from a module that, in an import cycle, had not defined it yet.
+    Pending(ModuleId, Name),
+    Function(FunctionId),
+    /// A function bound to an instance of the class, or to the class itself.
+    Method(FunctionId, ClassId),
+    Class(ClassId),
+    Instance(ClassId),
+    Super(ClassId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Dict {
+    pub(super) entries: Vec<(Name, Atom)>,
+    /// It may have other keys too.
+    pub(super) open: bool,
+    /// Nobody can change it, as with the parameters of a signature.
+    pub(super) is_read_only: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Partial {
+    pub(super) target: SymbolId,
+    pub(super) arguments: Arguments,
+    pub(super) origin: (ModuleId, TextRange),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Arguments {
+    pub(super) positional: Vec<Value>,
+    pub(super) keywords: Vec<(Name, Value)>,
+    /// A `*args` of unknown length comes before this positional argument.
+    pub(super) star: Option<usize>,
+    pub(super) double_star: bool,
+}
+
+/// Where no part covers an environment, the expression has failed there and is not judged again.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Value {
+    parts: Parts,
+    /// It was worked out from the installed packages.
+    pub(super) probing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Parts {
+    One(Atom),
+    Many(Arc<[(EnvSet, Atom)]>),
+}
+
+/// Where a condition may be true, and where it may be false.
+pub(super) struct Truth {
+    pub(super) yes: EnvSet,
+    pub(super) no: EnvSet,
+    /// The part of both in which the answer is [`Atom::Opaque`].
+    pub(super) opaque: EnvSet,
+    pub(super) probing: bool,
+}
+
+impl Atom {
+    pub(super) fn text(text: &str) -> Self {
+        Self::Str(Name::new(text))
+    }
+
+    pub(super) fn count(count: usize) -> Self {
+        i64::try_from(count).map_or(Self::Unknown, Self::Int)
+    }
+
+    pub(super) fn as_text(&self) -> Option<&str> {
+        if let Self::Str(text) = self { Some(text) } else { None }
+    }
+
+    pub(super) fn symbol(&self) -> Option<SymbolId> {
+        if let Self::Api(id) | Self::Optional(id) = self { Some(*id) } else { None }
+    }
+
+    pub(super) fn items(&self) -> Option<&[Self]> {
+        if let Self::Tuple(items) | Self::List(items) = self { Some(items) } else { None }
+    }
+
+    pub(super) fn is_unknown(&self) -> bool {
+        matches!(
+            self,
+            Self::Unknown | Self::Truthy | Self::Falsy | Self::Unbound | Self::Pending(..)
+        )
+    }
+
+    /// The truth value, as far as the atom alone tells it.
+    pub(super) fn truth(&self) -> Option<bool> {
+        match self {
+            Self::None | Self::Falsy => Some(false),
+            Self::Bool(value) => Some(*value),
+            Self::Int(value) => Some(*value != 0),
+            Self::Str(text) => Some(!text.is_empty()),
+            Self::Tuple(items) => Some(!items.is_empty()),
+            Self::Truthy
+            | Self::Version(_)
+            | Self::Match(_)
+            | Self::Fields(_)
+            | Self::Partial(_) => Some(true),
+            Self::Module(_) | Self::Function(_) | Self::Method(..) | Self::Class(_) => Some(true),
+            _ => None,
+        }
+    }
+
+    /// What is known of a value that is one or the other.
+    fn or(&self, other: &Self, opaque: bool) -> Self {
+        match (self, other) {
+            (a, b) if a == b => a.clone(),
+            (Self::Unbound, known) | (known, Self::Unbound) => known.clone(),
+            (Self::None, Self::Api(id) | Self::Optional(id))
+            | (Self::Api(id) | Self::Optional(id), Self::None)
+                if !opaque =>
+            {
+                Self::Optional(*id)
+            }
+            (Self::Api(a), Self::Optional(b)) | (Self::Optional(b), Self::Api(a)) if a == b => {
+                Self::Optional(*a)
+            }
+            (Self::Dict(a), Self::Dict(b)) => {
+                let shared = a
+                    .entries
+                    .iter()
+                    .filter_map(|(key, value)| Some((key.clone(), value.or(b.get(key)?, opaque))));
+                Self::Dict(Arc::new(Dict {
+                    entries: shared.collect(),
+                    open: true,
+                    is_read_only: false,
+                }))
+            }
+            (a, b) => match (a.truth(), b.truth()) {
+                (Some(true), Some(true)) if !opaque => Self::Truthy,
+                (Some(false), Some(false)) => Self::Falsy,
+                _ if opaque || *a == Self::Opaque || *b == Self::Opaque => Self::Opaque,
+                _ => Self::Unknown,
+            },
+        }
+    }
+}
+
+impl Dict {
+    pub(super) fn get(&self, key: &str) -> Option<&Atom> {
+        self.entries.iter().find(|(known, _)| known == key).map(|(_, value)| value)
+    }
+
+    /// A key that is not a known string leaves the dict open.
+    pub(super) fn with(&self, key: &Atom, value: &Atom) -> Self {
+        let mut dict = self.clone();
+        match key {
+            Atom::Str(key) if dict.entries.len() < LENGTH_LIMIT => {
+                dict.entries.retain(|(known, _)| known != key);
+                dict.entries.push((key.clone(), value.clone()));
+            }
+            _ => dict.open = true,
+        }
+        dict
+    }
+}
+
+impl Arguments {
+    /// The argument for a parameter that has this position and name.
+    pub(super) fn get(&self, position: usize, name: &str) -> Option<&Value> {
+        let is_placed = self.star.is_none_or(|star| position < star);
+        self.positional.get(position).filter(|_| is_placed).or_else(|| self.keyword(name))
+    }
+
+    pub(super) fn keyword(&self, name: &str) -> Option<&Value> {
+        self.keywords.iter().find(|(keyword, _)| keyword == name).map(|(_, value)| value)
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
+        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
+    }
+
+    /// These arguments followed by others, whose keywords win.
+    pub(super) fn then(&self, later: &Self) -> Self {
+        let kept = self.keywords.iter().filter(|(name, _)| later.keyword(name).is_none());
+        Self {
+            positional: self
+                .positional
+                .iter()
+                .chain(&later.positional)
+                .take(4 * LENGTH_LIMIT)
+                .cloned()
+                .collect(),
+            keywords: kept.chain(&later.keywords).cloned().collect(),
+            star: self.star.or(later.star.map(|at| at + self.positional.len())),
+            double_star: self.double_star || later.double_star,
+        }
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.star.is_none() && !self.double_star
+    }
+}
+
+impl From<Atom> for Value {
+    fn from(atom: Atom) -> Self {
+        Self { probing: matches!(atom, Atom::Opaque), parts: Parts::One(atom) }
+    }
+}
+
+impl Value {
+    pub(super) const UNKNOWN: Self = Self { parts: Parts::One(Atom::Unknown), probing: false };
+    pub(super) const UNBOUND: Self = Self { parts: Parts::One(Atom::Unbound), probing: false };
+
+    /// A value that the packages decide.
+    pub(super) fn per_env(parts: impl IntoIterator<Item = (EnvSet, Atom)>) -> Self {
+        let mut merged = Vec::new();
+        for (envs, atom) in parts {
+            add_to(&mut merged, envs, atom);
+            if merged.len() > PARTS_LIMIT {
+                return Atom::Opaque.into();
+            }
+        }
+        match &merged[..] {
+            [(envs, atom)] if envs.is_all() => {
+                Self { parts: Parts::One(atom.clone()), probing: true }
+            }
+            _ => Self { parts: Parts::Many(merged.into()), probing: true },
+        }
+    }
+
+    pub(super) fn parts(&self) -> impl Iterator<Item = (&EnvSet, &Atom)> + Clone {
+        match &self.parts {
+            Parts::One(atom) => Either::Left(std::iter::once((&ALL, atom))),
+            Parts::Many(parts) => Either::Right(parts.iter().map(|(envs, atom)| (envs, atom))),
+        }
+    }
+
+    pub(super) fn within(&self, within: &EnvSet) -> impl Iterator<Item = (EnvSet, Atom)> {
+        self.parts()
+            .filter_map(move |(envs, atom)| Some(((envs & within).non_empty()?, atom.clone())))
+    }
+
+    /// The atom, if it is the same everywhere.
+    pub(super) fn one(&self) -> Option<&Atom> {
+        if let Parts::One(atom) = &self.parts { Some(atom) } else { None }
+    }
+
+    pub(super) fn any(&self, test: impl Fn(&Atom) -> bool) -> bool {
+        self.parts().any(|(_, atom)| test(atom))
+    }
+
+    /// The environments in which the atom passes a test.
+    pub(super) fn select(&self, test: impl Fn(&Atom) -> bool) -> EnvSet {
+        EnvSet::union_of(self.parts().filter(|(_, atom)| test(atom)).map(|(envs, _)| envs))
+    }
+
+    pub(super) fn has_symbol(&self) -> bool {
+        self.any(|atom| atom.symbol().is_some() || matches!(atom, Atom::Partial(_)))
+    }
+
+    /// Marks it as worked out from the packages, if it says anything at all.
+    pub(super) fn probed(mut self, probing: bool) -> Self {
+        self.probing |= probing
+            && !matches!(self.one(), Some(Atom::Unknown | Atom::Api(_) | Atom::Optional(_)));
+        self
+    }
+
+    /// Marks it as chosen by a guard, even if it is one symbol everywhere.
+    pub(super) fn decided(mut self, probing: bool) -> Self {
+        self.probing |= probing && self != Self::UNKNOWN;
+        self
+    }
+
+    /// What is left of a value that code out of sight may have replaced.
+    pub(super) fn forgotten(&self) -> Self {
+        if self.probing && !self.has_symbol() { Atom::Opaque.into() } else { Self::UNKNOWN }
+    }
+
+    pub(super) fn map(&self, mut change: impl FnMut(&Atom) -> Atom) -> Self {
+        self.flat_map(|_, atom| change(atom).into())
+    }
+
+    pub(super) fn flat_map(&self, mut change: impl FnMut(&EnvSet, &Atom) -> Self) -> Self {
+        match &self.parts {
+            Parts::One(atom) => change(&ALL, atom).probed(self.probing),
+            Parts::Many(parts) => {
+                Self::gather(parts.iter().map(|(envs, atom)| (envs.clone(), change(envs, atom))))
+            }
+        }
+    }
+
+    /// One value from several that hold in different environments.
+    pub(super) fn gather(values: impl IntoIterator<Item = (EnvSet, Self)>) -> Self {
+        let mut parts = Vec::new();
+        for (envs, value) in values {
+            parts.extend(value.within(&envs));
+        }
+        if !parts.is_empty() && parts.iter().all(|(_, atom)| *atom == Atom::Unknown) {
+            return Self::UNKNOWN;
+        }
+        Self::per_env(parts)
+    }
+
+    pub(super) fn zip(&self, other: &Self, mut combine: impl FnMut(&Atom, &Atom) -> Atom) -> Self {
+        self.flat_map(|_, a| other.map(|b| combine(a, b)))
+    }
+
+    /// Applies a function to the atoms of several values, once for each way that they combine.
+    pub(super) fn combine(
+        values: &[Self],
+        mut apply: impl FnMut(&EnvSet, &[Atom]) -> Self,
+    ) -> Self {
+        if let Some(atoms) =
+            values.iter().map(|value| value.one().cloned()).collect::<Option<Vec<_>>>()
+        {
+            return apply(&ALL, &atoms).probed(values.iter().any(|value| value.probing));
+        }
+        let mut rows: PerEnv<Vec<Atom>> = vec![(EnvSet::ALL, Vec::new())];
+        for value in values {
+            let extend = |(envs, row): &(EnvSet, Vec<Atom>)| {
+                let longer = |(envs, atom)| (envs, row.iter().cloned().chain([atom]).collect());
+                value.within(envs).map(longer).collect::<Vec<_>>()
+            };
+            rows = rows.iter().flat_map(extend).collect();
+            if rows.len() > PARTS_LIMIT {
+                return Atom::Opaque.into();
+            }
+        }
+        Self::gather(rows.into_iter().map(|(envs, row)| (envs.clone(), apply(&envs, &row))))
+    }
+
+    /// The value where several paths meet, each with the environments that take it. In `opaque`,
+    /// the packages decide between them.
+    pub(super) fn join<'v>(
+        paths: impl IntoIterator<Item = (&'v EnvSet, &'v Self)>,
+        opaque: &EnvSet,
+    ) -> Self {
+        let mut paths = paths.into_iter();
+        let Some((reach, value)) = paths.next() else { return Self::UNKNOWN };
+        let first = (reach.clone(), value.clone());
+        let (_, joined) = paths.fold(first, |(known, value), (reach, other)| {
+            (&known | reach, value.join_with(&known, other, reach, opaque))
+        });
+        joined
+    }
+
+    fn join_with(
+        self,
+        reach: &EnvSet,
+        other: &Self,
+        other_reach: &EnvSet,
+        opaque: &EnvSet,
+    ) -> Self {
+        let probing = self.probing || other.probing;
+        if other_reach.is_empty() {
+            return self;
+        } else if reach.is_empty() || self.parts == other.parts {
+            return other.clone().probed(probing);
+        } else if let (Some(a), Some(b), true) =
+            (self.one(), other.one(), reach == other_reach && opaque.is_empty())
+        {
+            return Self::from(a.or(b, false)).probed(probing);
+        }
+
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            (self.within(reach).collect(), other.within(other_reach).collect());
+        let shared = covered(&ours) & &covered(&theirs);
+        let mut parts = Vec::new();
+        for (envs, atom) in ours.iter().chain(&theirs) {
+            add_to(&mut parts, envs - &shared, atom.clone());
+        }
+        for ((a_envs, a), (b_envs, b)) in itertools::iproduct!(&ours, &theirs) {
+            if let Some(envs) = (a_envs & b_envs).non_empty() {
+                add_to(&mut parts, &envs & opaque, a.or(b, true));
+                add_to(&mut parts, envs - opaque, a.or(b, false));
+            }
+        }
+        match &parts[..] {
+            // No path leads on in the other environments, so their value does not matter.
+            [(envs, atom)] if *envs == reach | other_reach => {
+                Self::from(atom.clone()).probed(probing)
+            }
+            _ => Self::per_env(parts),
+        }
+    }
+}
+
+impl Truth {
+    pub(super) const ORDINARY: Self =
+        Self { yes: EnvSet::ALL, no: EnvSet::ALL, opaque: EnvSet::EMPTY, probing: false };
+
+    pub(super) fn side(&self, outcome: bool) -> &EnvSet {
+        if outcome { &self.yes } else { &self.no }
+    }
+
+    /// The condition as a `bool`, or its negation.
+    pub(super) fn value(&self, negated: bool) -> Value {
+        let both = &self.yes & &self.no;
+        if both.is_all() && self.opaque.is_empty() {
+            return Value::UNKNOWN;
+        }
+        let value = Value::per_env([
+            (&self.yes - &both, Atom::Bool(!negated)),
+            (&self.no - &both, Atom::Bool(negated)),
+            (both - &self.opaque, Atom::Unknown),
+            (self.opaque.clone(), Atom::Opaque),
+        ]);
+        Value { probing: self.probing, ..value }
+    }
+}

@@ -1,0 +1,122 @@
+//! The check, from paths and requirements to findings and a verdict.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use itertools::Itertools;
+
+use crate::analysis::analyse;
+use crate::config::{Settings, find_root};
+use crate::env_set::EnvSet;
+use crate::finding::Finding;
+use crate::project::Project;
+use crate::range::{Conflict, Policy, Range};
+use crate::rules::{self, Context};
+use crate::signatures::{Flavor, Package, Timeline};
+use crate::verdict::Verdict;
+
+/// What was asked for. An empty list leaves the choice to the project's settings.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub(crate) paths: Vec<PathBuf>,
+    pub(crate) ranges: Vec<String>,
+    pub(crate) flavors: Vec<Flavor>,
+    pub(crate) prereleases: bool,
+}
+
+pub(crate) struct Checked {
+    pub(crate) timeline: Timeline,
+    pub(crate) range: Range,
+    pub(crate) flavors: Vec<Flavor>,
+    pub(crate) envs: EnvSet,
+    pub(crate) files: usize,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) verdict: Verdict,
+}
+
+pub(crate) fn check(request: &Request) -> Result<Checked> {
+    let here = [PathBuf::from(".")];
+    let root = find_root(if request.paths.is_empty() { &here } else { &request.paths });
+    let settings = Settings::read(root.as_deref())?;
+    let paths = [&request.paths[..], &settings.paths, &here]
+        .into_iter()
+        .find(|paths| !paths.is_empty())
+        .unwrap_or(&here);
+    let range = read_range(request, &settings, root.as_deref())?;
+    let flavors = read_flavors(request, &settings)?;
+
+    let (project, timeline) = rayon::join(
+        || Project::load(paths, root.as_deref()),
+        || Timeline::load(&settings.signature_folders()),
+    );
+    let (project, timeline) = (project?, timeline?);
+    let analysis = analyse(&project, &timeline);
+
+    let imports = |package| analysis.first_import(&timeline, package).is_some();
+    let is_unread = project.files().any(|(_, file)| file.is_reported && file.problem.is_some());
+    if !is_unread
+        && !Package::ALL.into_iter().any(|package| range.requires(package) || imports(package))
+    {
+        bail!(
+            "found nothing to check: {} and {} are neither required nor imported; name a range with --range",
+            Package::Dsl,
+            Package::Quack
+        );
+    }
+    let policy = Policy {
+        flavors,
+        prereleases: request.prereleases,
+        imports_quack: imports(Package::Quack),
+    };
+    let envs = range.environments(&timeline, &policy);
+    let conflict = envs.is_empty().then(|| range.conflict(&timeline, &policy));
+    if let Some(Conflict::Unrecorded(requirement)) = &conflict {
+        let newest = timeline
+            .universe()
+            .newest(requirement.package)
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        bail!(
+            "{}: no snapshot covers `{requirement}`; the newest known release is {newest}\n\
+             Run `dslcheck snapshot {}` to record the others.",
+            requirement.location,
+            requirement.package
+        );
+    }
+
+    let findings = rules::check(&Context::new(
+        &project,
+        &timeline,
+        &analysis,
+        &range,
+        &envs,
+        conflict.as_ref(),
+    ));
+    let verdict = Verdict::new(&timeline, &range, &policy, &envs, &findings);
+    let files = project.files().filter(|(_, file)| file.is_reported).count();
+    // Freeing every syntax tree takes about as long as parsing did, and need not hold up the report.
+    std::thread::spawn(move || drop((project, analysis)));
+    Ok(Checked { timeline, range, flavors: policy.flavors, envs, files, findings, verdict })
+}
+
+fn read_range(request: &Request, settings: &Settings, root: Option<&Path>) -> Result<Range> {
+    let mut range = Range::default();
+    for text in &request.ranges {
+        range.add(text, Path::new(""), None)?;
+    }
+    let Some(root) = root.filter(|_| request.ranges.is_empty()) else { return Ok(range) };
+    for (text, location) in &settings.range {
+        range.add(text, root, Some(location))?;
+    }
+    if settings.range.is_empty() { Range::discover(root) } else { Ok(range) }
+}
+
+fn read_flavors(request: &Request, settings: &Settings) -> Result<Vec<Flavor>> {
+    let configured = settings
+        .flavors
+        .iter()
+        .map(|(text, location)| text.parse().map_err(|cause| anyhow!("{location}: {cause}")));
+    let choices = [request.flavors.clone(), configured.try_collect()?, Flavor::ALL.into()];
+    let chosen = choices.into_iter().find(|flavors| !flavors.is_empty());
+    Ok(chosen.into_iter().flatten().sorted().dedup().collect())
+}

@@ -1,0 +1,89 @@
+//! The command line. One file per command.
+
+mod check;
+mod snapshot;
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use anstyle::AnsiColor;
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+/// Syntax may nest 1,000 deep, and imports 200 deep on top of that. Only used pages cost memory.
+const STACK_SIZE: usize = 256 << 20;
+
+/// Checks CuTe DSL kernels against every release that their requirements allow.
+#[derive(Parser)]
+#[command(
+    name = "dslcheck",
+    version,
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
+    after_help = "Exit status: 0 with no errors, 1 with errors, 2 if the job could not be done."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    check: check::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find the lines that break in some allowed release (the default)
+    Check(check::Arguments),
+    /// Record releases, so that checks know them
+    Snapshot(snapshot::Arguments),
+}
+
+/// How a command ended. The numbers are its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// No error was found.
+    Clean = 0,
+    /// Errors were found.
+    Errors = 1,
+    /// The job could not be done.
+    Failure = 2,
+}
+
+/// Runs `dslcheck` with these arguments, of which the first is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Status {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { Status::Failure } else { Status::Clean };
+        }
+    };
+    let command = cli.command.unwrap_or(Command::Check(cli.check));
+    let pool = rayon::ThreadPoolBuilder::new()
+        .stack_size(STACK_SIZE)
+        .build()
+        .context("cannot start threads");
+    let outcome = pool.and_then(|pool| {
+        pool.install(|| match command {
+            Command::Check(arguments) => check::run(arguments),
+            Command::Snapshot(arguments) => snapshot::run(&arguments),
+        })
+    });
+    outcome.unwrap_or_else(|error| {
+        complain(&error);
+        Status::Failure
+    })
+}
+
+fn complain(error: &anyhow::Error) {
+    let style = AnsiColor::BrightRed.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {error:#}");
+}
+
+/// Writes results to stdout. A reader that stops early, such as `head`, is no error.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write the report"),
+    }
+}

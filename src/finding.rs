@@ -1,0 +1,73 @@
+//! What every check produces.
+
+use std::fmt;
+
+use crate::env_set::EnvSet;
+use crate::signatures::Package;
+use crate::source::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Level {
+    Error,
+    Warning,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Error { "error" } else { "warning" })
+    }
+}
+
+/// One cause at one site.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub(crate) rule: &'static str,
+    pub(crate) level: Level,
+    pub(crate) location: Location,
+    pub(crate) symbol: String,
+    /// Findings with one rule, symbol and message have one cause.
+    pub(crate) message: String,
+    /// A title under which the report gathers several causes.
+    pub(crate) family: Option<String>,
+    /// Where it happens, within the range.
+    pub(crate) environments: EnvSet,
+    /// The package whose releases decide that.
+    pub(crate) package: Package,
+    /// Other releases would avoid it. A typo is not like that.
+    pub(crate) curable: bool,
+    /// Shown under the site.
+    pub(crate) label: String,
+    /// The condition that lets the break through.
+    pub(crate) guard: Option<(Location, String)>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) help: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn new(
+        rule: &'static str,
+        level: Level,
+        location: Location,
+        message: String,
+    ) -> Self {
+        Self {
+            rule,
+            level,
+            location,
+            symbol: String::new(),
+            message,
+            family: None,
+            environments: EnvSet::EMPTY,
+            package: Package::Dsl,
+            curable: false,
+            label: String::new(),
+            guard: None,
+            notes: Vec::new(),
+            help: None,
+        }
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.level == Level::Error
+    }
+}

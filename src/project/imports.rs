@@ -1,0 +1,68 @@
+//! Which of the project's own modules an import means.
+
+use super::{ModuleId, Project};
+use crate::signatures::Package;
+
+/// Folders that projects put on the import path.
+const SOURCE_FOLDERS: [&str; 3] = ["src", "python", "lib"];
+
+impl Project {
+    /// The package that `level` dots lead to.
+    pub(crate) fn relative(&self, from: ModuleId, level: u32) -> Option<ModuleId> {
+        let steps = level as usize - usize::from(self[from].is_package());
+        self.ancestry(from).nth(steps)
+    }
+
+    /// The project's module that `import name` finds, if there is one.
+    pub(crate) fn top_level(&self, from: ModuleId, name: &str) -> Option<ModuleId> {
+        let own = self.import_root(from);
+        if Package::from_path(name).is_some() {
+            return self.shadowing(from, own, name);
+        }
+        // The root itself may be a namespace package, so its parent is searched too.
+        let folders = self.ancestry(own).take_while(|folder| self[*folder].is_inside);
+        let folders = folders
+            .flat_map(|folder| self.with_source_folders(folder))
+            .chain(self[self.root].parent);
+        let mut found =
+            folders.filter_map(|folder| self[folder].child(name)).filter(|id| *id != from);
+        found.next().or_else(|| match self.top_packages.get(name)?[..] {
+            [only] => Some(only),
+            _ => None,
+        })
+    }
+
+    /// The installed DSL and quack lose only to a real module that is certain to come first on
+    /// the path. A vendored copy stands in for them only within itself.
+    fn shadowing(&self, from: ModuleId, own: ModuleId, name: &str) -> Option<ModuleId> {
+        let is_copy = |id: &ModuleId| {
+            let is_outermost = self[*id].parent.is_none_or(|parent| !self[parent].is_package());
+            self[*id].name == name && self[*id].is_package() && is_outermost
+        };
+        let folders = [own, self.root].into_iter().chain(self[self.root].child("src"));
+        let mut first = folders.filter_map(|folder| self[folder].child(name));
+        let is_module = |id: &ModuleId| self[*id].file.is_some() && *id != from;
+        self.ancestry(from).find(is_copy).or_else(|| first.find(is_module))
+    }
+
+    /// The folder above the file's outermost package, or the file's own folder.
+    fn import_root(&self, from: ModuleId) -> ModuleId {
+        let outermost = self.ancestry(from).filter(|id| self[*id].is_package()).last();
+        self[outermost.unwrap_or(from)].parent.unwrap_or(self.root)
+    }
+
+    fn with_source_folders(&self, folder: ModuleId) -> impl Iterator<Item = ModuleId> {
+        let inner = SOURCE_FOLDERS.into_iter().filter_map(move |name| self[folder].child(name));
+        [folder].into_iter().chain(inner)
+    }
+
+    /// The project's module that `level` dots and then `path` name.
+    pub(crate) fn imported(&self, from: ModuleId, level: u32, path: &str) -> Option<ModuleId> {
+        let mut names = path.split('.').filter(|name| !name.is_empty());
+        let first = match level {
+            0 => self.top_level(from, names.next()?),
+            level => self.relative(from, level),
+        };
+        names.try_fold(first?, |module, name| self[module].child(name))
+    }
+}

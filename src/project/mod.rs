@@ -1,0 +1,214 @@
+//! A project's Python files, parsed, and arranged as Python would import them.
+
+mod files;
+mod imports;
+mod narrowing;
+
+use std::ops::Index;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub(crate) use narrowing::Narrowing;
+
+use crate::config::directive;
+use crate::source::{Source, shown};
+use crate::syntax::{self, Parsed, Problem};
+
+const AUXILIARY: [&str; 10] = [
+    "test",
+    "tests",
+    "conftest",
+    "examples",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "docs",
+    "scripts",
+    "setup",
+];
+
+/// Numbered in path order, so the same on every run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ModuleId(u32);
+
+impl ModuleId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A file, a package, or a plain folder, which Python can import as a namespace package.
+#[derive(Default)]
+pub(crate) struct Module {
+    pub(crate) name: String,
+    pub(crate) parent: Option<ModuleId>,
+    children: FxHashMap<String, ModuleId>,
+    /// Under the root, not above it.
+    is_inside: bool,
+    pub(crate) file: Option<File>,
+}
+
+pub(crate) struct File {
+    pub(crate) source: Arc<Source>,
+    pub(crate) is_init: bool,
+    /// The user asked about it. Other files are read only for what they tell about these.
+    pub(crate) is_reported: bool,
+    /// Empty if there is a problem.
+    pub(crate) parsed: Parsed,
+    pub(crate) problem: Option<Problem>,
+    pub(crate) narrowings: Vec<Narrowing>,
+}
+
+pub(crate) struct Project {
+    modules: Vec<Module>,
+    root: ModuleId,
+    /// Packages that are not inside another, by name.
+    top_packages: FxHashMap<String, Vec<ModuleId>>,
+}
+
+impl Index<ModuleId> for Project {
+    type Output = Module;
+
+    fn index(&self, id: ModuleId) -> &Module {
+        &self.modules[id.index()]
+    }
+}
+
+impl Module {
+    /// It has an `__init__.py`.
+    pub(crate) fn is_package(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.is_init)
+    }
+
+    pub(crate) fn child(&self, name: &str) -> Option<ModuleId> {
+        self.children.get(name).copied()
+    }
+}
+
+impl Project {
+    /// Reads `paths`, and the rest of the project at `root` for context.
+    pub(crate) fn load(paths: &[PathBuf], root: Option<&Path>) -> Result<Self> {
+        Self::read(&files::find(paths, root)?)
+    }
+
+    /// Reads an installed package whole, whatever ignore files lie above it.
+    pub(crate) fn load_installed(package: &Path) -> Result<Self> {
+        Self::read(&files::installed(package)?)
+    }
+
+    fn read(found: &files::Found) -> Result<Self> {
+        let files: Vec<Result<File>> = found
+            .files
+            .par_iter()
+            .map(|(path, is_reported)| File::read(path, *is_reported))
+            .collect();
+
+        let mut project = Self {
+            modules: vec![Module::default()],
+            root: ModuleId(0),
+            top_packages: FxHashMap::default(),
+        };
+        for ((path, _), file) in found.files.iter().zip(files) {
+            project.place(path, file?, &found.root);
+        }
+        project.root = project.node(&found.root, &found.root);
+        for id in project.ids().collect::<Vec<_>>() {
+            if project.is_top_package(id) {
+                project.top_packages.entry(project[id].name.clone()).or_default().push(id);
+            }
+        }
+        Ok(project)
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = ModuleId> + use<> {
+        (0..).take(self.modules.len()).map(ModuleId)
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = (ModuleId, &File)> {
+        self.ids().filter_map(|id| Some((id, self[id].file.as_ref()?)))
+    }
+
+    /// The file of a module that has code.
+    pub(crate) fn file(&self, id: ModuleId) -> &File {
+        self[id].file.as_ref().expect("only files have code")
+    }
+
+    /// The module, then the packages and folders above it.
+    pub(crate) fn ancestry(&self, id: ModuleId) -> impl Iterator<Item = ModuleId> {
+        std::iter::successors(Some(id), |id| self[*id].parent)
+    }
+
+    pub(crate) fn is_top_package(&self, id: ModuleId) -> bool {
+        self[id].is_package() && !self.ancestry(id).skip(1).any(|above| self[above].is_package())
+    }
+
+    pub(crate) fn is_in_package(&self, id: ModuleId) -> bool {
+        self.ancestry(id).any(|module| self[module].is_package())
+    }
+
+    /// A test, an example or the like: it uses the library, but is not how users reach it.
+    pub(crate) fn is_auxiliary(&self, id: ModuleId) -> bool {
+        let mut names = self
+            .ancestry(id)
+            .take_while(|module| *module != self.root)
+            .map(|module| &self[module].name);
+        names.any(|name| {
+            name.starts_with("test_")
+                || name.ends_with("_test")
+                || AUXILIARY.contains(&name.as_str())
+        })
+    }
+
+    fn place(&mut self, path: &Path, file: File, root: &Path) {
+        let stem = if file.is_init { path.with_file_name("") } else { path.with_extension("") };
+        let mut id = self.node(&stem, root);
+        // A package hides a file of the same name, which is still checked. Packages sort first.
+        if self[id].file.is_some() {
+            id = self.node(&path.with_extension("hidden"), root);
+        }
+        self.modules[id.index()].file = Some(file);
+    }
+
+    fn node(&mut self, path: &Path, root: &Path) -> ModuleId {
+        let outside = root.components().count();
+        path.components().zip(1..).fold(ModuleId(0), |parent, (part, depth)| {
+            let name = part.as_os_str().to_string_lossy();
+            self[parent].child(&name).unwrap_or_else(|| {
+                let id = ModuleId(u32::try_from(self.modules.len()).unwrap_or(u32::MAX));
+                self.modules[parent.index()].children.insert(name.to_string(), id);
+                let (name, is_inside) = (name.into_owned(), depth >= outside);
+                self.modules.push(Module {
+                    name,
+                    parent: Some(parent),
+                    is_inside,
+                    ..Module::default()
+                });
+                id
+            })
+        })
+    }
+}
+
+impl File {
+    fn read(path: &Path, is_reported: bool) -> Result<Self> {
+        let (text, problem) = syntax::read(path);
+        let (parsed, problem) =
+            match problem.map_or_else(|| syntax::parse(&text, directive::MARK), Err) {
+                Ok(parsed) => (parsed, None),
+                Err(problem) => (Parsed::default(), Some(problem)),
+            };
+        let source = Source::new(shown(path), text);
+        Ok(Self {
+            narrowings: narrowing::find(&source, &parsed)?,
+            is_init: path.file_name().is_some_and(|name| name == "__init__.py"),
+            source,
+            is_reported,
+            parsed,
+            problem,
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Explains why a range has no environment.
+
+use itertools::Itertools;
+use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
+
+use super::{Policy, Range, Requirement};
+use crate::signatures::{Package, Timeline, Universe};
+
+pub(crate) enum Conflict {
+    /// Nothing can be installed. The requirements are those that clash, and `reason` says how.
+    Between { requirements: Vec<Requirement>, reason: String },
+    /// It may well be installable, but no snapshot covers it.
+    Unrecorded(Requirement),
+}
+
+impl Range {
+    /// To be asked only of a range with no environment.
+    pub(crate) fn conflict(&self, timeline: &Timeline, policy: &Policy) -> Conflict {
+        let universe = timeline.universe();
+        let lines = self.scenarios().swap_remove(0);
+        let range = Self { requirements: lines.clone(), ..Self::default() };
+        for package in Package::ALL {
+            let lines = range.on(package).collect_vec();
+            let alone = lines.iter().map(|line| vec![*line]);
+            let mut groups =
+                alone.chain(lines.iter().copied().combinations(2)).chain([lines.clone()]);
+            if let Some(group) = groups.find(|group| is_contradiction(group)) {
+                let reason =
+                    format!("no version of {package} satisfies {}", quoted(&group, "both "));
+                return Conflict::Between {
+                    requirements: group.into_iter().cloned().collect(),
+                    reason,
+                };
+            }
+            if !lines.is_empty()
+                && !universe.releases(package).any(|known| range.admits(package, known))
+            {
+                let specifiers =
+                    lines.iter().flat_map(|line| line.specifiers.iter().cloned()).collect();
+                return Conflict::Unrecorded(Requirement { specifiers, ..lines[0].clone() });
+            }
+        }
+
+        // The smallest set of lines that is enough to leave nothing.
+        let is_empty = |group: &Vec<Requirement>| {
+            let range = Self { requirements: group.clone(), ..Self::default() };
+            range.environments(timeline, policy).is_empty()
+        };
+        let mut groups = (1..=2).flat_map(|size| lines.iter().cloned().combinations(size));
+        let requirements = groups.find(is_empty).unwrap_or(lines);
+        let named = quoted(&requirements.iter().collect_vec(), "");
+        let pairs = universe.select(|environment| {
+            range.admits(Package::Dsl, environment.dsl)
+                && environment.quack.is_some_and(|quack| range.admits(Package::Quack, quack))
+        });
+        let reason = if range.requires(Package::Quack) && pairs.is_empty() {
+            if let Some(unrecorded) = range.unrecorded_dsl(universe) {
+                return Conflict::Unrecorded(unrecorded);
+            }
+            format!("{named} cannot be installed together: {}", range.quack_needs(universe))
+        } else if pairs.is_empty() || policy.flavors.len() == 1 || range.wants_cu13() {
+            let flavor =
+                if range.wants_cu13() { "cu13".into() } else { policy.flavors.iter().join(" or ") };
+            format!("no final release that {named} allows can be installed as {flavor}")
+        } else {
+            format!("{named} allow only pre-releases; name one, or pass --pre")
+        };
+        Conflict::Between { requirements, reason }
+    }
+
+    fn quack_needs(&self, universe: &Universe) -> String {
+        let allowed =
+            universe.releases(Package::Quack).filter(|known| self.admits(Package::Quack, known));
+        let needs = allowed.filter_map(|quack| {
+            let range = universe.required_by(quack)?.to_string().replace(' ', "");
+            Some(format!("{} {quack} requires {}{range}", Package::Quack, Package::Dsl))
+        });
+        match &needs.collect_vec()[..] {
+            [oldest, .., newest] => format!("{oldest}, and {newest}"),
+            one => one.join(""),
+        }
+    }
+
+    /// An allowed quack release that needs a DSL release which is allowed but not recorded.
+    fn unrecorded_dsl(&self, universe: &Universe) -> Option<Requirement> {
+        let quack = self.on(Package::Quack).next()?;
+        let allowed =
+            universe.releases(Package::Quack).filter(|known| self.admits(Package::Quack, known));
+        allowed.filter_map(|release| universe.required_by(release)).find_map(|needed| {
+            let needed =
+                Requirement { package: Package::Dsl, specifiers: needed.clone(), ..quack.clone() };
+            let together = self.on(Package::Dsl).chain([&needed]).collect_vec();
+            let is_recorded = universe.releases(Package::Dsl).any(|known| needed.admits(known));
+            (!is_recorded && !is_contradiction(&together)).then(|| needed.clone())
+        })
+    }
+}
+
+fn quoted(requirements: &[&Requirement], before_two: &str) -> String {
+    let texts = requirements.iter().map(|requirement| format!("`{requirement}`")).join(" and ");
+    if requirements.len() == 2 { format!("{before_two}{texts}") } else { texts }
+}
+
+/// Whether no version at all could satisfy the requirements. If one could, then so could a
+/// version that one of them names, or one just beside it.
+fn is_contradiction(requirements: &[&Requirement]) -> bool {
+    let all: VersionSpecifiers =
+        requirements.iter().flat_map(|line| line.specifiers.iter().cloned()).collect();
+    let beside = |specifier: &VersionSpecifier| {
+        let release = specifier.version().release();
+        let just_above = Version::new(release.iter().copied().pad_using(6, |_| 0).chain([1]));
+        let mut next = release.to_vec();
+        if *specifier.operator() == Operator::NotEqualStar {
+            next.iter_mut().rev().take(1).for_each(|last| *last = last.saturating_add(1));
+        }
+        [specifier.version().clone(), just_above, Version::new(next)]
+    };
+    !all.iter().flat_map(beside).chain([Version::new([0])]).any(|version| all.contains(&version))
+}

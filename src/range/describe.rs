@@ -1,0 +1,58 @@
+//! Sets of environments, in words.
+
+use itertools::Itertools;
+
+use crate::env_set::EnvSet;
+use crate::signatures::{Flavor, Package, Universe};
+
+/// Names the part `envs` of a range: by one package where that is exact, `first` if possible.
+pub(crate) fn describe(
+    universe: &Universe,
+    envs: &EnvSet,
+    range: &EnvSet,
+    first: Package,
+) -> String {
+    let named =
+        |package| format!("{package} {}", describe_releases(universe, package, envs, range));
+    let is_exact = |package: &Package| *envs == universe.same_builds(*package, envs) & range;
+    let second = if first == Package::Dsl { Package::Quack } else { Package::Dsl };
+    match [first, second].into_iter().find(is_exact) {
+        Some(package) => named(package),
+        None if envs.intersects(&universe.with_package(Package::Quack)) => {
+            format!("{} with {}", named(Package::Quack), named(Package::Dsl))
+        }
+        None => named(Package::Dsl),
+    }
+}
+
+/// Such as `4.4.1 to 4.5.3 (cu13), 4.6.0 to 4.9.0`. A run skips releases outside the range.
+pub(crate) fn describe_releases(
+    universe: &Universe,
+    package: Package,
+    envs: &EnvSet,
+    range: &EnvSet,
+) -> String {
+    let flavors = |envs: &EnvSet| {
+        Flavor::ALL
+            .into_iter()
+            .filter(|flavor| envs.intersects(&universe.with_flavor(*flavor)))
+            .collect_vec()
+    };
+    let releases = universe.releases_in(package, range).into_iter().map(|version| {
+        let release = universe.with_release(package, version);
+        let (held, offered) = (flavors(&(envs & &release)), flavors(&(release & range)));
+        let suffix = match held[..] {
+            [] => None,
+            [only] if offered.len() > 1 && package == Package::Dsl => Some(format!(" ({only})")),
+            _ => Some(String::new()),
+        };
+        (version, suffix)
+    });
+    let releases = releases.collect_vec();
+    let runs = releases.chunk_by(|a, b| a.1 == b.1).filter_map(|run| {
+        let ((first, suffix), (last, _)) = (&run[0], &run[run.len() - 1]);
+        let span = if first == last { first.to_string() } else { format!("{first} to {last}") };
+        Some(span + suffix.as_ref()?)
+    });
+    runs.collect_vec().join(", ")
+}

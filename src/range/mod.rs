@@ -1,0 +1,116 @@
+//! From requirement files to the set of environments that they allow.
+
+mod conflict;
+mod describe;
+mod pyproject;
+mod requirement;
+mod requirements_file;
+mod resolve;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+pub(crate) use conflict::Conflict;
+pub(crate) use describe::{describe, describe_releases};
+pub(crate) use requirement::Requirement;
+pub(crate) use resolve::Policy;
+
+use crate::config::RANGE_FILES;
+use crate::signatures::Package;
+use crate::source::{Location, Source};
+
+/// What a project declares about the DSL and quack.
+#[derive(Clone, Default)]
+pub(crate) struct Range {
+    pub(crate) requirements: Vec<Requirement>,
+    /// The extras that were read, because the base dependencies name neither package.
+    extras: Vec<String>,
+    /// The files and specifiers that it was read from, to tell the user.
+    pub(crate) origins: Vec<String>,
+}
+
+impl Range {
+    /// The range of the first file at the root that names one of the packages.
+    pub(crate) fn discover(root: &Path) -> Result<Self> {
+        for path in RANGE_FILES.map(|name| root.join(name)).iter().filter(|path| path.exists()) {
+            let mut range = Self::default();
+            range.add_file(path)?;
+            if !range.requirements.is_empty() {
+                return Ok(range);
+            }
+        }
+        Ok(Self::default())
+    }
+
+    /// Adds a `--range` value or a `range` setting: a file under `folder`, or a requirement.
+    pub(crate) fn add(
+        &mut self,
+        text: &str,
+        folder: &Path,
+        place: Option<&Location>,
+    ) -> Result<()> {
+        let path = folder.join(text);
+        if path.exists() {
+            return self.add_file(&path);
+        }
+        let context = place.map_or("--range".to_string(), ToString::to_string);
+        let is_bare = text.starts_with(['<', '>', '=', '!', '~']);
+        let line = if is_bare { format!("{}{text}", Package::Dsl) } else { text.to_string() };
+        let own = Location::at(&Source::new("--range", line.clone()), 0..line.len());
+        match Requirement::parse(&line, place.unwrap_or(&own)) {
+            Ok(Some(requirement)) => self.requirements.push(requirement),
+            Err(cause) if requirement::names_a_package(&line) => bail!("{context}: {cause}"),
+            _ => bail!(
+                "{context}: `{text}` is neither a file nor a requirement on {} or {}",
+                Package::Dsl,
+                Package::Quack
+            ),
+        }
+        self.origins.push(line);
+        Ok(())
+    }
+
+    /// The range of some requirement lines that dslcheck wrote itself.
+    pub(crate) fn of_lines(lines: &[String]) -> Self {
+        let parse = |line: &String| {
+            let location = Location::at(&Source::new("advice", line.clone()), 0..line.len());
+            Requirement::parse(line, &location).ok().flatten()
+        };
+        Self { requirements: lines.iter().filter_map(parse).collect(), ..Self::default() }
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<()> {
+        let mut origin = crate::source::shown(path);
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            let (requirements, extras) = pyproject::read(path)?;
+            if !extras.is_empty() {
+                origin = format!("{origin} [{}]", extras.join(", "));
+            }
+            self.requirements.extend(requirements);
+            self.extras.extend(extras);
+        } else {
+            self.requirements.extend(requirements_file::read(path)?);
+        }
+        self.origins.push(origin);
+        Ok(())
+    }
+
+    pub(crate) fn on(&self, package: Package) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().filter(move |requirement| requirement.package == package)
+    }
+
+    /// A constraint limits a package without requiring it.
+    pub(crate) fn requires(&self, package: Package) -> bool {
+        self.on(package).any(|requirement| !requirement.is_constraint)
+    }
+
+    /// Requiring quack declares the DSL too, through quack's own requirement.
+    pub(crate) fn declares(&self, package: Package) -> bool {
+        self.requires(package) || self.requires(Package::Quack)
+    }
+
+    pub(crate) fn wants_cu13(&self) -> bool {
+        self.requirements.iter().any(|requirement| requirement.cu13)
+    }
+}

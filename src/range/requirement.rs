@@ -1,0 +1,110 @@
+//! One requirement on the DSL or on quack.
+
+use std::fmt;
+
+use pep440_rs::{Operator, Version, VersionSpecifiers};
+use pep508_rs::{MarkerTree, VerbatimUrl, VersionOrUrl};
+
+use crate::signatures::Package;
+use crate::source::Location;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Requirement {
+    pub(crate) package: Package,
+    pub(crate) specifiers: VersionSpecifiers,
+    pub(crate) cu13: bool,
+    /// It points at a URL or a folder, and so has no version.
+    pub(crate) is_direct: bool,
+    pub(super) is_constraint: bool,
+    pub(super) marker: MarkerTree,
+    pub(crate) location: Location,
+}
+
+fn leading_name(text: &str) -> &str {
+    let is_name = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    text.trim_start().split(|letter| !is_name(letter)).next().unwrap_or("")
+}
+
+/// The DSL's `-libs-*` wheels share its version, and `-libs-cu13` stands for its extra.
+fn identify(name: &str) -> Option<(Package, bool)> {
+    let name = Package::normalize(name);
+    match name.strip_prefix("nvidia-cutlass-dsl-libs-") {
+        Some(part) => Some((Package::Dsl, part == "cu13")),
+        None => Some((Package::from_name(&name)?, false)),
+    }
+}
+
+pub(super) fn names_a_package(text: &str) -> bool {
+    identify(leading_name(text)).is_some()
+}
+
+impl Requirement {
+    /// `None` for a requirement on another package, which is not ours to find fault with.
+    pub(crate) fn parse(text: &str, location: &Location) -> Result<Option<Self>, String> {
+        let name = leading_name(text);
+        let Some((package, cu13)) = identify(name) else {
+            let rest = text.trim_start()[name.len()..].trim_start();
+            let continues =
+                rest.is_empty() || rest.starts_with(['[', '(', '<', '>', '=', '!', '~', ';', '@']);
+            let is_plausible = !name.is_empty() && continues;
+            return if is_plausible {
+                Ok(None)
+            } else {
+                Err(format!("`{text}` is not a requirement"))
+            };
+        };
+        let mut requirement = Self::any(package, location);
+        requirement.cu13 = cu13;
+        if text.split(';').next().is_some_and(|head| head.contains('@')) {
+            return Ok(Some(Self { is_direct: true, ..requirement }));
+        }
+        let parsed = text
+            .parse::<pep508_rs::Requirement<VerbatimUrl>>()
+            .map_err(|error| format!("cannot read the requirement `{text}`: {}", error.message))?;
+        requirement.cu13 |= parsed.extras.iter().any(|extra| extra.as_ref() == "cu13");
+        requirement.marker = parsed.marker;
+        if let Some(VersionOrUrl::VersionSpecifier(specifiers)) = parsed.version_or_url {
+            requirement.specifiers = specifiers;
+        }
+        Ok(Some(requirement))
+    }
+
+    /// A URL or path that names its package by `#egg=` or by a wheel's file name.
+    pub(super) fn parse_direct(text: &str, location: &Location) -> Option<Self> {
+        if let Some((_, egg)) = text.split_once("egg=") {
+            let (package, _) = identify(leading_name(egg))?;
+            return Some(Self { is_direct: true, ..Self::any(package, location) });
+        }
+        let mut parts = text.rsplit('/').next()?.strip_suffix(".whl")?.split('-');
+        Self::parse(&format!("{}=={}", parts.next()?, parts.next()?), location).ok()?
+    }
+
+    fn any(package: Package, location: &Location) -> Self {
+        Self {
+            package,
+            specifiers: VersionSpecifiers::empty(),
+            cu13: false,
+            is_direct: false,
+            is_constraint: false,
+            marker: MarkerTree::TRUE,
+            location: location.clone(),
+        }
+    }
+
+    pub(crate) fn admits(&self, version: &Version) -> bool {
+        self.specifiers.contains(version)
+    }
+
+    /// To exclude a pre-release is not to ask for them.
+    pub(super) fn names_prerelease(&self) -> bool {
+        let mut asking = self.specifiers.iter().filter(|one| *one.operator() != Operator::NotEqual);
+        asking.any(|specifier| specifier.version().any_prerelease())
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let specifiers = self.specifiers.to_string().replace(' ', "");
+        write!(f, "{}{}{specifiers}", self.package, if self.cu13 { "[cu13]" } else { "" })
+    }
+}

@@ -1,0 +1,120 @@
+//! Reads requirements files, in pip's format.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::Requirement;
+use crate::source::{Location, Source, shown};
+
+const INCLUDE_LIMIT: usize = 32;
+
+pub(super) fn read(path: &Path) -> Result<Vec<Requirement>> {
+    let mut reader = Reader::default();
+    reader.read(path, false)?;
+    Ok(reader.requirements)
+}
+
+#[derive(Default)]
+struct Reader {
+    requirements: Vec<Requirement>,
+    including: Vec<PathBuf>,
+    /// A file that many others include is read once.
+    done: FxHashSet<(PathBuf, bool)>,
+}
+
+impl Reader {
+    fn read(&mut self, path: &Path, is_constraint: bool) -> Result<()> {
+        let identity = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
+        if self.including.contains(&identity) {
+            let cycle = self.including.iter().skip_while(|open| **open != identity);
+            bail!(
+                "the includes form a cycle: {}",
+                cycle.chain([&identity]).map(|p| shown(p)).join(" -> ")
+            );
+        }
+        if self.including.len() > INCLUDE_LIMIT {
+            bail!("the includes are nested deeper than the limit of {INCLUDE_LIMIT}");
+        }
+        if !self.done.insert((identity.clone(), is_constraint)) {
+            return Ok(());
+        }
+        let source = Source::read(path)?;
+        self.including.push(identity);
+        for (line, span) in logical_lines(&source.text) {
+            let location = Location::at(&source, span);
+            self.line(&line, path, &location, is_constraint)
+                .with_context(|| location.to_string())?;
+        }
+        self.including.pop();
+        Ok(())
+    }
+
+    fn line(
+        &mut self,
+        line: &str,
+        path: &Path,
+        location: &Location,
+        is_constraint: bool,
+    ) -> Result<()> {
+        for (short, long, constrains) in
+            [("-r", "--requirement", is_constraint), ("-c", "--constraint", true)]
+        {
+            if let Some(target) = option_value(line, short, long) {
+                if target.contains("://") {
+                    bail!("cannot read {target}: dslcheck does not use the network");
+                }
+                return self.read(&path.with_file_name("").join(target), constrains);
+            }
+        }
+        let editable = option_value(line, "-e", "--editable");
+        if line.starts_with('-') && editable.is_none() {
+            return Ok(());
+        }
+        // Options such as `--hash` follow the requirement.
+        let text = editable.unwrap_or(line).replace('\t', " ");
+        let text = text.split(" --").next().unwrap_or("").trim();
+        let head = text.split(['@', ';']).next().unwrap_or("");
+        let is_archive = [".whl", ".zip", ".tar.gz"].iter().any(|suffix| head.ends_with(suffix));
+        let found = if is_archive || head.starts_with('.') || head.contains(['/', '\\', '$']) {
+            Requirement::parse_direct(text, location)
+        } else {
+            Requirement::parse(text, location).map_err(|cause| anyhow!(cause))?
+        };
+        self.requirements
+            .extend(found.map(|requirement| Requirement { is_constraint, ..requirement }));
+        Ok(())
+    }
+}
+
+fn option_value<'a>(line: &'a str, short: &str, long: &str) -> Option<&'a str> {
+    let value = line.strip_prefix(long).or_else(|| line.strip_prefix(short))?;
+    Some(value.trim_start_matches('=').trim().trim_matches(['"', '\'']))
+}
+
+/// Each line without its comment and joined to its continuations, and the span of its first part.
+fn logical_lines(text: &str) -> Vec<(String, Range<usize>)> {
+    let mut lines: Vec<(String, Range<usize>)> = Vec::new();
+    let (mut offset, mut continued) = (0, false);
+    for raw in text.replace("\r\n", " \n").split_inclusive(['\n', '\r']) {
+        let comment = raw
+            .match_indices('#')
+            .find(|(at, _)| raw[..*at].chars().next_back().is_none_or(char::is_whitespace));
+        let code = raw[..comment.map_or(raw.len(), |(at, _)| at)].trim_end();
+        let part = code.trim_end_matches('\\');
+        match lines.last_mut() {
+            Some((line, _)) if continued => line.push_str(part),
+            _ => {
+                let start = offset + part.len() - part.trim_start().len();
+                lines.push((part.into(), start..start + part.trim().len()));
+            }
+        }
+        continued = part.len() < code.len();
+        offset += raw.len();
+    }
+    let trimmed = lines.into_iter().map(|(line, span)| (line.trim().to_string(), span));
+    trimmed.filter(|(line, _)| !line.is_empty()).collect()
+}

@@ -1,0 +1,79 @@
+//! Gathers findings by their cause.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use crate::env_set::EnvSet;
+use crate::finding::Finding;
+
+/// The findings of one cause, or of one family of causes, in the order of the source.
+pub(super) struct Cause<'a> {
+    pub(super) findings: Vec<&'a Finding>,
+}
+
+impl<'a> Cause<'a> {
+    /// Errors come first, and each level is in the order of its first sites.
+    pub(super) fn gather(findings: &'a [Finding]) -> Vec<Self> {
+        let title = |finding: &'a Finding| finding.family.as_ref().unwrap_or(&finding.message);
+        let mut causes = Self::by(findings, |finding| {
+            (finding.level, finding.rule, &finding.symbol, title(finding))
+        });
+        causes.sort_by_key(|cause| cause.first().level);
+        causes
+    }
+
+    /// The single causes of a family.
+    pub(super) fn members(&self) -> Vec<Self> {
+        Self::by(self.findings.iter().copied(), |finding| &finding.message)
+    }
+
+    fn by<K: Ord>(
+        findings: impl IntoIterator<Item = &'a Finding>,
+        key: impl Fn(&'a Finding) -> K,
+    ) -> Vec<Self> {
+        let (mut places, mut causes) = (BTreeMap::new(), Vec::<Self>::new());
+        for finding in findings {
+            let place = *places.entry(key(finding)).or_insert(causes.len());
+            match causes.get_mut(place) {
+                Some(cause) => cause.findings.push(finding),
+                None => causes.push(Self { findings: vec![finding] }),
+            }
+        }
+        causes
+    }
+
+    pub(super) fn first(&self) -> &'a Finding {
+        self.findings[0]
+    }
+
+    pub(super) fn environments(&self) -> EnvSet {
+        EnvSet::union_of(self.findings.iter().map(|finding| &finding.environments))
+    }
+
+    /// Such as `a/b.py:3,9 c.py:4 and 7 more`. A folder is named only where it changes.
+    pub(super) fn sites(&self, skip: usize, width: usize) -> Option<String> {
+        let places = self
+            .findings
+            .iter()
+            .map(|finding| (finding.location.source.path.as_str(), finding.location.line()));
+        let places = places.dedup().collect_vec();
+        let (mut text, mut previous) = (String::new(), skip.checked_sub(1).map(|at| places[at].0));
+        for (at, (path, line)) in places.iter().enumerate().skip(skip) {
+            let folder = |path: &'a str| path.rsplit_once('/').map(|(folder, _)| folder);
+            let word = match previous {
+                Some(previous) if previous == *path && !text.is_empty() => format!(",{line}"),
+                Some(previous) if folder(previous) == folder(path) => {
+                    format!(" {}:{line}", path.rsplit('/').next().unwrap_or(path))
+                }
+                _ => format!(" {path}:{line}"),
+            };
+            if !text.is_empty() && text.len() + word.len() > width {
+                return Some(format!("{} and {} more", text.trim_start(), places.len() - at));
+            }
+            text.push_str(&word);
+            previous = Some(path);
+        }
+        (!text.is_empty()).then(|| text.trim_start().into())
+    }
+}

@@ -1,0 +1,202 @@
+//! The end of a report: the grid, the fresh install, the range to paste, and what was checked.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use itertools::{Itertools, Position};
+use pep440_rs::Version;
+
+use super::{WIDTH, counted, printable};
+use crate::check::Checked;
+use crate::env_set::EnvSet;
+use crate::finding::Level;
+use crate::range;
+use crate::signatures::Package;
+use crate::verdict::{Cell, Grid};
+
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+
+pub(super) fn style(level: Level) -> Style {
+    if level == Level::Error { AnsiColor::BrightRed } else { AnsiColor::Yellow }.on_default().bold()
+}
+
+/// For lines where the full names of the packages would leave no room.
+pub(super) fn short_releases(checked: &Checked, envs: &EnvSet, first: Package) -> String {
+    let text = range::describe(checked.timeline.universe(), envs, &checked.envs, first);
+    text.replace(Package::Dsl.name(), "DSL").replace(Package::Quack.name(), "quack")
+}
+
+pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    if !checked.verdict.broken.is_empty() {
+        write_grid(out, checked)?;
+        write_fresh_install(out, checked)?;
+        write_advice(out, checked)?;
+        writeln!(out)?;
+    }
+    write_scope(out, checked)?;
+    write_totals(out, checked)
+}
+
+fn write_grid(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    let with_quack = checked.range.requires(Package::Quack);
+    let grid =
+        Grid::new(checked.timeline.universe(), &checked.envs, &checked.verdict.broken, with_quack);
+    let end = |(first, last): (&Version, &Version)| {
+        if first == last { String::new() } else { format!("-{last}") }
+    };
+    let labels = grid
+        .rows
+        .iter()
+        .map(|(run, _)| run.map(|run| format!("{}{}", run.0, end(run))).unwrap_or_default())
+        .collect_vec();
+    let corner = if with_quack { "quack \\ DSL" } else { "DSL" };
+    let margin = labels.iter().map(String::len).max().unwrap_or(0).max(corner.len());
+    let heads = grid.columns.iter().map(|run| [run.0.to_string(), end(*run)]).collect_vec();
+    let width = |column: usize| heads[column].iter().map(String::len).max().unwrap_or(0);
+
+    // Columns that do not fit go to another band below.
+    let mut used = margin;
+    let bands = (0..heads.len()).chunk_by(|column| {
+        let needed = width(*column) + 2;
+        let start = if used % WIDTH + needed >= WIDTH {
+            used.next_multiple_of(WIDTH) + margin
+        } else {
+            used
+        };
+        used = start + needed;
+        start / WIDTH
+    });
+    for (_, band) in &bands {
+        let band = band.collect_vec();
+        for (line, label) in [corner, ""].into_iter().enumerate() {
+            let cells = band
+                .iter()
+                .map(|column| format!("  {:<1$}", heads[*column][line], width(*column)))
+                .join("");
+            if !cells.trim().is_empty() {
+                writeln!(out, "{label:margin$}{}", cells.trim_end())?;
+            }
+        }
+        for (label, (_, cells)) in labels.iter().zip(&grid.rows) {
+            let cell = |(position, column): (Position, &usize)| {
+                let (text, style) = appearance(cells[*column]);
+                let is_last = matches!(position, Position::Last | Position::Only);
+                format!("  {style}{text:<0$}{style:#}", if is_last { 0 } else { width(*column) })
+            };
+            writeln!(out, "{label:margin$}{}", band.iter().with_position().map(cell).join(""))?;
+        }
+    }
+    let shown = || grid.rows.iter().flat_map(|(_, cells)| cells);
+    let legend = [
+        shown()
+            .any(|cell| matches!(cell, Cell::WorksOnly(_)))
+            .then_some("a flavor: only that one works"),
+        shown().contains(&Cell::NotInstallable).then_some("a dot: cannot be installed together"),
+    ];
+    let legend = legend.into_iter().flatten().join("; ");
+    if legend.is_empty() { writeln!(out) } else { writeln!(out, "({legend})\n") }
+}
+
+fn appearance(cell: Cell) -> (&'static str, Style) {
+    match cell {
+        Cell::NotInstallable => (".", Style::new().dimmed()),
+        Cell::Works => ("ok", GOOD),
+        Cell::WorksOnly(flavor) => (flavor.name(), style(Level::Warning)),
+        Cell::Fails => ("FAIL", style(Level::Error)),
+    }
+}
+
+fn write_fresh_install(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    let Some(index) = checked.verdict.fresh else { return Ok(()) };
+    let fresh = checked.timeline.universe().environment(index);
+    let quack =
+        fresh.quack.map(|quack| format!(" and {} {quack}", Package::Quack)).unwrap_or_default();
+    let has_error = checked
+        .findings
+        .iter()
+        .any(|finding| finding.is_error() && finding.environments.contains(index));
+    let (outcome, style) = if has_error { ("fails", style(Level::Error)) } else { ("works", GOOD) };
+    writeln!(
+        out,
+        "A fresh install {style}{outcome}{style:#}: it gets {} {} ({}){quack}.",
+        Package::Dsl,
+        fresh.dsl,
+        fresh.flavor
+    )
+}
+
+fn write_advice(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    let Some(advice) = &checked.verdict.advice else {
+        return writeln!(out, "No part of the range works, so no pin can stand in for an edit.");
+    };
+    let size = counted(checked.timeline.universe().count(&advice.envs), "environment");
+    writeln!(out, "The widest range that works as the code stands ({size}):\n")?;
+    for line in &advice.requirements {
+        writeln!(out, "    {GOOD}{line}{GOOD:#}")?;
+    }
+    if advice.flavors != checked.flavors {
+        let flavors = advice.flavors.iter().map(|flavor| format!("\"{flavor}\"")).join(", ");
+        writeln!(
+            out,
+            "\n    # One flavor must go. In pyproject.toml:\n    [tool.dslcheck]\n    {GOOD}flavors = [{flavors}]{GOOD:#}"
+        )?;
+    }
+    Ok(())
+}
+
+/// Where the range came from, and where an open one had to stop.
+fn write_scope(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    let universe = checked.timeline.universe();
+    let origins = if checked.range.origins.is_empty() {
+        "none declared".into()
+    } else {
+        checked.range.origins.join(", ")
+    };
+    let used = Package::ALL
+        .into_iter()
+        .filter(|package| !universe.releases_in(*package, &checked.envs).is_empty());
+    let releases = used.clone().map(|package| {
+        format!(
+            "{package} {}",
+            range::describe_releases(universe, package, &checked.envs, &checked.envs)
+        )
+    });
+    let newest = used
+        .filter_map(|package| Some(format!("{package} {}", universe.newest(package)?)))
+        .join(" and ");
+    let mut text = format!("Range: {origins}");
+    if !checked.envs.is_empty() {
+        let flavors = universe
+            .iter(&checked.envs)
+            .map(|environment| environment.flavor)
+            .sorted()
+            .dedup()
+            .join(" and ");
+        let releases = releases.collect_vec().join("; ");
+        text = format!(
+            "{text} ({releases}; {flavors}).\nThe snapshots end at {newest}; `dslcheck snapshot` adds later releases."
+        );
+    }
+    text.lines().try_for_each(|line| writeln!(out, "{}", textwrap::fill(&printable(line), WIDTH)))
+}
+
+pub(super) fn write_totals(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
+    let universe = checked.timeline.universe();
+    let errors = checked.findings.iter().filter(|finding| finding.is_error()).count();
+    let warnings = checked.findings.len() - errors;
+    let (files, envs) =
+        (counted(checked.files, "file"), counted(universe.count(&checked.envs), "environment"));
+    let (found, style) = if errors == 0 {
+        ("no errors".into(), GOOD)
+    } else {
+        (counted(errors, "error"), style(Level::Error))
+    };
+    let warnings =
+        if warnings == 0 { String::new() } else { format!(", {}", counted(warnings, "warning")) };
+    let broken = match universe.count(&checked.verdict.broken) {
+        0 => String::new(),
+        1 => "; 1 environment breaks".into(),
+        count => format!("; {count} environments break"),
+    };
+    writeln!(out, "Checked {files} in {envs}: {style}{found}{style:#}{warnings}{broken}.")
+}

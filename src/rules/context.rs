@@ -1,0 +1,188 @@
+//! What every rule is given, and the one way in which a break becomes findings.
+
+use rustc_hash::FxHashSet;
+
+use super::Rule;
+use super::patches::Patches;
+use crate::analysis::{Analysis, Site, Use};
+use crate::env_set::EnvSet;
+use crate::finding::{Finding, Level};
+use crate::memo::Memo;
+use crate::project::Project;
+use crate::range::{self, Conflict, Range};
+use crate::signatures::{Exception, Package, SymbolId, Timeline};
+use crate::source::Location;
+
+pub(crate) struct Context<'a> {
+    pub(super) project: &'a Project,
+    pub(super) timeline: &'a Timeline,
+    pub(super) analysis: &'a Analysis,
+    pub(super) range: &'a Range,
+    /// The environments of the range. If there are none, the conflict says why.
+    pub(super) envs: &'a EnvSet,
+    pub(super) conflict: Option<&'a Conflict>,
+    pub(super) patches: Patches<'a>,
+    pub(super) added_members: FxHashSet<&'a str>,
+    unimportable: Memo<SymbolId, EnvSet>,
+    pub(super) helps: Memo<(SymbolId, EnvSet), Option<String>>,
+}
+
+/// Something that goes wrong at a use, before guards and the range are taken into account.
+pub(super) struct Break<'a> {
+    pub(super) rule: &'a Rule,
+    pub(super) at: &'a Use,
+    pub(super) envs: EnvSet,
+    /// What it raises, if a handler could catch that.
+    pub(super) exception: Option<Exception>,
+    /// Where it is not certain, and why not.
+    pub(super) unsure: Option<(EnvSet, &'static str)>,
+}
+
+impl<'a> Break<'a> {
+    pub(super) fn new(rule: &'a Rule, at: &'a Use, envs: EnvSet) -> Self {
+        Self { rule, at, envs, exception: None, unsure: None }
+    }
+
+    pub(super) fn raising(self, exception: Exception) -> Self {
+        Self { exception: Some(exception), ..self }
+    }
+
+    pub(super) fn unsure(self, envs: EnvSet, why: &'static str) -> Self {
+        Self { unsure: envs.non_empty().map(|envs| (envs, why)).or(self.unsure), ..self }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(
+        project: &'a Project,
+        timeline: &'a Timeline,
+        analysis: &'a Analysis,
+        range: &'a Range,
+        envs: &'a EnvSet,
+        conflict: Option<&'a Conflict>,
+    ) -> Self {
+        Self {
+            project,
+            timeline,
+            analysis,
+            range,
+            envs,
+            conflict,
+            patches: Patches::new(timeline, analysis),
+            added_members: analysis.record.added_members.iter().map(|name| name.as_str()).collect(),
+            unimportable: Memo::default(),
+            helps: Memo::default(),
+        }
+    }
+
+    /// The uses in the files that were asked about.
+    pub(super) fn uses(&self) -> impl Iterator<Item = &'a Use> {
+        self.analysis.record.uses.iter().filter(|one| self.is_reported(&one.site))
+    }
+
+    pub(super) fn is_reported(&self, site: &Site) -> bool {
+        self.project[site.node.module].file.as_ref().is_some_and(|file| file.is_reported)
+    }
+
+    pub(super) fn locate(&self, site: &Site) -> Location {
+        Location::new(&self.project.file(site.node.module).source, site.range)
+    }
+
+    pub(super) fn describe(&self, envs: &EnvSet, package: Package) -> String {
+        range::describe(self.timeline.universe(), envs, self.envs, package)
+    }
+
+    /// The environments of the range in which a use is judged.
+    pub(super) fn judged(&self, at: &Use) -> EnvSet {
+        (self.analysis.reach.of(&at.site).possible & self.envs)
+            - &self.unimportable_above(at.symbol)
+    }
+
+    /// Where quack fails before it gets as far as this symbol. That is reported at the import.
+    fn unimportable_above(&self, id: SymbolId) -> EnvSet {
+        let symbol = &self.timeline[id];
+        let Some((parent, _)) =
+            symbol.parent.as_ref().filter(|_| self.timeline.is_reached_through_quack(id))
+        else {
+            return EnvSet::EMPTY;
+        };
+        self.unimportable.get(
+            parent,
+            || *parent,
+            || {
+                let failures = self.patches.unrepaired(self.timeline.import_failures(*parent));
+                let certain =
+                    failures.iter().filter(|failure| !failure.maybe).map(|failure| &failure.envs);
+                EnvSet::union_of(certain) | &self.unimportable_above(*parent)
+            },
+        )
+    }
+
+    /// Turns a break into an error where it is certain, and a warning where it is not. `explain`
+    /// gets each finding with its environments set, and writes the words.
+    pub(super) fn report(&self, fault: &Break, explain: impl Fn(&mut Finding)) -> Vec<Finding> {
+        let site = &fault.at.site;
+        let is_stubbed = fault.exception.is_some_and(|exception| site.stubbed.contains(exception));
+        let is_caught = fault.exception.is_some_and(|exception| site.caught.contains(exception));
+        if !fault.envs.intersects(self.envs) || is_caught && !is_stubbed {
+            return Vec::new();
+        }
+        let mut rest = self.judged(fault.at) & &fault.envs;
+        let unasked = self.range.unasked_flavor(self.timeline.universe());
+        let doubts = [
+            is_stubbed.then_some((EnvSet::ALL, "the handler only defines stand-ins that raise")),
+            fault.unsure.clone(),
+            Some((
+                !&self.analysis.reach.of(site).certain,
+                "it is under a test of the packages that could not be evaluated",
+            )),
+        ];
+        let mut parts = Vec::new();
+        for (envs, why) in doubts.into_iter().flatten().filter(|_| fault.rule.level == Level::Error)
+        {
+            parts.push((&rest & &envs, Some(why)));
+            rest -= &envs;
+        }
+        let is_unasked = rest.is_subset(&unasked) && fault.rule.level == Level::Error;
+        parts.push((
+            rest,
+            is_unasked.then_some("only a machine with a CUDA 12 driver loads cu12 here"),
+        ));
+
+        let finding = |(envs, why): (EnvSet, Option<&str>)| {
+            let level = if why.is_some() { Level::Warning } else { fault.rule.level };
+            let symbol = &self.timeline[fault.at.symbol];
+            let mut finding =
+                Finding::new(fault.rule.name, level, self.locate(site), String::new());
+            (finding.symbol, finding.package, finding.curable) =
+                (symbol.path.clone(), symbol.package(), true);
+            finding.environments = envs.non_empty()?;
+            explain(&mut finding);
+            self.explain_guard(site, &mut finding);
+            finding.notes.extend(why.map(|why| format!("this is a warning because {why}")));
+            Some(finding)
+        };
+        parts.into_iter().filter_map(finding).collect()
+    }
+
+    /// Points at the test that was meant to keep these environments away, and did not.
+    fn explain_guard(&self, site: &Site, finding: &mut Finding) {
+        let Some(guard) =
+            site.guard.as_ref().filter(|guard| guard.range != site.range && finding.is_error())
+        else {
+            return;
+        };
+        let label = if finding.environments.intersects(&guard.ignored) {
+            finding.message.push_str(", and a plain `if` guards nothing in traced code");
+            finding.help = Some("wrap the condition in `cutlass.const_expr(...)`".into());
+            "the DSL traces both branches of this".to_string()
+        } else {
+            let envs = self.describe(&finding.environments, finding.package);
+            match guard.outcome {
+                Some(outcome) => format!("still {outcome} on {envs}"),
+                None => format!("lets {envs} through"),
+            }
+        };
+        finding.guard = Some((Location::new(&finding.location.source, guard.range), label));
+    }
+}

@@ -1,0 +1,30 @@
+//! The project imports a package that its requirements do not name.
+
+use super::{Context, Rule};
+use crate::finding::{Finding, Level};
+use crate::signatures::Package;
+
+pub(super) static RULE: Rule = Rule { name: "undeclared-dependency", level: Level::Warning, check };
+
+fn check(context: &Context) -> Vec<Finding> {
+    let undeclared = Package::ALL.into_iter().filter(|package| !context.range.declares(*package));
+    let findings = undeclared.filter_map(|package| {
+        let first = context
+            .analysis
+            .first_import(context.timeline, package)
+            .filter(|at| context.is_reported(&at.site))?;
+        let message = format!("`{}` is imported, but {package} is not required", package.module());
+        let mut finding = Finding::new(RULE.name, RULE.level, context.locate(&first.site), message);
+        (finding.symbol, finding.package) = (package.module().into(), package);
+        finding.environments.clone_from(context.envs);
+        finding.notes.push(match package {
+            Package::Dsl => "only the newest release was checked".into(),
+            Package::Quack => {
+                "only the newest release that fits each DSL release was checked".into()
+            }
+        });
+        finding.help = Some(format!("require {package}, or name a range with --range"));
+        Some(finding)
+    });
+    findings.collect()
+}

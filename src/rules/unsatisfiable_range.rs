@@ -1,0 +1,19 @@
+//! No environment can be installed.
+
+use super::{Context, Rule};
+use crate::finding::{Finding, Level};
+use crate::range::Conflict;
+
+pub(super) static RULE: Rule = Rule { name: "unsatisfiable-range", level: Level::Error, check };
+
+fn check(context: &Context) -> Vec<Finding> {
+    let Some(Conflict::Between { requirements, reason }) = context.conflict else {
+        return Vec::new();
+    };
+    let Some((first, others)) = requirements.split_first() else { return Vec::new() };
+    let mut finding = Finding::new(RULE.name, RULE.level, first.location.clone(), reason.clone());
+    finding.symbol = first.package.name().into();
+    finding.guard =
+        others.first().map(|other| (other.location.clone(), "conflicts with this".into()));
+    vec![finding]
+}

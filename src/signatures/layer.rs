@@ -1,0 +1,185 @@
+//! One snapshot file, searched in place: a lookup decodes only the lines that it needs.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::header::Header;
+use super::spans::Spans;
+use super::{Build, Fact, Package, sections};
+
+type Index = &'static [(&'static str, usize, usize)];
+
+#[expect(clippy::unreadable_literal, reason = "generated offsets")]
+static EMBEDDED: [(&str, Index); 2] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+/// The name of a module's own entry in its section.
+const MODULE: &str = "<module>";
+
+pub(super) struct Layer {
+    pub(super) builds: Vec<Build>,
+    text: Cow<'static, str>,
+    sections: Vec<(Cow<'static, str>, usize, usize)>,
+}
+
+pub(super) struct Line<'a> {
+    pub(super) section: &'a str,
+    pub(super) name: &'a str,
+    pub(super) spans: &'a str,
+    pub(super) fact: &'a str,
+}
+
+impl<'a> Line<'a> {
+    fn parse(section: &'a str, text: &'a str) -> Option<Self> {
+        let (name, rest) = text.split_once('\t')?;
+        let (spans, fact) = rest.split_once('\t')?;
+        Some(Self { section, name, spans, fact })
+    }
+}
+
+/// The section and the name under which a key is filed.
+pub(super) fn split_key(key: &str) -> (&str, &str) {
+    key.split_once(':').unwrap_or((key, MODULE))
+}
+
+impl Layer {
+    pub(super) fn embedded(package: Package) -> Self {
+        let (text, index) = EMBEDDED[package as usize];
+        let header = Header::parse(text, package).expect("a test reads the embedded snapshots");
+        let sections = index.iter().map(|&(name, start, end)| (name.into(), start, end));
+        Self { builds: header.builds, text: text.into(), sections: sections.collect() }
+    }
+
+    /// `None` if there is no such file.
+    pub(super) fn read(path: &Path, package: Package) -> Result<Option<Self>> {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            other => other.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        Self::parse(bytes, package).map(Some).map_err(|error| {
+            anyhow!(
+                "cannot use the snapshot {}:{error}\n\
+                 If it is damaged, restore it, or delete it and run `dslcheck snapshot` again.",
+                path.display()
+            )
+        })
+    }
+
+    pub(super) fn parse(bytes: Vec<u8>, package: Package) -> Result<Self> {
+        let mut text = String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            anyhow!("{}: not UTF-8", memchr::memchr_iter(b'\n', valid).count() + 1)
+        })?;
+        // Git may check the file out with CRLF.
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n");
+        }
+        let header = Header::parse(&text, package)?;
+        if !header.matches(&text) {
+            validate(&text)?;
+            let lines = text.lines().count();
+            bail!(
+                "{lines}: the file ends here with the wrong checksum; it was cut short or edited"
+            );
+        }
+        let sections = sections::scan(&text)
+            .map(|(name, start, end)| (name.to_string().into(), start, end))
+            .collect();
+        Ok(Self { builds: header.builds, text: text.into(), sections })
+    }
+
+    pub(super) fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        self.sections.iter().flat_map(|(name, start, end)| {
+            self.text[*start..*end].lines().filter_map(|line| Line::parse(name, line))
+        })
+    }
+
+    /// The lines about one key.
+    pub(super) fn find<'a>(&'a self, key: &'a str) -> impl Iterator<Item = Line<'a>> {
+        let (section, name) = split_key(key);
+        self.starting_at(section, name).take_while(move |line| line.name == name)
+    }
+
+    /// The lines of a section, from the first whose name is not before `name`.
+    pub(super) fn starting_at<'a>(
+        &'a self,
+        section: &'a str,
+        name: &str,
+    ) -> impl Iterator<Item = Line<'a>> + use<'a> {
+        let found = self.sections.binary_search_by(|(known, ..)| (**known).cmp(section));
+        let body = found.map_or("", |at| &self.text[self.sections[at].1..self.sections[at].2]);
+        let start = first_line_from(body.as_bytes(), name.as_bytes());
+        body[start..].lines().filter_map(move |line| Line::parse(section, line))
+    }
+
+    pub(super) fn section_names(&self) -> impl Iterator<Item = &str> {
+        self.sections.iter().map(|(name, ..)| &**name)
+    }
+}
+
+fn first_line_from(body: &[u8], name: &[u8]) -> usize {
+    let (mut low, mut high) = (0, body.len());
+    while low < high {
+        let middle = low + (high - low) / 2;
+        let start = memchr::memrchr(b'\n', &body[low..middle]).map_or(low, |at| low + at + 1);
+        let line = &body[start..high];
+        match line[..memchr::memchr(b'\t', line).unwrap_or(0)].cmp(name) {
+            Ordering::Less => low = memchr::memchr(b'\n', line).map_or(high, |at| start + at + 1),
+            _ => high = start,
+        }
+    }
+    low
+}
+
+/// Reads every line, to name the first that is wrong.
+fn validate(text: &str) -> Result<()> {
+    let (mut section, mut previous) = ("", "");
+    for (text, number) in text.lines().zip(1..).skip_while(|(line, _)| !line.is_empty()) {
+        if let Some(heading) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            if heading <= section {
+                bail!("{number}: the sections are out of order");
+            }
+            (section, previous) = (heading, "");
+        } else if !text.is_empty() {
+            let Some(line) = Line::parse(section, text) else {
+                bail!("{number}: expected a name, releases and a fact, separated by tabs");
+            };
+            Spans::parse(line.spans)
+                .and_then(|_| Fact::parse(&line))
+                .map_err(|cause| anyhow!("{number}: {cause}"))?;
+            if line.name < previous {
+                bail!("{number}: the names are out of order");
+            }
+            previous = line.name;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_embedded_snapshots_are_whole_and_small() {
+        for package in Package::ALL {
+            let text = EMBEDDED[package as usize].0;
+            assert!(Header::parse(text, package).unwrap().matches(text));
+            validate(text).unwrap();
+        }
+        assert!(EMBEDDED.iter().map(|(text, _)| text.len()).sum::<usize>() < 15_000_000);
+    }
+
+    #[test]
+    fn a_search_finds_what_a_scan_does() {
+        let layer = Layer::embedded(Package::Dsl);
+        for line in layer.lines().step_by(97) {
+            let key = format!("{}:{}", line.section, line.name);
+            assert!(layer.find(&key).any(|found| found.fact == line.fact), "{key}");
+            assert_eq!(layer.find(&format!("{key}~")).count(), 0);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The timeline: which names exist in which releases, and with which signatures.
+//!
+//! `docs/signatures.md` describes the files.
+
+mod body;
+mod callable;
+mod classes;
+mod exception;
+mod fact;
+mod failures;
+mod header;
+mod layer;
+mod package;
+mod replacement;
+mod sections;
+mod signature;
+mod spans;
+mod store;
+mod symbol;
+mod timeline;
+mod universe;
+pub(crate) mod witnessed;
+
+pub(crate) use body::{Action, Condition, Step, body_key};
+pub(crate) use callable::Callable;
+pub(crate) use exception::{Catches, Exception};
+pub(crate) use fact::{Choices, Deprecation, EnumMembers, Fact, Key, Trigger};
+pub(crate) use failures::Failure;
+pub(crate) use package::{Build, Flavor, Package};
+pub(crate) use signature::{CallShape, Kind, Mismatch, Parameter, Signature};
+pub(crate) use store::{Recording, Store};
+pub(crate) use symbol::{Link, Object, Symbol, SymbolId};
+pub(crate) use timeline::Timeline;
+pub(crate) use universe::Universe;

@@ -1,0 +1,169 @@
+//! The snapshot files of both packages, seen as one source of facts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use pep440_rs::VersionSpecifiers;
+
+use super::classes::Lineage;
+use super::failures::{Body, Failure};
+use super::layer::{Layer, Line};
+use super::spans::Spans;
+use super::{Build, Fact, Key, Link, Package, Store, Symbol, SymbolId, Universe};
+use crate::env_set::{EnvSet, PerEnv};
+use crate::memo::Memo;
+
+/// Answers queries from any thread, and remembers them.
+pub(crate) struct Timeline {
+    universe: Universe,
+    sources: Vec<Source>,
+    facts: Memo<Key, Arc<PerEnv<Fact>>>,
+    pub(super) lineages: Memo<Key, Arc<PerEnv<Lineage>>>,
+    pub(super) symbols: boxcar::Vec<Symbol>,
+    pub(super) roots: Memo<Box<str>, SymbolId>,
+    pub(super) links: Memo<(SymbolId, Link), SymbolId>,
+    pub(super) bodies: Memo<Key, Arc<Body>>,
+    pub(super) failures: Memo<Key, Arc<Vec<Failure>>>,
+}
+
+/// A file, and the builds for which it has the last word.
+struct Source {
+    package: Package,
+    layer: Layer,
+    owned: Vec<Build>,
+    spans: Memo<Box<str>, EnvSet>,
+}
+
+impl Timeline {
+    /// The built-in releases, and those recorded in `folders`. For one release, the first wins.
+    pub(crate) fn load(folders: &[PathBuf]) -> Result<Self> {
+        let mut sources: Vec<Source> = Vec::new();
+        for package in Package::ALL {
+            let stored = folders.iter().map(|folder| Store::new(folder, package).read());
+            let stored: Vec<Layer> = stored.flatten_ok().try_collect()?;
+            let mut taken: Vec<Build> = Vec::new();
+            for layer in stored.into_iter().chain([Layer::embedded(package)]) {
+                let is_new = |build: &&Build| taken.iter().all(|old| old.version != build.version);
+                let owned = layer.builds.iter().filter(is_new).cloned().collect_vec();
+                taken.extend(owned.iter().cloned());
+                if !owned.is_empty() {
+                    sources.push(Source { package, layer, owned, spans: Memo::default() });
+                }
+            }
+        }
+
+        let builds = Package::ALL.map(|package| {
+            let owners = sources.iter().filter(|source| source.package == package);
+            owners.flat_map(|source| source.owned.clone()).sorted().collect_vec()
+        });
+        let quack_requires = sources
+            .iter()
+            .filter(|source| source.package == Package::Quack)
+            .flat_map(Source::dsl_requirements)
+            .sorted_by_key(|(build, _)| *build)
+            .map(|(_, range)| range)
+            .collect();
+        Ok(Self {
+            universe: Universe::new(builds, quack_requires),
+            sources,
+            facts: Memo::default(),
+            lineages: Memo::default(),
+            symbols: boxcar::Vec::new(),
+            roots: Memo::default(),
+            links: Memo::default(),
+            bodies: Memo::default(),
+            failures: Memo::default(),
+        })
+    }
+
+    pub(crate) fn universe(&self) -> &Universe {
+        &self.universe
+    }
+
+    /// Everything recorded under a key, with the environments where each fact holds.
+    pub(crate) fn facts(&self, key: &str) -> Arc<PerEnv<Fact>> {
+        self.facts.get(
+            key,
+            || key.into(),
+            || Arc::new(self.read_facts(key, Package::from_path(key))),
+        )
+    }
+
+    /// Like [`Self::facts`], for a key such as `<release>:requires` that both packages have.
+    pub(crate) fn facts_of(&self, package: Package, key: &str) -> PerEnv<Fact> {
+        self.read_facts(key, Some(package))
+    }
+
+    fn read_facts(&self, key: &str, package: Option<Package>) -> PerEnv<Fact> {
+        let mut facts = Vec::new();
+        for source in &self.sources {
+            if package.is_none_or(|package| package == source.package) {
+                facts.extend(source.layer.find(key).filter_map(|line| self.decode(source, &line)));
+            }
+        }
+        facts
+    }
+
+    fn decode(&self, source: &Source, line: &Line) -> Option<(EnvSet, Fact)> {
+        let envs = source.spans.get(
+            line.spans,
+            || line.spans.into(),
+            || {
+                let Ok(spans) = Spans::parse(line.spans) else {
+                    return EnvSet::EMPTY;
+                };
+                self.universe.with_builds(source.package, |build| {
+                    spans.contains(build) && source.owned.binary_search(build).is_ok()
+                })
+            },
+        );
+        Some((envs.non_empty()?, Fact::parse(line).ok()?))
+    }
+
+    /// Every module that some release has.
+    pub(crate) fn modules(&self) -> impl Iterator<Item = &str> {
+        let sections = self.sources.iter().flat_map(|source| source.layer.section_names());
+        sections.filter(|name| !name.starts_with('<')).unique()
+    }
+
+    /// The names directly under a module or class key, in any release.
+    pub(crate) fn names_under(&self, key: &str) -> Vec<String> {
+        let (section, prefix) = match key.split_once(':') {
+            Some((section, class)) => (section, format!("{class}.")),
+            None => (key, String::new()),
+        };
+        let lines = self.sources.iter().flat_map(|source| {
+            let lines = source.layer.starting_at(section, &prefix);
+            lines.map_while(|line| line.name.strip_prefix(&prefix))
+        });
+        let submodules =
+            self.modules().filter_map(|name| name.strip_prefix(key)?.strip_prefix('.'));
+        let names = lines.chain(submodules).filter(|name| !name.contains(['.', '<']));
+        names.sorted().dedup().map(String::from).collect()
+    }
+
+    /// Whether some release has a line under this key. It decodes nothing.
+    pub(super) fn mentions(&self, key: &str) -> bool {
+        self.sources.iter().any(|source| source.layer.find(key).next().is_some())
+    }
+}
+
+impl Source {
+    /// What each quack release requires of the DSL, extras aside.
+    fn dsl_requirements(&self) -> impl Iterator<Item = (&Build, VersionSpecifiers)> {
+        let lines = self.layer.find("<release>:requires").filter_map(|line| {
+            let requirement = line.fact.strip_prefix("requires\t")?;
+            let range = requirement.strip_prefix(Package::Dsl.name())?;
+            let range = range.rsplit(']').next().filter(|_| !range.contains("extra"))?;
+            let range = range.split(';').next()?.trim_matches([' ', '(', ')']);
+            Some((Spans::parse(line.spans).ok()?, range.parse::<VersionSpecifiers>().ok()?))
+        });
+        let lines = lines.collect_vec();
+        self.owned.iter().map(move |build| {
+            let holding = lines.iter().filter(|(spans, _)| spans.contains(build));
+            (build, holding.flat_map(|(_, range)| range.iter().cloned()).collect())
+        })
+    }
+}

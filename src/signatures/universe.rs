@@ -1,0 +1,142 @@
+//! Every environment that the timeline knows to be installable.
+
+use itertools::Itertools;
+use pep440_rs::{Version, VersionSpecifiers};
+
+use super::spans::Spans;
+use super::{Build, Flavor, Package};
+use crate::env_set::EnvSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Environment<'a> {
+    pub(crate) dsl: &'a Version,
+    pub(crate) flavor: Flavor,
+    pub(crate) quack: Option<&'a Version>,
+}
+
+/// Environments are numbered by DSL release, then flavor, then quack release (none first).
+pub(crate) struct Universe {
+    builds: [Vec<Build>; 2],
+    /// For each quack release, what it requires of the DSL.
+    quack_requires: Vec<VersionSpecifiers>,
+    /// Indexes into `builds`.
+    members: Vec<(usize, Option<usize>)>,
+    /// For each build, the environments that hold it.
+    holders: [Vec<EnvSet>; 2],
+}
+
+impl Universe {
+    pub(super) fn new(builds: [Vec<Build>; 2], quack_requires: Vec<VersionSpecifiers>) -> Self {
+        let mut members = Vec::new();
+        for (dsl, build) in builds[Package::Dsl as usize].iter().enumerate() {
+            members.push((dsl, None));
+            let admits = quack_requires.iter().positions(|range| range.contains(&build.version));
+            members.extend(admits.map(|quack| (dsl, Some(quack))));
+        }
+        let holders = Package::ALL.map(|package| {
+            let held = |(dsl, quack): (usize, Option<usize>)| {
+                if package == Package::Dsl { Some(dsl) } else { quack }
+            };
+            let holding =
+                |build| EnvSet::from_fn(members.len(), |index| held(members[index]) == Some(build));
+            (0..builds[package as usize].len()).map(holding).collect()
+        });
+        Self { builds, quack_requires, members, holders }
+    }
+
+    pub(crate) fn builds(&self, package: Package) -> &[Build] {
+        &self.builds[package as usize]
+    }
+
+    /// From the oldest to the newest.
+    pub(crate) fn releases(&self, package: Package) -> impl Iterator<Item = &Version> {
+        self.builds(package).iter().map(|build| &build.version).dedup()
+    }
+
+    /// The releases that some of `envs` hold.
+    pub(crate) fn releases_in(&self, package: Package, envs: &EnvSet) -> Vec<&Version> {
+        let held = self.marks(package, envs);
+        let builds = self.builds(package).iter().zip(held);
+        builds.filter_map(|(build, held)| held.then_some(&build.version)).dedup().collect()
+    }
+
+    pub(crate) fn newest(&self, package: Package) -> Option<&Version> {
+        self.releases(package).filter(|version| !version.any_prerelease()).last()
+    }
+
+    /// What a quack release requires of the DSL.
+    pub(crate) fn required_by(&self, quack: &Version) -> Option<&VersionSpecifiers> {
+        let known = self.builds(Package::Quack).binary_search_by(|build| build.version.cmp(quack));
+        known.ok().map(|at| &self.quack_requires[at])
+    }
+
+    pub(crate) fn environment(&self, index: usize) -> Environment<'_> {
+        let (dsl, quack) = self.members[index];
+        let dsl = &self.builds(Package::Dsl)[dsl];
+        Environment {
+            dsl: &dsl.version,
+            flavor: dsl.flavor.unwrap_or(Flavor::Cu12),
+            quack: quack.map(|at| &self.builds(Package::Quack)[at].version),
+        }
+    }
+
+    pub(crate) fn indexes(&self, envs: &EnvSet) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        let envs = envs.clone();
+        (0..self.members.len()).filter(move |index| envs.contains(*index))
+    }
+
+    pub(crate) fn iter(
+        &self,
+        envs: &EnvSet,
+    ) -> impl DoubleEndedIterator<Item = Environment<'_>> + use<'_> {
+        self.indexes(envs).map(|index| self.environment(index))
+    }
+
+    pub(crate) fn count(&self, envs: &EnvSet) -> usize {
+        self.indexes(envs).count()
+    }
+
+    pub(crate) fn select(&self, wanted: impl Fn(Environment) -> bool) -> EnvSet {
+        EnvSet::from_fn(self.members.len(), |index| wanted(self.environment(index)))
+    }
+
+    /// The environments that hold one of the wanted builds of a package.
+    pub(crate) fn with_builds(&self, package: Package, wanted: impl Fn(&Build) -> bool) -> EnvSet {
+        let builds = self.builds(package).iter().zip(&self.holders[package as usize]);
+        EnvSet::union_of(builds.filter(|(build, _)| wanted(build)).map(|(_, holders)| holders))
+    }
+
+    /// The environments that hold a build of the package which one of `envs` holds.
+    pub(crate) fn same_builds(&self, package: Package, envs: &EnvSet) -> EnvSet {
+        EnvSet::union_of(
+            self.holders[package as usize].iter().filter(|holders| holders.intersects(envs)),
+        )
+    }
+
+    pub(crate) fn with_release(&self, package: Package, version: &Version) -> EnvSet {
+        self.with_builds(package, |build| build.version == *version)
+    }
+
+    pub(crate) fn with_flavor(&self, flavor: Flavor) -> EnvSet {
+        self.with_builds(Package::Dsl, |build| build.flavor == Some(flavor))
+    }
+
+    /// The environments that have the package at all.
+    pub(crate) fn with_package(&self, package: Package) -> EnvSet {
+        self.with_builds(package, |_| true)
+    }
+
+    /// The DSL builds of `envs`, in the notation of the snapshot files.
+    pub(crate) fn dsl_spans(&self, envs: &EnvSet) -> String {
+        Spans::describe(self.builds(Package::Dsl), &self.marks(Package::Dsl, envs))
+    }
+
+    pub(crate) fn in_dsl_spans(&self, spans: &str) -> EnvSet {
+        let spans = Spans::parse(spans);
+        self.with_builds(Package::Dsl, |build| spans.as_ref().is_ok_and(|s| s.contains(build)))
+    }
+
+    fn marks(&self, package: Package, envs: &EnvSet) -> Vec<bool> {
+        self.holders[package as usize].iter().map(|holders| holders.intersects(envs)).collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! A text that findings point into, and places in it.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{env, fmt, fs};
+
+use anyhow::{Context, Result, bail};
+use ruff_text_size::{TextRange, TextSize};
+
+#[derive(Debug)]
+pub(crate) struct Source {
+    /// Relative to the working directory, with `/`.
+    pub(crate) path: String,
+    pub(crate) text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub(crate) fn new(path: impl Into<String>, text: String) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), text, line_starts: OnceLock::new() })
+    }
+
+    /// Reads a requirements or settings file. PowerShell writes them as UTF-16.
+    pub(crate) fn read(path: &Path) -> Result<Arc<Self>> {
+        let shown = shown(path);
+        let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
+        // Only a comment could hold a character that is not ASCII, so a wrong one does no harm.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if text.contains('\0') {
+            bail!("{shown}:1: not text; save it as UTF-8");
+        }
+        Ok(Self::new(shown, text.into_owned()))
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let bytes = self.text.as_bytes();
+            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
+                .filter(|&at| bytes[at] == b'\n' || bytes.get(at + 1) != Some(&b'\n'));
+            std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
+        })
+    }
+
+    /// Counted from 1.
+    pub(crate) fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|start| *start <= offset)
+    }
+
+    /// The offsets of a line, with its line break.
+    pub(crate) fn line_span(&self, line: usize) -> std::ops::Range<usize> {
+        let starts = self.line_starts();
+        starts[line - 1]..starts.get(line).copied().unwrap_or(self.text.len())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Location {
+    pub(crate) source: Arc<Source>,
+    pub(crate) range: TextRange,
+}
+
+impl Location {
+    pub(crate) fn new(source: &Arc<Source>, range: TextRange) -> Self {
+        Self { source: source.clone(), range }
+    }
+
+    pub(crate) fn at(source: &Arc<Source>, span: std::ops::Range<usize>) -> Self {
+        let offset = |at: usize| TextSize::try_from(at).unwrap_or_default();
+        Self::new(source, TextRange::new(offset(span.start), offset(span.end)))
+    }
+
+    pub(crate) fn line(&self) -> usize {
+        self.source.line_of(self.range.start().into())
+    }
+
+    /// In characters, counted from 1.
+    pub(crate) fn column(&self) -> usize {
+        let line_start = self.source.line_span(self.line()).start;
+        self.source.text[line_start..self.range.start().into()].chars().count() + 1
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.source.path, self.line())
+    }
+}
+
+/// An absolute path without `.` and `..`. Links are not followed, so it stays the user's spelling.
+pub(crate) fn absolute(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        if part == Component::ParentDir {
+            clean.pop();
+        } else {
+            clean.push(part);
+        }
+    }
+    clean
+}
+
+/// A path as reports show it.
+pub(crate) fn shown(path: &Path) -> String {
+    let (path, here) = (absolute(path), env::current_dir().unwrap_or_default());
+    let shared = path.components().zip(here.components()).take_while(|(a, b)| a == b).count();
+    if shared == 0 {
+        return path.to_string_lossy().replace('\\', "/");
+    }
+    let up = here.components().skip(shared).map(|_| "..".into());
+    let down = path.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    let parts: Vec<_> = up.chain(down).collect();
+    if parts.is_empty() { ".".into() } else { parts.join("/") }
+}

@@ -1,0 +1,46 @@
+//! Bytes to text, as Python reads a source file: UTF-8, unless a coding comment says otherwise.
+
+use encoding_rs::Encoding;
+use ruff_text_size::{TextRange, TextSize};
+
+use super::Problem;
+
+pub(super) fn decode(mut bytes: Vec<u8>) -> (String, Option<Problem>) {
+    if bytes.starts_with(b"\xEF\xBB\xBF") {
+        bytes.drain(..3);
+    } else if Encoding::for_bom(&bytes).is_some() {
+        let message = "the file is UTF-16, which Python cannot run; save it as UTF-8";
+        return (String::new(), Some(Problem::at_start(message.into())));
+    }
+    let declared = declared_encoding(&bytes).filter(|encoding| *encoding != encoding_rs::UTF_8);
+    if let Some(encoding) = declared.filter(|_| !bytes.is_ascii()) {
+        return (encoding.decode_without_bom_handling(&bytes).0.into_owned(), None);
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) => (text, None),
+        Err(error) => {
+            let at = TextSize::try_from(error.utf8_error().valid_up_to()).unwrap_or_default();
+            let message = "the file is not UTF-8, and has no coding comment that dslcheck knows";
+            let problem = Problem { range: TextRange::empty(at), message: message.into() };
+            (String::from_utf8_lossy(error.as_bytes()).into_owned(), Some(problem))
+        }
+    }
+}
+
+/// PEP 263: `# -*- coding: latin-1 -*-` on one of the first two lines.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let mut comments = bytes.split(|byte| *byte == b'\n').take(2).map(<[u8]>::trim_ascii_start);
+    let name = comments.find_map(|line| {
+        let comment = String::from_utf8_lossy(line.strip_prefix(b"#")?);
+        let after = comment.split_once("coding")?.1.strip_prefix([':', '='])?.trim_start();
+        let is_name = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
+        Some(after.chars().take_while(is_name).collect::<String>().to_ascii_lowercase())
+    })?;
+    let spellings = match name.as_str() {
+        "cp932" => vec!["shift_jis".into()],
+        "cp936" => vec!["gbk".into()],
+        "cp949" => vec!["euc-kr".into()],
+        _ => vec![name.replace('_', "-"), name.replace(['-', '_'], ""), name],
+    };
+    spellings.iter().find_map(|label| Encoding::for_label(label.as_bytes()))
+}

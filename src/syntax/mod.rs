@@ -1,0 +1,116 @@
+//! Decodes and parses one Python file, within the limits.
+
+mod bindings;
+mod decode;
+mod outline;
+mod shapes;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use ruff_python_ast::token::TokenKind;
+use ruff_python_ast::{Stmt, Suite};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+
+pub(crate) use bindings::{bindings, pattern_bindings};
+pub(crate) use outline::Outline;
+pub(crate) use shapes::{can_leave, only_defines_stubs};
+
+const SIZE_LIMIT: u64 = 32 << 20;
+
+/// Why a file cannot be checked.
+pub(crate) struct Problem {
+    pub(crate) range: TextRange,
+    pub(crate) message: String,
+}
+
+impl Problem {
+    fn at_start(message: String) -> Self {
+        Self { range: TextRange::default(), message }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Parsed {
+    pub(crate) body: Suite,
+    pub(crate) outline: Outline,
+    /// The comments that hold the mark that was asked for.
+    pub(crate) comments: Vec<TextRange>,
+}
+
+/// As much of the text as could be read, and the problem if that is not all.
+pub(crate) fn read(path: &Path) -> (String, Option<Problem>) {
+    let mut bytes = Vec::new();
+    let size = File::open(path).and_then(|file| {
+        let size = file.metadata()?.len();
+        if size <= SIZE_LIMIT {
+            bytes.reserve(usize::try_from(size).unwrap_or(0) + 1);
+            file.take(SIZE_LIMIT).read_to_end(&mut bytes)?;
+        }
+        Ok(size)
+    });
+    let message = match size {
+        Ok(0..=SIZE_LIMIT) => return decode::decode(bytes),
+        Ok(_) => format!("the file is over the limit of {} MiB", SIZE_LIMIT >> 20),
+        Err(error) => format!("cannot read the file: {error}"),
+    };
+    (String::new(), Some(Problem::at_start(message)))
+}
+
+pub(crate) fn parse(text: &str, comment_mark: &str) -> Result<Parsed, Problem> {
+    let parsed =
+        ruff_python_parser::parse_unchecked_source(text, ruff_python_ast::PySourceType::Python);
+    let outline = match Outline::of(parsed.suite()) {
+        Ok(outline) => outline,
+        Err(problem) => {
+            // Dropping a tree recurses as deep as the tree is.
+            std::mem::forget(parsed);
+            return Err(problem);
+        }
+    };
+    if let Some(error) = parsed.errors().first() {
+        return Err(Problem { range: error.location, message: error.error.to_string() });
+    }
+    let mut comments = Vec::new();
+    if memchr::memmem::find(text.as_bytes(), comment_mark.as_bytes()).is_some() {
+        let all = parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Comment);
+        comments.extend(all.map(Ranged::range).filter(|range| text[*range].contains(comment_mark)));
+    }
+    Ok(Parsed { body: parsed.into_suite(), outline, comments })
+}
+
+/// The blocks directly inside a statement.
+pub(crate) fn blocks(statement: &Stmt) -> Vec<&[Stmt]> {
+    match statement {
+        Stmt::FunctionDef(node) => vec![&node.body],
+        Stmt::ClassDef(node) => vec![&node.body],
+        Stmt::For(node) => vec![&node.body, &node.orelse],
+        Stmt::While(node) => vec![&node.body, &node.orelse],
+        Stmt::With(node) => vec![&node.body],
+        Stmt::Match(node) => node.cases.iter().map(|case| &case.body[..]).collect(),
+        Stmt::If(node) => {
+            let clauses = node.elif_else_clauses.iter().map(|clause| &clause.body[..]);
+            [&node.body[..]].into_iter().chain(clauses).collect()
+        }
+        Stmt::Try(node) => {
+            let handlers = node.handlers.iter().filter_map(|handler| handler.as_except_handler());
+            let handlers = handlers.map(|handler| &handler.body[..]);
+            [&node.body[..]]
+                .into_iter()
+                .chain(handlers)
+                .chain([&node.orelse[..], &node.finalbody])
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The `def` or `class` statement that starts at an offset.
+pub(crate) fn definition_at(block: &[Stmt], start: TextSize) -> Option<&Stmt> {
+    let statement = block.get(block.partition_point(|statement| statement.end() <= start))?;
+    if statement.start() >= start {
+        return (statement.start() == start).then_some(statement);
+    }
+    blocks(statement).into_iter().find_map(|inner| definition_at(inner, start))
+}

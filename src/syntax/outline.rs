@@ -1,0 +1,102 @@
+//! What one walk over a file finds: how deep it is, and who assigns what.
+
+use ruff_python_ast::name::Name;
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Pattern, Stmt};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+use rustc_hash::FxHashMap;
+
+use super::Problem;
+
+const DEPTH_LIMIT: usize = 1000;
+
+/// Functions are identified by the offset at which they start.
+#[derive(Default)]
+pub(crate) struct Outline {
+    /// `from __future__ import annotations`
+    pub(crate) postpones_annotations: bool,
+    /// Names in `global` and `nonlocal` statements, with the functions that have them.
+    pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
+    /// For each method, the attributes that it assigns on `self`.
+    pub(crate) fields: FxHashMap<TextSize, Vec<Name>>,
+}
+
+impl Outline {
+    pub(super) fn of(body: &[Stmt]) -> Result<Self, Problem> {
+        let mut walk = Walk::default();
+        walk.visit_body(body);
+        let message = || format!("the syntax is nested deeper than the limit of {DEPTH_LIMIT}");
+        match walk.too_deep {
+            Some(at) => Err(Problem { range: TextRange::empty(at), message: message() }),
+            None => Ok(walk.outline),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Walk {
+    outline: Outline,
+    /// The enclosing functions, outermost first.
+    functions: Vec<TextSize>,
+    depth: usize,
+    too_deep: Option<TextSize>,
+}
+
+impl Walk {
+    fn nested(&mut self, at: TextSize, visit: impl FnOnce(&mut Self)) {
+        if self.depth == DEPTH_LIMIT {
+            self.too_deep.get_or_insert(at);
+            return;
+        }
+        self.depth += 1;
+        visit(self);
+        self.depth -= 1;
+    }
+
+    fn rebinds(&mut self, names: &[ruff_python_ast::Identifier]) {
+        for name in names {
+            self.outline.rebound.entry(name.id.clone()).or_default().extend(self.functions.last());
+        }
+    }
+}
+
+impl<'a> Visitor<'a> for Walk {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::ImportFrom(node)
+                if node.module.as_ref().is_some_and(|name| name == "__future__") =>
+            {
+                self.outline.postpones_annotations |=
+                    node.names.iter().any(|alias| &alias.name == "annotations");
+            }
+            Stmt::Global(node) => self.rebinds(&node.names),
+            Stmt::Nonlocal(node) => self.rebinds(&node.names),
+            Stmt::FunctionDef(node) => self.functions.push(node.start()),
+            _ => {}
+        }
+        self.nested(statement.start(), |walk| visitor::walk_stmt(walk, statement));
+        if statement.is_function_def_stmt() {
+            self.functions.pop();
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        match expression {
+            Expr::Name(_) | Expr::NumberLiteral(_) | Expr::StringLiteral(_) => return,
+            Expr::Attribute(node)
+                if node.ctx.is_store()
+                    && node.value.as_name_expr().is_some_and(|name| name.id == "self") =>
+            {
+                for function in &self.functions {
+                    self.outline.fields.entry(*function).or_default().push(node.attr.id.clone());
+                }
+            }
+            _ => {}
+        }
+        self.nested(expression.start(), |walk| visitor::walk_expr(walk, expression));
+    }
+
+    fn visit_pattern(&mut self, pattern: &'a Pattern) {
+        self.nested(pattern.start(), |walk| visitor::walk_pattern(walk, pattern));
+    }
+}
