@@ -4,7 +4,7 @@
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Stmt, StmtImportFrom};
+use ruff_python_ast::{Expr, Stmt, StmtFunctionDef, StmtImportFrom};
 
 use super::definitions::{Binding, FunctionId};
 use super::model;
@@ -17,6 +17,8 @@ use crate::signatures::Package;
 const CALL_DEPTH: usize = 4;
 /// Helpers are small. This is counted in statements.
 const SIZE_LIMIT: usize = 80;
+/// A function that is declared to return `bool` is more likely to be a guard.
+const PREDICATE_SIZE_LIMIT: usize = 400;
 
 #[derive(Clone, Copy, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent marks")]
@@ -26,6 +28,7 @@ pub(super) struct Footprint {
     /// It or a helper of its has a `try`, or calls something like `hasattr`.
     pub(super) probes: bool,
     pub(super) is_small: bool,
+    pub(super) is_predicate: bool,
     /// It ends in `raise`, and has no `return`.
     pub(super) never_returns: bool,
 }
@@ -90,19 +93,24 @@ impl Program<'_> {
     }
 
     fn own_footprint(&self, id: FunctionId, globals: Globals) -> Own {
-        let body = &self.syntax(id).body;
+        let StmtFunctionDef { body, returns, .. } = self.syntax(id);
+        let is_predicate = returns
+            .as_ref()
+            .and_then(|returns| returns.as_name_expr())
+            .is_some_and(|name| name.id == "bool");
         let mut walk = Walk {
             program: self,
             id,
             globals,
             own: Own::default(),
-            statements: 0,
+            room: Some(if is_predicate { PREDICATE_SIZE_LIMIT } else { SIZE_LIMIT }),
             exits: false,
             yields: false,
         };
         if self[id].tracing.is_none() {
             walk.visit_body(body);
-            walk.own.footprint.is_small = walk.statements <= SIZE_LIMIT && !walk.yields;
+            walk.own.footprint.is_predicate = is_predicate;
+            walk.own.footprint.is_small = walk.room.is_some() && !walk.yields;
             walk.own.footprint.never_returns =
                 !walk.exits && !walk.yields && body.last().is_some_and(Stmt::is_raise_stmt);
         }
@@ -115,7 +123,8 @@ struct Walk<'w> {
     id: FunctionId,
     globals: Globals<'w>,
     own: Own,
-    statements: usize,
+    /// How many more statements it may have.
+    room: Option<usize>,
     exits: bool,
     yields: bool,
 }
@@ -196,8 +205,8 @@ impl Walk<'_> {
 
 impl<'a> Visitor<'a> for Walk<'_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        self.statements += 1;
-        if self.statements > SIZE_LIMIT {
+        self.room = self.room.and_then(|room| room.checked_sub(1));
+        if self.room.is_none() {
             self.exits = true;
             return;
         }

@@ -6,11 +6,13 @@
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
+use ruff_text_size::TextRange;
 use rustc_hash::FxHashMap;
 
+use super::uses::Doubt;
 use super::{Node, Record, Site};
 use crate::env_set::EnvSet;
-use crate::project::Project;
+use crate::project::{ModuleId, Project};
 
 pub(crate) struct Reach {
     indexes: FxHashMap<Node, usize>,
@@ -18,10 +20,12 @@ pub(crate) struct Reach {
 }
 
 /// Where something can run, and the part of that which is free of doubt.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub(crate) struct Extent {
     pub(crate) possible: EnvSet,
     pub(crate) certain: EnvSet,
+    /// A test that casts the doubt.
+    pub(crate) doubted_by: Option<(ModuleId, TextRange)>,
 }
 
 #[derive(Default)]
@@ -37,18 +41,42 @@ struct Vertex {
 }
 
 impl Extent {
-    const ALL: Self = Self { possible: EnvSet::ALL, certain: EnvSet::ALL };
+    const ALL: Self = Self { possible: EnvSet::ALL, certain: EnvSet::ALL, doubted_by: None };
 
-    fn of(site: &Site) -> Self {
-        Self { possible: site.reach.clone(), certain: &site.reach - &site.doubt }
+    fn new(reach: &EnvSet, doubt: &Doubt) -> Self {
+        Self { possible: reach.clone(), certain: reach - &doubt.envs, doubted_by: doubt.test }
     }
 
-    fn and(&self, other: &Self) -> Self {
-        Self { possible: &self.possible & &other.possible, certain: &self.certain & &other.certain }
+    fn of(site: &Site) -> Self {
+        Self::new(&site.reach, &site.doubt)
+    }
+
+    fn and(&self, inner: &Self) -> Self {
+        let doubted_by = inner.doubt().or(self.doubt());
+        Self {
+            possible: &self.possible & &inner.possible,
+            certain: &self.certain & &inner.certain,
+            doubted_by,
+        }
     }
 
     fn or(&self, other: &Self) -> Self {
-        Self { possible: &self.possible | &other.possible, certain: &self.certain | &other.certain }
+        let doubted_by = self.doubt().or(other.doubt());
+        Self {
+            possible: &self.possible | &other.possible,
+            certain: &self.certain | &other.certain,
+            doubted_by,
+        }
+    }
+
+    fn doubt(&self) -> Option<(ModuleId, TextRange)> {
+        self.doubted_by.filter(|_| self.possible != self.certain)
+    }
+}
+
+impl PartialEq for Extent {
+    fn eq(&self, other: &Self) -> bool {
+        self.possible == other.possible && self.certain == other.certain
     }
 }
 
@@ -88,9 +116,10 @@ impl Reach {
     }
 
     fn add_containers(&mut self, project: &Project, record: &Record) {
-        let completions = record.completions.iter().map(|(module, envs, doubt)| {
-            (*module, Extent { possible: envs.clone(), certain: envs - doubt })
-        });
+        let completions = record
+            .completions
+            .iter()
+            .map(|(module, envs, doubt)| (*module, Extent::new(envs, doubt)));
         let completions: FxHashMap<_, _> = completions.collect();
         let completed = |module| completions.get(&module).cloned().unwrap_or(Extent::ALL);
         for (module, _) in project.files() {

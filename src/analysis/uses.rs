@@ -28,14 +28,34 @@ pub(crate) struct Site {
     pub(crate) node: Node,
     pub(crate) range: TextRange,
     pub(crate) reach: EnvSet,
-    /// Where it is under a test of the packages that could not be evaluated.
-    pub(crate) doubt: EnvSet,
+    pub(crate) doubt: Doubt,
     /// Where it is under an ordinary run-time condition.
     pub(crate) conditional: EnvSet,
     pub(crate) caught: Catches,
     /// The part of `caught` for which the handler only installs stubs that raise.
     pub(crate) stubbed: Catches,
     pub(crate) guard: Option<Guard>,
+}
+
+/// Where something is under a test of the packages that could not be evaluated.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Doubt {
+    pub(crate) envs: EnvSet,
+    /// One such test, to show the user.
+    pub(crate) test: Option<(ModuleId, TextRange)>,
+}
+
+impl Doubt {
+    pub(super) fn add(&mut self, other: &Self, within: &EnvSet) {
+        self.raise(&(&other.envs & within), other.test);
+    }
+
+    pub(super) fn raise(&mut self, envs: &EnvSet, test: Option<(ModuleId, TextRange)>) {
+        if !envs.is_subset(&self.envs) {
+            self.envs |= envs;
+            self.test = test;
+        }
+    }
 }
 
 /// The nearest test of the packages on the way to a site.
@@ -125,7 +145,7 @@ pub(crate) struct Record {
     pub(crate) edges: Vec<Edge>,
     pub(crate) definitions: Vec<Definition>,
     /// Modules that stop loading in some environments, with where they finish and where that is in doubt.
-    pub(super) completions: Vec<(ModuleId, EnvSet, EnvSet)>,
+    pub(super) completions: Vec<(ModuleId, EnvSet, Doubt)>,
     /// The functions that are handed to `cute.compile`.
     pub(crate) compiled: Vec<Node>,
     /// Attributes that the project may add to objects of the packages' classes.

@@ -146,6 +146,18 @@ impl Atom {
         )
     }
 
+    /// Whether anything in it is decided at run time.
+    pub(super) fn has_unknown(&self) -> bool {
+        match self {
+            Self::Tuple(items) | Self::List(items) => items.iter().any(Self::has_unknown),
+            Self::Dict(dict) => {
+                dict.open || dict.entries.iter().any(|(_, value)| value.has_unknown())
+            }
+            Self::Instance(_) | Self::Optional(_) => true,
+            other => other.is_unknown(),
+        }
+    }
+
     /// The truth value, as far as the atom alone tells it.
     pub(super) fn truth(&self) -> Option<bool> {
         match self {
@@ -314,8 +326,19 @@ impl Value {
 
     /// Marks it as worked out from the packages, if it says anything at all.
     pub(super) fn probed(mut self, probing: bool) -> Self {
-        self.probing |= probing
-            && !matches!(self.one(), Some(Atom::Unknown | Atom::Api(_) | Atom::Optional(_)));
+        let is_object = |atom: &Atom| {
+            atom.symbol().is_some()
+                || matches!(
+                    atom,
+                    Atom::Unknown
+                        | Atom::Module(_)
+                        | Atom::Function(_)
+                        | Atom::Method(..)
+                        | Atom::Class(_)
+                        | Atom::Instance(_)
+                )
+        };
+        self.probing |= probing && !self.one().is_some_and(is_object);
         self
     }
 
@@ -327,7 +350,12 @@ impl Value {
 
     /// What is left of a value that code out of sight may have replaced.
     pub(super) fn forgotten(&self) -> Self {
-        if self.probing && !self.has_symbol() { Atom::Opaque.into() } else { Self::UNKNOWN }
+        if !self.probing || self.has_symbol() {
+            return Self::UNKNOWN;
+        }
+        let is_mixed =
+            |atom: &Atom| atom.has_unknown() && !matches!(atom, Atom::Truthy | Atom::Falsy);
+        self.map(|atom| if is_mixed(atom) { Atom::Unknown } else { Atom::Opaque })
     }
 
     pub(super) fn map(&self, mut change: impl FnMut(&Atom) -> Atom) -> Self {

@@ -128,13 +128,18 @@ impl<'a> Context<'a> {
             return Vec::new();
         }
         let mut rest = self.judged(fault.at) & &fault.envs;
-        let unasked = self.range.unasked_flavor(self.timeline.universe());
+        let (extent, unasked) =
+            (self.analysis.reach.of(site), self.range.unasked_flavor(self.timeline.universe()));
+        let unevaluated = extent.doubted_by.map(|(module, range)| {
+            let test = Location::new(&self.project.file(module).source, range);
+            format!("the test of the packages at {test} could not be evaluated")
+        });
         let doubts = [
             is_stubbed.then_some((EnvSet::ALL, "the handler only defines stand-ins that raise")),
             fault.unsure.clone(),
             Some((
-                !&self.analysis.reach.of(site).certain,
-                "it is under a test of the packages that could not be evaluated",
+                !&extent.certain,
+                unevaluated.as_deref().unwrap_or("a test of the packages could not be evaluated"),
             )),
         ];
         let mut parts = Vec::new();

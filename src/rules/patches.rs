@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Analysis, UseKind};
 use crate::env_set::{EnvSet, PerEnv};
-use crate::signatures::{Failure, Link, SymbolId, Timeline};
+use crate::signatures::{Failure, Key, Link, Object, SymbolId, Timeline};
 
 pub(super) struct Patches<'a> {
     timeline: &'a Timeline,
@@ -52,16 +52,27 @@ impl<'a> Patches<'a> {
         };
         let applies = |patched: SymbolId| {
             let (owner, patched) = (&self.timeline[*owner], &self.timeline[patched]);
-            let keys = itertools::iproduct!(&owner.objects, &patched.objects)
-                .map(|((_, a), (_, b))| (a.key(), b.key()));
-            // A method that is put on a class reaches the instances of all its subclasses.
+            let mut pairs = itertools::iproduct!(&owner.objects, &patched.objects);
             owner.path == patched.path
-                || owner.is_member && !patched.is_module()
-                || keys.into_iter().any(|(a, b)| a.is_some() && a == b)
+                || pairs.any(|((_, owner), (_, patched))| self.reaches(patched, owner))
         };
         EnvSet::union_of(
             patches.iter().filter(|(_, patched)| applies(*patched)).map(|(envs, _)| envs),
         )
+    }
+
+    /// What is put on a class reaches its subclasses and instances, and what is declared as a base.
+    fn reaches(&self, patched: &Object, owner: &Object) -> bool {
+        let inherits = |class: &Key, base: &Key| {
+            self.timeline.lineage(class).iter().any(|(_, lineage)| lineage.classes.contains(base))
+        };
+        match (patched, owner) {
+            (Object::Class(patched), Object::Instance { class, exact }) => {
+                inherits(class, patched) || !exact && inherits(patched, class)
+            }
+            (Object::Class(patched), Object::Class(class)) => inherits(class, patched),
+            _ => patched.key().is_some() && patched.key() == owner.key(),
+        }
     }
 
     /// A patch repairs quack too.

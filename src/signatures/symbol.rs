@@ -260,10 +260,7 @@ impl Timeline {
                         _ => self.attribute_of(&mut symbol, object, name, envs),
                     }
                 }
-                // Annotations in kernel code are loose. One that was never right tells nothing.
-                if symbol.objects.is_empty() && self.is_declared(id) {
-                    symbol.absent = EnvSet::EMPTY;
-                }
+                forgive_loose_annotations(&mut symbol, parent);
             }
             Link::Result => {
                 for (envs, callable) in self.callables(id) {
@@ -414,4 +411,25 @@ impl Timeline {
 
 pub(super) fn is_dunder(name: &str) -> bool {
     name.starts_with("__") && name.ends_with("__")
+}
+
+/// Annotations are loose, in kernel code and in the DSL. One that names a class which never
+/// had the member tells nothing.
+fn forgive_loose_annotations(member: &mut Symbol, owner: &Symbol) {
+    let class_name = |object: &Object| match object {
+        Object::Instance { class, .. } => class.rsplit([':', '.']).next().map(String::from),
+        _ => None,
+    };
+    let having = covered(&member.objects);
+    for (envs, object) in owner
+        .objects
+        .iter()
+        .filter(|(_, object)| matches!(object, Object::Instance { exact: false, .. }))
+    {
+        let mut same_class =
+            owner.objects.iter().filter(|(_, other)| class_name(other) == class_name(object));
+        if !same_class.any(|(envs, _)| envs.intersects(&having)) {
+            member.absent -= envs;
+        }
+    }
 }

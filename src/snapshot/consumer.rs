@@ -159,7 +159,7 @@ impl<'a> Consumer<'a> {
             conditions
                 .push(fitting.unwrap_or_else(|| Condition::On(universe.dsl_spans(&reach).into())));
         }
-        let maybe = site.reach.intersects(&(&site.conditional | &site.doubt));
+        let maybe = site.reach.intersects(&(&site.conditional | &site.doubt.envs));
         Some(Step { action, conditions, caught: site.caught, maybe })
     }
 

@@ -21,6 +21,7 @@ BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
 # A class with more subclasses than this could turn out to be anything.
 SUBCLASS_LIMIT = 64
 BINDING_LIBRARIES = ("nanobind", "pybind11_builtins")
+CONTAINERS = (dict, set, frozenset, tuple, list)
 UNLIKELY_NAME = "dslcheck_probes_for_this_name"
 
 
@@ -31,7 +32,8 @@ def is_recorded(name: object) -> bool:
 
 
 def descendants(cls: type) -> set[type]:
-    return {found for child in type.__subclasses__(cls) for found in (child, *descendants(child))}
+    children: list[type] = type.__subclasses__(cls)
+    return {found for child in children for found in (child, *descendants(child))}
 
 
 class Describer:
@@ -71,23 +73,28 @@ class Describer:
             key = f"{name}:{attribute}"
             if (name, attribute) in self.tree.shadowed:
                 yield key, ("value",)
-            elif is_recorded(attribute) and value is not sys.modules.get(f"{name}.{attribute}", ...):
+            elif is_recorded(attribute) and value is not sys.modules.get(
+                f"{name}.{attribute}", ...
+            ):
                 yield from self.member(key, value)
 
         source = sources.parse(namespace.get("__file__"))
         for attribute in instances.stored_from_outside(source) if source else ():
             yield f"<assigned>:{attribute}", ("value",)
-        if source is not None and self.names.dependency:
+        # What is missing here may be there with torch or jax, or on another DSL release.
+        if source is not None and (self.names.dependency or unloaded.misses_a_package(source)):
             for attribute in unloaded.conditional_names(source) - namespace.keys():
-                yield f"{name}:{attribute}", ("unknown",)
+                if is_recorded(attribute) and f"{name}.{attribute}" not in sys.modules:
+                    yield f"{name}:{attribute}", ("unknown",)
 
     def behind_getattr(self, name: str, module: ModuleType) -> Iterator[Entry]:
         """Names that only a module's `__getattr__` knows. They are in no listing, so guess."""
         source = sources.parse(vars(module).get("__file__"))
         guesses = {*self.names.by_last_name, *(sources.strings(source) if source else ())}
-        for value in list(vars(module).values()):
-            if type(value) in (dict, set, frozenset, tuple, list):
-                guesses.update(item for item in value if type(item) is str)
+        tables = (v for v in list(vars(module).values()) if type(v) in CONTAINERS)
+        listed = {item for table in tables for item in table if type(item) is str}
+        guesses |= listed
+        is_partial = source is not None and unloaded.misses_a_package(source)
         for attribute in sorted(filter(is_recorded, guesses - vars(module).keys())):
             key = f"{name}:{attribute}"
             with warnings.catch_warnings(record=True) as caught:
@@ -95,6 +102,8 @@ class Describer:
                 try:
                     value = getattr(module, attribute)
                 except AttributeError:
+                    if is_partial and attribute in listed:
+                        yield key, ("unknown",)
                     continue
                 except Exception:
                     yield key, ("unknown",)

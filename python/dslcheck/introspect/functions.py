@@ -106,8 +106,7 @@ def partial_facts(value: functools.partial[object], names: Names) -> Iterator[Fa
         yield ("function", UNKNOWN)
         return
     bound = (
-        f"{name} = {bound_value(argument)}"
-        for name, argument in sorted(value.keywords.items())
+        f"{name} = {bound_value(argument)}" for name, argument in sorted(value.keywords.items())
     )
     yield ("partial", target, str(len(value.args)), *bound)
 

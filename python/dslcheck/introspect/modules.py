@@ -76,10 +76,11 @@ def children(name: str, folders: list[Path]) -> dict[str, Path]:
         if path.is_dir():
             if not suffix and any(path.rglob("*.py")):
                 found[f"{name}.{stem}"] = path
-        elif suffix == "py" or f".{suffix}" == EXTENSION_SUFFIXES[0]:
-            # A regular package wins over a file, and a file over a bare folder.
-            if not (path.parent / stem / "__init__.py").is_file():
-                found[f"{name}.{stem}"] = path
+            continue
+        is_module = suffix == "py" or f".{suffix}" == EXTENSION_SUFFIXES[0]
+        # A regular package wins over a file, and a file over a bare folder.
+        if is_module and not (path.parent / stem / "__init__.py").is_file():
+            found[f"{name}.{stem}"] = path
     return found
 
 

@@ -1,7 +1,9 @@
 """Reads the names of a module from its source, where importing it cannot show them."""
 
 import ast
+import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from inspect import Parameter
 
 from . import Entry, Fact, rendering, sources
@@ -42,6 +44,18 @@ def bindings(body: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
 def conditional_names(tree: ast.Module) -> set[str]:
     """Names bound under an `if` or `try`, which other installed packages may decide."""
     return {name for name, statement in bindings(tree.body) if statement not in tree.body} - {ANY}
+
+
+def misses_a_package(tree: ast.Module) -> bool:
+    """Whether the source imports, anywhere, something that is not installed."""
+    paths: list[str] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            paths += (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            paths.append(node.module)
+    tops = {path.partition(".")[0] for path in paths} - sys.stdlib_module_names - sys.modules.keys()
+    return any(find_spec(top) is None for top in tops)
 
 
 def default_value(node: ast.expr | None) -> object:

@@ -3,7 +3,6 @@
 import ast
 import functools
 import inspect
-from dataclasses import dataclass, field
 from types import FunctionType
 
 from . import sources
@@ -11,18 +10,18 @@ from . import sources
 VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
-@dataclass
 class Unwrapped:
-    function: FunctionType | None = None
-    """The innermost function whose parameters count; None if they cannot be known."""
-    layers: list[object] = field(default_factory=list)
-    """Every object on the way, outermost first."""
-    consumed: set[str] = field(default_factory=set)
-    """Keywords that a wrapper takes for itself."""
-    supplied: set[str] = field(default_factory=set)
-    """Keywords that a wrapper always passes on."""
-    traced: bool = False
-    """Under `cute.jit` or `cute.kernel`, which accept options of their own."""
+    def __init__(self) -> None:
+        self.function: FunctionType | None = None
+        """The innermost function whose parameters count; None if they cannot be known."""
+        self.layers: list[object] = []
+        """Every object on the way, outermost first."""
+        self.consumed: set[str] = set()
+        """Keywords that a wrapper takes for itself."""
+        self.supplied: set[str] = set()
+        """Keywords that a wrapper always passes on."""
+        self.traced = False
+        """Under `cute.jit` or `cute.kernel`, which accept options of their own."""
 
 
 def forwards_everything(wrapper: FunctionType, seen: Unwrapped) -> bool:

@@ -163,6 +163,32 @@ pub(in crate::analysis) fn is_enum(timeline: &Timeline, id: SymbolId) -> bool {
     })
 }
 
+/// Whether it has an attribute whose name is not known. For an enum, such as the architectures,
+/// that depends on the release only where members are missing that the newest one has.
+pub(in crate::analysis) fn has_some_member(timeline: &Timeline, id: SymbolId) -> Value {
+    let newest = timeline.universe().indexes(&timeline[id].present).next_back();
+    let class = timeline[id]
+        .objects
+        .iter()
+        .find(|(envs, _)| newest.is_some_and(|newest| envs.contains(newest)));
+    let (Some(newest), Some((_, Object::Class(class))), true) =
+        (newest, class, is_enum(timeline, id))
+    else {
+        return Atom::Opaque.into();
+    };
+    let members = timeline
+        .names_under(class)
+        .into_iter()
+        .map(|name| &timeline[timeline.attribute(id, &name)]);
+    let is_current = |member: &&Symbol| {
+        member.objects.iter().any(|(envs, object)| {
+            envs.contains(newest) && matches!(object, Object::EnumMember { .. })
+        })
+    };
+    let fewer = EnvSet::union_of(members.filter(is_current).map(|member| &member.absent));
+    Value::per_env([(!&fewer, Atom::Unknown), (fewer, Atom::Opaque)])
+}
+
 /// Where `pytest.importorskip` finds a module's `__version__` missing or too low.
 pub(in crate::analysis) fn older_than(
     timeline: &Timeline,

@@ -13,7 +13,9 @@ mod text;
 
 pub(super) use builtins::{any_or_all, function, is_builtin, is_pure_function};
 pub(super) use containers::{item, iterate, mutated, shallow, slice, unpacked};
-pub(super) use inspection::{inspect, is_enum, is_function, is_inspection, older_than, reflection};
+pub(super) use inspection::{
+    has_some_member, inspect, is_enum, is_function, is_inspection, older_than, reflection,
+};
 pub(super) use libraries::{
     MAY_SKIP, binding, external_attribute, form, is_empty_base, is_probe, library, skip_mark, skips,
 };
@@ -24,16 +26,6 @@ use super::value::Atom;
 use crate::signatures::{Exception, Package, Timeline};
 
 type Outcome = Result<Atom, Exception>;
-
-/// Whether anything in it is decided at run time.
-pub(super) fn has_unknown(atom: &Atom) -> bool {
-    match atom {
-        Atom::Tuple(items) | Atom::List(items) => items.iter().any(has_unknown),
-        Atom::Dict(dict) => dict.open || dict.entries.iter().any(|(_, value)| has_unknown(value)),
-        Atom::Instance(_) | Atom::Optional(_) => true,
-        other => other.is_unknown(),
-    }
-}
 
 /// Whether a loop over it may be a loop over names, and so is worth unrolling.
 pub(super) fn could_name_symbol(atom: &Atom) -> bool {

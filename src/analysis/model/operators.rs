@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use pep440_rs::VersionSpecifiers;
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
-use super::{containers, has_unknown, text};
+use super::{containers, text};
 use crate::analysis::value::{Atom, LENGTH_LIMIT};
 use crate::signatures::{Object, Timeline};
 
@@ -71,9 +71,9 @@ pub(in crate::analysis) fn compare(
     };
     // A version in a cache key decides nothing about the code that fills the cache.
     let is_lookup = matches!(operator, CmpOp::In | CmpOp::NotIn)
-        && (has_unknown(b) || !sources.right && has_unknown(a));
+        && (b.has_unknown() || !sources.right && a.has_unknown());
     let decides = |atom: &Atom, probing: bool| {
-        probing && !has_unknown(atom) && atom.symbol().is_none() && *atom != Atom::None
+        probing && !atom.has_unknown() && atom.symbol().is_none() && *atom != Atom::None
     };
     match answer {
         Some(answer) => Atom::Bool(answer),

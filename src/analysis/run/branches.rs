@@ -10,6 +10,7 @@ use super::Interpreter;
 use super::frame::{Flow, Outcome};
 use crate::analysis::model;
 use crate::analysis::scope::Mark;
+use crate::analysis::uses::Guard;
 use crate::analysis::value::{Atom, Truth, Value};
 use crate::env_set::EnvSet;
 use crate::syntax;
@@ -57,6 +58,17 @@ impl<'a> Interpreter<'a> {
         truth
     }
 
+    /// Takes one side of the test at `range`.
+    pub(super) fn enter(&mut self, truth: &Truth, outcome: bool, range: TextRange) {
+        let test = Some((self.module(), range));
+        self.flow.reach &= truth.side(outcome);
+        self.flow.doubt.raise(&truth.opaque, test);
+        self.flow.conditional |= &(&truth.yes & &truth.no);
+        if truth.probing {
+            self.flow.guard = Some(Guard { range, outcome: Some(outcome), ignored: EnvSet::EMPTY });
+        }
+    }
+
     pub(super) fn fork(&self) -> Fork {
         Fork {
             flow: self.flow.clone(),
@@ -101,7 +113,7 @@ impl<'a> Interpreter<'a> {
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let before = self.flow.clone();
-        self.flow.enter(truth, outcome, range);
+        self.enter(truth, outcome, range);
         let result = work(self);
         let ended = truth.side(outcome) - &self.flow.reach - truth.side(!outcome);
         self.flow = Flow { reach: &before.reach - &ended, ..before };
@@ -161,7 +173,7 @@ impl<'a> Interpreter<'a> {
         outcome: bool,
         range: TextRange,
     ) {
-        self.flow.enter(traced.unwrap_or(truth), outcome, range);
+        self.enter(traced.unwrap_or(truth), outcome, range);
         if let (Some(guard), true) = (&mut self.flow.guard, traced.is_some() && truth.probing) {
             guard.ignored = &self.flow.reach - truth.side(outcome);
         }
@@ -188,12 +200,12 @@ impl<'a> Interpreter<'a> {
             }
             let truth = self.truth(&matches);
             fork.note(&truth);
-            self.flow.enter(&truth, true, case.pattern.range());
+            self.enter(&truth, true, case.pattern.range());
             self.block(&case.body);
             paths.push(self.outcome(fork.mark));
             self.frame_mut().scope.rewind(mark);
             self.flow = before;
-            self.flow.enter(&truth, false, case.pattern.range());
+            self.enter(&truth, false, case.pattern.range());
         }
         paths.push(self.outcome(fork.mark));
         self.merge(&fork, paths);
@@ -257,7 +269,7 @@ impl<'a> Interpreter<'a> {
             opaque |= &(&truth.opaque & &going);
             probing |= truth.probing;
             going &= truth.side(goes_on);
-            self.flow.enter(&truth, goes_on, operand.range());
+            self.enter(&truth, goes_on, operand.range());
         }
         self.flow = Flow { reach: &before.reach - &ended, ..before };
         let value = Value::join(results.iter().map(|(envs, value)| (envs, value)), &opaque);

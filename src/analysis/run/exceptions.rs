@@ -9,7 +9,7 @@ use super::branches::Fork;
 use super::frame::Outcome;
 use super::{Activity, Interpreter, Reading};
 use crate::analysis::scope::Mark;
-use crate::analysis::uses::{Guard, Site};
+use crate::analysis::uses::{Doubt, Guard, Site};
 use crate::analysis::value::{Atom, Value};
 use crate::env_set::{EnvSet, add_to, covered};
 use crate::signatures::{Catches, Exception};
@@ -29,7 +29,7 @@ struct Handler {
     reaction: Reaction,
     /// The failures that it takes, and the part of them that is in doubt.
     entries: Vec<Outcome>,
-    doubt: EnvSet,
+    doubt: Doubt,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,7 @@ enum Reaction {
 
 impl Handler {
     fn new(catches: Catches, reaction: Reaction) -> Self {
-        Self { catches, reaction, entries: Vec::new(), doubt: EnvSet::EMPTY }
+        Self { catches, reaction, entries: Vec::new(), doubt: Doubt::default() }
     }
 }
 
@@ -99,10 +99,10 @@ impl<'a> Interpreter<'a> {
     /// Sends the environments to the handler that takes the exception, if there is one.
     fn deliver(&mut self, envs: &EnvSet, exception: Exception) -> Result<usize, Exception> {
         let (at, handler) = self.catcher(exception)?;
-        let (doubt, trap) = (self.doubt() & envs, &mut self.traps[at]);
+        let (doubt, trap) = (self.doubt(), &mut self.traps[at]);
         let assigned = self.frames[trap.frame].scope.since(trap.mark);
         trap.handlers[handler].entries.push(Outcome { reach: envs.clone(), assigned });
-        trap.handlers[handler].doubt |= &doubt;
+        trap.handlers[handler].doubt.add(&doubt, envs);
         self.flow.reach -= envs;
         Ok(at)
     }
@@ -138,7 +138,7 @@ impl<'a> Interpreter<'a> {
     /// A deliberate raise: the code after it does not run.
     pub(super) fn throw(&mut self, envs: &EnvSet, exception: Exception) {
         let envs = envs & &self.flow.reach;
-        let doubt = self.doubt() & &envs;
+        let doubt = self.doubt();
         let first_frame = match self.deliver(&envs, exception) {
             Ok(trap) => self.traps[trap].frame,
             Err(escaping) => {
@@ -147,7 +147,7 @@ impl<'a> Interpreter<'a> {
             }
         };
         self.flow.reach -= &envs;
-        self.frames[first_frame..].iter_mut().for_each(|frame| frame.doubted |= &doubt);
+        self.frames[first_frame..].iter_mut().for_each(|frame| frame.doubted.add(&doubt, &envs));
     }
 
     pub(super) fn raise_statement(&mut self, node: &'a StmtRaise) {
@@ -248,7 +248,7 @@ impl<'a> Interpreter<'a> {
         let mut paths = vec![self.outcome(fork.mark)];
         for (clause, handler) in clauses.zip(handlers) {
             let doubted = self.frame().doubted.clone();
-            self.enter_handler(&mut fork, handler, risk, &interrupted);
+            self.enter_handler(&mut fork, handler, risk, &interrupted, keyword(clause));
             if fork.probing {
                 self.flow.guard_by(
                     clause.type_.as_ref().map_or(keyword(clause), |classes| classes.range()),
@@ -279,6 +279,7 @@ impl<'a> Interpreter<'a> {
         mut handler: Handler,
         risk: Risk,
         interrupted: &Outcome,
+        range: TextRange,
     ) {
         let raises = matches!(handler.reaction, Reaction::Raises(_));
         let at_any_point = match risk {
@@ -293,12 +294,13 @@ impl<'a> Interpreter<'a> {
             ]);
         }
         self.merge(fork, handler.entries);
-        self.flow.doubt |= &handler.doubt;
-        fork.opaque |= &handler.doubt;
+        fork.opaque |= &(&handler.doubt.envs - &self.doubt().envs);
+        self.flow.doubt.add(&handler.doubt, &EnvSet::ALL);
         if at_any_point {
             self.flow.conditional = EnvSet::ALL;
             if risk != Risk::Ordinary {
-                self.flow.doubt = EnvSet::ALL;
+                let test = Some((self.module(), range));
+                self.flow.doubt.raise(&EnvSet::ALL, test);
             }
             if risk == Risk::Unseen {
                 fork.opaque = EnvSet::ALL;
@@ -325,7 +327,13 @@ impl<'a> Interpreter<'a> {
         fork.probing = risk.is_guard();
         let finished = self.outcome(fork.mark);
         let interrupted = Outcome { reach: fork.flow.reach.clone(), ..finished.clone() };
-        self.enter_handler(&mut fork, handlers.swap_remove(0), risk, &interrupted);
+        self.enter_handler(
+            &mut fork,
+            handlers.swap_remove(0),
+            risk,
+            &interrupted,
+            node.items[0].range,
+        );
         let skipped = self.outcome(fork.mark);
         self.merge(&fork, vec![skipped, finished]);
     }

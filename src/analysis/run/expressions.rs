@@ -108,7 +108,7 @@ impl<'a> Interpreter<'a> {
         }
         let probing = operands.iter().any(|operand| operand.probing && !operand.has_symbol());
         Value::combine(operands, |envs, atoms| match operation(atoms) {
-            Ok(Atom::Unknown) if probing && !atoms.iter().any(model::has_unknown) => {
+            Ok(Atom::Unknown) if probing && !atoms.iter().any(Atom::has_unknown) => {
                 Atom::Opaque.into()
             }
             Ok(atom) => atom.into(),

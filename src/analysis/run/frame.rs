@@ -9,15 +9,15 @@ use ruff_text_size::{TextRange, TextSize};
 use crate::analysis::Node;
 use crate::analysis::definitions::{ClassId, FunctionId};
 use crate::analysis::scope::{Closure, Mark, Names, Scope};
-use crate::analysis::uses::Guard;
-use crate::analysis::value::{Truth, Value};
+use crate::analysis::uses::{Doubt, Guard};
+use crate::analysis::value::Value;
 use crate::env_set::EnvSet;
 
 /// How the current line is reached. [`crate::analysis::Site`] explains the fields.
 #[derive(Clone)]
 pub(super) struct Flow {
     pub(super) reach: EnvSet,
-    pub(super) doubt: EnvSet,
+    pub(super) doubt: Doubt,
     pub(super) conditional: EnvSet,
     pub(super) guard: Option<Guard>,
 }
@@ -45,7 +45,7 @@ pub(super) struct Frame<'a> {
     pub(super) returned: EnvSet,
     pub(super) skipped: EnvSet,
     /// Where a way out was taken in doubt, which puts the rest in doubt too.
-    pub(super) doubted: EnvSet,
+    pub(super) doubted: Doubt,
     /// Names in its `global` and `nonlocal` statements.
     pub(super) shared: Vec<Name>,
     /// Attributes that it has asked an object of unknown type for.
@@ -72,21 +72,16 @@ pub(super) struct Outcome {
 
 impl Default for Flow {
     fn default() -> Self {
-        Self { reach: EnvSet::ALL, doubt: EnvSet::EMPTY, conditional: EnvSet::EMPTY, guard: None }
+        Self {
+            reach: EnvSet::ALL,
+            doubt: Doubt::default(),
+            conditional: EnvSet::EMPTY,
+            guard: None,
+        }
     }
 }
 
 impl Flow {
-    /// Takes one side of the test at `range`.
-    pub(super) fn enter(&mut self, truth: &Truth, outcome: bool, range: TextRange) {
-        self.reach &= truth.side(outcome);
-        self.doubt |= &truth.opaque;
-        self.conditional |= &(&truth.yes & &truth.no);
-        if truth.probing {
-            self.guard = Some(Guard { range, outcome: Some(outcome), ignored: EnvSet::EMPTY });
-        }
-    }
-
     /// Notes that something other than a test has narrowed the reach.
     pub(super) fn guard_by(&mut self, range: TextRange) {
         self.guard = Some(Guard { range, outcome: None, ignored: EnvSet::EMPTY });
@@ -106,7 +101,7 @@ impl Frame<'_> {
             returns: Vec::new(),
             returned: EnvSet::EMPTY,
             skipped: EnvSet::EMPTY,
-            doubted: EnvSet::EMPTY,
+            doubted: Doubt::default(),
             shared: Vec::new(),
             probed: Vec::new(),
             has_fields: false,

@@ -6,6 +6,7 @@ use ruff_text_size::Ranged;
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, Function, FunctionId, Lessons, Tracing};
+use crate::analysis::uses::Doubt;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Definition, Node, UseKind, model};
 use crate::env_set::EnvSet;
@@ -17,18 +18,19 @@ pub(super) struct Decoration {
     pub(super) makers: Vec<Value>,
     /// Where a test is skipped, and where it may be.
     skipped: EnvSet,
-    doubt: EnvSet,
+    doubt: Doubt,
 }
 
 impl<'a> Interpreter<'a> {
     pub(super) fn decorate(&mut self, decorators: &'a [Decorator]) -> Decoration {
         let mut decoration =
-            Decoration { makers: Vec::new(), skipped: EnvSet::EMPTY, doubt: EnvSet::EMPTY };
+            Decoration { makers: Vec::new(), skipped: EnvSet::EMPTY, doubt: Doubt::default() };
         for Decorator { expression, .. } in decorators {
             let value = self.expression(expression);
             if value.probing {
                 decoration.skipped |= &value.select(model::skips);
-                decoration.doubt |= &value.select(|atom| *atom == model::MAY_SKIP);
+                let test = Some((self.module(), expression.range()));
+                decoration.doubt.raise(&value.select(|atom| *atom == model::MAY_SKIP), test);
             }
             decoration
                 .makers
@@ -47,7 +49,7 @@ impl<'a> Interpreter<'a> {
         if self.reading == Reading::Code {
             let mut site = self.site(&!&decoration.skipped, name.range);
             site.node = self.frame().container;
-            site.doubt |= &decoration.doubt;
+            site.doubt.add(&decoration.doubt, &EnvSet::ALL);
             self.record.definitions.push(Definition {
                 site,
                 node,

@@ -55,7 +55,7 @@ impl<'a> Interpreter<'a> {
         let globals = std::mem::take(&mut self.frame_mut().scope.names);
         let skipped = globals.get("pytestmark").map(|marks| marks.select(model::skips));
         let tested = &completes - &skipped.unwrap_or_default();
-        if !tested.is_all() || !self.frame().doubted.is_empty() {
+        if !tested.is_all() || !self.frame().doubted.envs.is_empty() {
             self.record.completions.push((module, tested, self.frames[0].doubted.clone()));
         }
         let mut raises = std::mem::take(&mut self.breaks);
@@ -64,7 +64,7 @@ impl<'a> Interpreter<'a> {
             add_to(&mut raises, certain, exception);
         }
         let (functions, doubted) =
-            (std::mem::take(&mut self.defined), self.frame().doubted.clone());
+            (std::mem::take(&mut self.defined), self.frame().doubted.envs.clone());
         self.program
             .finish_module(module, Summary { globals, raises, completes, doubted, functions });
     }

@@ -48,7 +48,7 @@ impl Interpreter<'_> {
                 ..Arguments::default()
             };
             result = self.follow(envs, id, &bound.then(arguments), range);
-        } else if footprint.inspects_packages() && self.answers_yes_or_no(id) {
+        } else if footprint.inspects_packages() && footprint.is_predicate && !footprint.is_small {
             result = Some(Atom::Opaque.into());
         }
         // A method that only raises is there to be overridden.
@@ -94,11 +94,6 @@ impl Interpreter<'_> {
                 .any(|value| value.probing || footprint.probes && is_about_packages(value))
     }
 
-    fn answers_yes_or_no(&self, id: FunctionId) -> bool {
-        let returns = self.program.syntax(id).returns.as_ref();
-        returns.and_then(|returns| returns.as_name_expr()).is_some_and(|name| name.id == "bool")
-    }
-
     /// Runs a helper. `None` if the packages turn out to have no say in what it does.
     fn follow(
         &mut self,
@@ -117,7 +112,7 @@ impl Interpreter<'_> {
         let ends = frame.returns.iter().map(|(end, value)| (&end.reach, value));
         let returning = EnvSet::union_of(ends.clone().map(|(reach, _)| reach));
         let (value, was_decided) = (
-            Value::join(ends, &(&frame.doubted - &before.doubt)),
+            Value::join(ends, &(&frame.doubted.envs - &before.doubt.envs)),
             self.activity.decisions > decisions,
         );
         self.flow = before;

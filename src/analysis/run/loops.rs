@@ -133,7 +133,7 @@ impl<'a> Interpreter<'a> {
             fork.note(&truth);
             finished.push(Outcome { reach: &before.reach & &truth.no, ..before });
             let decisions = self.activity.decisions;
-            self.flow.enter(&truth, true, range);
+            self.enter(&truth, true, range);
             self.block(body);
             fork.probing |= self.activity.decisions > decisions && truth.no.is_empty();
             let mut paths = self
@@ -160,7 +160,7 @@ impl<'a> Interpreter<'a> {
         let (outcome, doubt) = (self.outcome(mark), self.flow.doubt.clone());
         self.flow.reach = EnvSet::EMPTY;
         let frame = self.frame_mut();
-        frame.doubted |= &(doubt & &outcome.reach);
+        frame.doubted.add(&doubt, &outcome.reach);
         frame.skipped |= &outcome.reach;
         if let Some(open) = frame.loops.last_mut() {
             if is_break { &mut open.breaks } else { &mut open.continues }.push(outcome);
@@ -213,7 +213,7 @@ impl<'a> Interpreter<'a> {
             let longer = list.zip(&item, |list, item| {
                 model::mutated("append", &[list.clone(), item.clone()], &[])
             });
-            let (reach, doubt) = (&self.flow.reach, &self.flow.doubt);
+            let (reach, doubt) = (&self.flow.reach, &self.flow.doubt.envs);
             let paths = [
                 (&(!reach | unsure), &*list),
                 (reach, &longer),

@@ -140,7 +140,7 @@ impl<'a> Interpreter<'a> {
             let joined = names.map(|name| {
                 let values =
                     ends.clone().filter_map(|end| Some((&end.reach, end.assigned.get(name)?)));
-                (name.clone(), Value::join(values, &frame.doubted))
+                (name.clone(), Value::join(values, &frame.doubted.envs))
             });
             Arc::new(joined.collect())
         };

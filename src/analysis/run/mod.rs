@@ -24,6 +24,7 @@ use self::frame::{Flow, Frame};
 use super::definitions::FunctionId;
 use super::program::Program;
 use super::scope::Scope;
+use super::uses::Doubt;
 use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::env_set::{EnvSet, PerEnv};
@@ -165,8 +166,10 @@ impl<'a> Interpreter<'a> {
         result
     }
 
-    fn doubt(&self) -> EnvSet {
-        self.frames.iter().fold(self.flow.doubt.clone(), |doubt, frame| doubt | &frame.doubted)
+    fn doubt(&self) -> Doubt {
+        let mut doubt = self.flow.doubt.clone();
+        self.frames.iter().for_each(|frame| doubt.add(&frame.doubted, &EnvSet::ALL));
+        doubt
     }
 
     /// The current place, as reached in `envs`.

@@ -122,7 +122,9 @@ impl Interpreter<'_> {
                     (unknown, Atom::Opaque),
                 ])
             }
-            [Atom::Api(owner), _] if !self.timeline[*owner].is_member => Atom::Opaque.into(),
+            [Atom::Api(owner), _] if !self.timeline[*owner].is_member => {
+                model::has_some_member(self.timeline, *owner)
+            }
             [Atom::Module(module), Atom::Str(name)] => {
                 match self.global(*module, name).filter(|value| value.probing) {
                     Some(value) => value.map(|atom| Atom::Bool(*atom != Atom::Unbound)),
@@ -185,7 +187,10 @@ impl Interpreter<'_> {
                 _ => return Value::UNKNOWN,
             };
             let Atom::Str(name) = &atoms[1] else {
-                self.activity.package_calls += 1;
+                let truth = self.truth(&model::has_some_member(self.timeline, owner));
+                self.on_side(&truth, false, range, |this| {
+                    this.fail_if_caught(envs, Exception::Key)
+                });
                 return Value::UNKNOWN;
             };
             let member = self.timeline.attribute(owner, name);

@@ -82,7 +82,7 @@ impl<'a> Interpreter<'a> {
         };
         let (reach, doubt) = (std::mem::take(&mut self.flow.reach), self.flow.doubt.clone());
         let frame = self.frame_mut();
-        frame.doubted |= &(doubt & &reach);
+        frame.doubted.add(&doubt, &reach);
         frame.returned |= &reach;
         frame.returns.push((outcome, value));
     }
