@@ -10,7 +10,7 @@ use crate::config::{Settings, find_root};
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::project::Project;
-use crate::range::{Conflict, Policy, Range};
+use crate::range::{self, Conflict, Policy, Range};
 use crate::rules::{self, Context};
 use crate::signatures::{Flavor, Package, Timeline};
 use crate::verdict::Verdict;
@@ -32,6 +32,21 @@ pub(crate) struct Checked {
     pub(crate) files: usize,
     pub(crate) findings: Vec<Finding>,
     pub(crate) verdict: Verdict,
+}
+
+impl Checked {
+    /// Names some environments. Where quack cannot be imported, its own names are not judged, and
+    /// those gaps need no mention.
+    pub(crate) fn describe(&self, envs: &EnvSet, package: Package) -> String {
+        let is_behind_import =
+            package == Package::Quack && !envs.intersects(&self.verdict.unimportable);
+        let judged = if is_behind_import {
+            &self.envs - &self.verdict.unimportable
+        } else {
+            self.envs.clone()
+        };
+        range::describe(self.timeline.universe(), envs, &judged, package)
+    }
 }
 
 pub(crate) fn check(request: &Request) -> Result<Checked> {

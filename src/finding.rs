@@ -37,10 +37,19 @@ pub(crate) struct Finding {
     pub(crate) curable: bool,
     /// Shown under the site.
     pub(crate) label: String,
-    /// The condition that lets the break through.
-    pub(crate) guard: Option<(Location, String)>,
+    pub(crate) related: Option<(Location, Role)>,
     pub(crate) notes: Vec<String>,
     pub(crate) help: Option<String>,
+}
+
+/// What a second place has to do with a finding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// A guard that lets the break through, with what its test gives.
+    Guard(Option<bool>),
+    /// A plain `if`, both of whose branches are traced.
+    TracedTest,
+    Conflict,
 }
 
 impl Finding {
@@ -61,10 +70,14 @@ impl Finding {
             package: Package::Dsl,
             curable: false,
             label: String::new(),
-            guard: None,
+            related: None,
             notes: Vec::new(),
             help: None,
         }
+    }
+
+    pub(crate) fn title(&self) -> &str {
+        self.family.as_ref().unwrap_or(&self.message)
     }
 
     pub(crate) fn is_error(&self) -> bool {

@@ -95,6 +95,11 @@ impl Range {
         if self.wants_cu13() { universe.with_flavor(Flavor::Cu12) } else { EnvSet::EMPTY }
     }
 
+    /// Whether releases that do not exist yet will be allowed too.
+    pub(crate) fn is_open(&self, package: Package) -> bool {
+        self.admits(package, &Version::new([u64::from(u32::MAX)]))
+    }
+
     pub(crate) fn admits(&self, package: Package, version: &Version) -> bool {
         self.on(package).all(|requirement| requirement.admits(version))
     }

@@ -15,9 +15,8 @@ pub(super) struct Cause<'a> {
 impl<'a> Cause<'a> {
     /// Errors come first, and each level is in the order of its first sites.
     pub(super) fn gather(findings: &'a [Finding]) -> Vec<Self> {
-        let title = |finding: &'a Finding| finding.family.as_ref().unwrap_or(&finding.message);
         let mut causes = Self::by(findings, |finding| {
-            (finding.level, finding.rule, &finding.symbol, title(finding))
+            (finding.level, finding.rule, &finding.symbol, finding.title())
         });
         causes.sort_by_key(|cause| cause.first().level);
         causes

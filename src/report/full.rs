@@ -6,16 +6,18 @@ use annotate_snippets::{Annotation, AnnotationKind, Group, Level as Severity, Re
 use itertools::Itertools;
 
 use super::causes::Cause;
-use super::{WIDTH, printable, summary};
+use super::{WIDTH, printable, summary, wrapping};
 use crate::check::Checked;
-use crate::finding::Level;
-use crate::range;
+use crate::finding::{Finding, Level, Role};
+use crate::signatures::Package;
 use crate::source::Location;
 
-/// What is left of a line after the gutter and `= note: `.
-const NOTE_WIDTH: usize = WIDTH - 14;
-/// How much room a cause's other sites may take.
-const SITES_WIDTH: usize = 2 * NOTE_WIDTH - 36;
+/// What is left of a line after the gutter.
+const CODE_WIDTH: usize = WIDTH - 8;
+/// What is left of that after `= note: `.
+const NOTE_WIDTH: usize = CODE_WIDTH - 6;
+/// How much room a cause's sites may take.
+const SITES_WIDTH: usize = NOTE_WIDTH - 22;
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
     let renderer = Renderer::styled().term_width(WIDTH);
@@ -33,88 +35,121 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
 
 fn error<'a>(checked: &'a Checked, cause: &Cause<'a>) -> Group<'a> {
     let finding = cause.first();
-    let title = printable(finding.family.as_ref().unwrap_or(&finding.message));
-    let title = textwrap::fill(&title, WIDTH - finding.rule.len() - "error[]: ".len());
-    let mut group = Group::with_title(Severity::ERROR.secondary_title(title).id(finding.rule));
-
+    let title = textwrap::fill(
+        &printable(finding.title()),
+        wrapping(WIDTH - finding.rule.len() - "error[]: ".len()),
+    );
+    let mut notes = Vec::new();
     let mut site = snippet(&finding.location).annotation(mark(
         &finding.location,
         AnnotationKind::Primary,
         &finding.label,
+        &mut notes,
     ));
     let mut elsewhere = None;
-    if let Some((location, label)) = &finding.guard {
-        let guard = mark(location, AnnotationKind::Context, label);
-        if location.source.path == finding.location.source.path {
-            site = site.annotation(guard);
+    if let Some((location, role)) = &finding.related {
+        let related = mark(
+            location,
+            AnnotationKind::Context,
+            &role_label(checked, finding, *role),
+            &mut notes,
+        );
+        if location.source.text == finding.location.source.text {
+            site = site.annotation(related);
         } else {
-            elsewhere = Some(snippet(location).annotation(guard));
+            elsewhere = Some(snippet(location).annotation(related));
         }
     }
-    group = group.element(site).elements(elsewhere);
 
-    let note = |text: &str| Severity::NOTE.message(textwrap::fill(&printable(text), NOTE_WIDTH));
     if finding.family.is_some() {
-        group = group
-            .elements(cause.members().iter().map(|member| note(&member_line(checked, member))));
+        notes.extend(cause.members().iter().map(|member| member_line(checked, member)));
     } else {
-        group = group.elements(
-            admission(checked, cause).iter().chain(&finding.notes).map(|text| note(text)),
-        );
+        notes.extend(finding.notes.iter().cloned().chain(admission(checked, cause)));
     }
-    let others = cause.sites(1, SITES_WIDTH).map(|sites| note(&format!("also at {sites}")));
-    let help = finding
-        .help
-        .as_ref()
-        .map(|help| Severity::HELP.message(textwrap::fill(&printable(help), NOTE_WIDTH)));
-    group.elements(others).elements(help)
+    notes.extend(cause.sites(1, SITES_WIDTH).map(|sites| format!("also at {sites}")));
+    let fill = |text: &String| textwrap::fill(&printable(text), wrapping(NOTE_WIDTH));
+    Group::with_title(Severity::ERROR.secondary_title(title).id(finding.rule))
+        .element(site)
+        .elements(elsewhere)
+        .elements(notes.iter().map(|note| Severity::NOTE.message(fill(note))))
+        .elements(finding.help.iter().map(|help| Severity::HELP.message(fill(help))))
 }
 
 fn snippet(location: &Location) -> Snippet<'_, Annotation<'_>> {
     Snippet::source(&location.source.text).path(printable(&location.source.path))
 }
 
-/// Only the first line of a span is underlined.
-fn mark<'a>(location: &Location, kind: AnnotationKind, label: &str) -> Annotation<'a> {
-    let (start, end) = (usize::from(location.range.start()), usize::from(location.range.end()));
-    let first_line = location.source.text[start..end].split(['\n', '\r']).next().unwrap_or("");
-    kind.span(start..start + first_line.len()).label((!label.is_empty()).then(|| printable(label)))
+/// Underlines the first line of a span. A label that has no room beside that becomes a note.
+fn mark<'a>(
+    location: &Location,
+    kind: AnnotationKind,
+    label: &str,
+    notes: &mut Vec<String>,
+) -> Annotation<'a> {
+    let start = usize::from(location.range.start());
+    let first_line = location.source.text[location.range].split(['\n', '\r']).next().unwrap_or("");
+    let span = kind.span(start..start + first_line.len());
+    if label.is_empty() {
+        span
+    } else if location.column() + first_line.len() + label.len() <= CODE_WIDTH {
+        span.label(printable(label))
+    } else {
+        let subject = if kind == AnnotationKind::Primary {
+            String::new()
+        } else {
+            format!("line {}: ", location.line())
+        };
+        notes.push(subject + label);
+        span
+    }
+}
+
+fn role_label(checked: &Checked, finding: &Finding, role: Role) -> String {
+    let releases = shortened(&checked.describe(&finding.environments, finding.package));
+    match role {
+        Role::Guard(Some(outcome)) => format!("still {outcome} on {releases}"),
+        Role::Guard(None) => format!("lets {releases} through"),
+        Role::TracedTest => "the DSL traces both branches of this".into(),
+        Role::Conflict => "conflicts with this".into(),
+    }
 }
 
 /// Which requirement lets the breaking releases in.
 fn admission(checked: &Checked, cause: &Cause) -> Option<String> {
     let finding = Some(cause.first()).filter(|finding| finding.curable)?;
-    let releases = range::describe(
-        checked.timeline.universe(),
-        &cause.environments(),
-        &checked.envs,
-        finding.package,
-    );
-    let named =
-        checked.range.requirements.iter().find(|line| releases.starts_with(line.package.name()));
+    let releases = checked.describe(&cause.environments(), finding.package);
+    let named = checked
+        .range
+        .requirements
+        .iter()
+        .find_map(|line| Some((line, releases.strip_prefix(line.package.name())?)));
     Some(match named {
-        Some(line) => {
-            let place = if line.location.source.path == "--range" {
-                "--range".into()
-            } else {
-                line.location.to_string()
-            };
-            format!(
-                "`{line}` ({place}) allows {}",
-                releases[line.package.name().len()..].trim_start()
-            )
+        Some((line, releases)) if line.location.source.path == "--range" => {
+            format!("`{line}` allows{}", shortened(releases))
+        }
+        Some((line, releases)) => {
+            format!("`{line}` ({}) allows{}", line.location, shortened(releases))
         }
         None => format!("it breaks on {releases}"),
     })
 }
 
+/// For lines where the full names of the packages would leave no room.
+fn shortened(text: &str) -> String {
+    text.replace(Package::Dsl.name(), "DSL").replace(Package::Quack.name(), "quack")
+}
+
+fn releases(checked: &Checked, cause: &Cause) -> String {
+    shortened(&checked.describe(&cause.environments(), cause.first().package))
+}
+
 /// One cause of a family, whose title its message repeats.
 fn member_line(checked: &Checked, cause: &Cause) -> String {
-    let finding = cause.first();
-    let own = finding.message.split_once(": ").map_or(&*finding.message, |(_, own)| own);
+    let message = &cause.first().message;
     format!(
-        "{own}, for {}",
-        summary::short_releases(checked, &cause.environments(), finding.package)
+        "{}: {}",
+        releases(checked, cause),
+        message.split_once(": ").map_or(&**message, |(_, own)| own)
     )
 }
 
@@ -123,34 +158,32 @@ fn write_warning(out: &mut impl Write, checked: &Checked, cause: &Cause) -> io::
     let finding = cause.first();
     let (style, head) = (summary::style(finding.level), format!("warning[{}]", finding.rule));
     let wrapped = |text: &str, first: &str| {
-        textwrap::fill(
-            &printable(text),
-            textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent("      "),
-        )
+        let options = wrapping(WIDTH).subsequent_indent("      ");
+        textwrap::fill(&printable(text), options.initial_indent(first))
     };
-    let title = wrapped(finding.family.as_ref().unwrap_or(&finding.message), &format!("{head}: "));
+    let title = wrapped(finding.title(), &format!("{head}: "));
     writeln!(out, "{style}{head}{style:#}{}", &title[head.len()..])?;
-    let sites = cause.sites(0, SITES_WIDTH / 2).unwrap_or_default();
-    writeln!(out, "{}", wrapped(&sites, "  --> "))?;
+    writeln!(out, "{}", wrapped(&cause.sites(0, SITES_WIDTH + 14).unwrap_or_default(), "  --> "))?;
 
-    let releases = finding.curable.then(|| {
-        format!("on {}", summary::short_releases(checked, &cause.environments(), finding.package))
-    });
-    let members = cause
-        .members()
-        .into_iter()
-        .filter(|_| finding.family.is_some())
-        .map(|member| member_line(checked, &member));
-    let label = Some(finding.label.clone()).filter(|label| !label.is_empty());
-    let details = releases
-        .into_iter()
-        .chain(members)
-        .chain(label)
-        .chain(finding.notes.clone())
-        .chain(finding.help.clone())
-        .join("; ");
-    if !details.is_empty() {
-        writeln!(out, "{}", wrapped(&details, "    = "))?;
+    let mut details = match finding.family {
+        Some(_) => cause.members().iter().map(|member| member_line(checked, member)).collect_vec(),
+        None => finding
+            .curable
+            .then(|| format!("on {}", releases(checked, cause)))
+            .into_iter()
+            .collect(),
+    };
+    details.extend(
+        [&finding.label]
+            .into_iter()
+            .chain(&finding.notes)
+            .chain(&finding.help)
+            .filter(|text| !text.is_empty())
+            .map(|text| if finding.curable { shortened(text) } else { text.clone() }),
+    );
+    if details.is_empty() {
+        Ok(())
+    } else {
+        writeln!(out, "{}", wrapped(&details.join("; "), "    = "))
     }
-    Ok(())
 }

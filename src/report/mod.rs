@@ -12,7 +12,6 @@ use clap::ValueEnum;
 
 use crate::check::Checked;
 use crate::finding::Finding;
-use crate::range;
 
 /// The width that reports are laid out for.
 const WIDTH: usize = 100;
@@ -39,12 +38,7 @@ pub(crate) fn write(out: &mut impl Write, format: Format, checked: &Checked) -> 
 /// The message with its releases, for a format that shows nothing else.
 fn standalone(checked: &Checked, finding: &Finding) -> String {
     if finding.curable {
-        let releases = range::describe(
-            checked.timeline.universe(),
-            &finding.environments,
-            &checked.envs,
-            finding.package,
-        );
+        let releases = checked.describe(&finding.environments, finding.package);
         format!("{} [{releases}]", finding.message)
     } else {
         finding.message.clone()
@@ -56,6 +50,13 @@ fn printable(text: &str) -> String {
     text.chars()
         .map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter })
         .collect()
+}
+
+/// Package names and paths have hyphens, and must stay whole.
+fn wrapping<'a>(width: usize) -> textwrap::Options<'a> {
+    textwrap::Options::new(width)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .break_words(false)
 }
 
 fn counted(count: usize, noun: &str) -> String {

@@ -6,9 +6,8 @@ use anstyle::{AnsiColor, Style};
 use itertools::{Itertools, Position};
 use pep440_rs::Version;
 
-use super::{WIDTH, counted, printable};
+use super::{WIDTH, counted, printable, wrapping};
 use crate::check::Checked;
-use crate::env_set::EnvSet;
 use crate::finding::Level;
 use crate::range;
 use crate::signatures::Package;
@@ -18,12 +17,6 @@ const GOOD: Style = AnsiColor::Green.on_default().bold();
 
 pub(super) fn style(level: Level) -> Style {
     if level == Level::Error { AnsiColor::BrightRed } else { AnsiColor::Yellow }.on_default().bold()
-}
-
-/// For lines where the full names of the packages would leave no room.
-pub(super) fn short_releases(checked: &Checked, envs: &EnvSet, first: Package) -> String {
-    let text = range::describe(checked.timeline.universe(), envs, &checked.envs, first);
-    text.replace(Package::Dsl.name(), "DSL").replace(Package::Quack.name(), "quack")
 }
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
@@ -146,38 +139,35 @@ fn write_advice(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
 
 /// Where the range came from, and where an open one had to stop.
 fn write_scope(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
-    let universe = checked.timeline.universe();
+    let (universe, envs) = (checked.timeline.universe(), &checked.envs);
     let origins = if checked.range.origins.is_empty() {
-        "none declared".into()
+        "not declared".into()
     } else {
         checked.range.origins.join(", ")
     };
-    let used = Package::ALL
-        .into_iter()
-        .filter(|package| !universe.releases_in(*package, &checked.envs).is_empty());
-    let releases = used.clone().map(|package| {
-        format!(
-            "{package} {}",
-            range::describe_releases(universe, package, &checked.envs, &checked.envs)
-        )
-    });
-    let newest = used
-        .filter_map(|package| Some(format!("{package} {}", universe.newest(package)?)))
-        .join(" and ");
-    let mut text = format!("Range: {origins}");
-    if !checked.envs.is_empty() {
+    writeln!(out, "{}", textwrap::fill(&printable(&format!("Range: {origins}")), wrapping(WIDTH)))?;
+    for package in Package::ALL {
+        let (Some(newest), [_, ..]) =
+            (universe.newest(package), &universe.releases_in(package, envs)[..])
+        else {
+            continue;
+        };
+        let releases = range::describe_releases(universe, package, envs, envs);
         let flavors = universe
-            .iter(&checked.envs)
+            .iter(envs)
             .map(|environment| environment.flavor)
             .sorted()
             .dedup()
             .join(" and ");
-        let releases = releases.collect_vec().join("; ");
-        text = format!(
-            "{text} ({releases}; {flavors}).\nThe snapshots end at {newest}; `dslcheck snapshot` adds later releases."
-        );
+        let flavors = if package == Package::Dsl { format!(", {flavors}") } else { String::new() };
+        let limit = if checked.range.is_open(package) {
+            format!("; open-ended, and snapshots end at {newest}")
+        } else {
+            format!("; snapshots end at {newest}")
+        };
+        writeln!(out, "  {package} {releases}{flavors}{limit}")?;
     }
-    text.lines().try_for_each(|line| writeln!(out, "{}", textwrap::fill(&printable(line), WIDTH)))
+    Ok(())
 }
 
 pub(super) fn write_totals(out: &mut impl Write, checked: &Checked) -> io::Result<()> {

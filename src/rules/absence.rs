@@ -7,7 +7,8 @@ use super::{Context, Rule};
 use crate::analysis::{Use, UseKind};
 use crate::env_set::{EnvSet, covered};
 use crate::finding::Finding;
-use crate::signatures::{Exception, Link, Symbol, SymbolId};
+use crate::range;
+use crate::signatures::{Exception, Link, Package, Symbol, SymbolId};
 
 #[derive(PartialEq)]
 pub(super) enum Thing {
@@ -125,12 +126,23 @@ fn help(context: &Context, id: SymbolId, broken: &EnvSet) -> Option<String> {
         return timeline.near_miss(id).map(|name| format!("did you mean `{name}`?"));
     }
     let other = timeline.replacement(id, broken, context.envs)?;
-    let rest = context.envs - &other.available;
-    let lead = if other.partly { "its successor is" } else { "use" };
-    Some(match rest.non_empty() {
-        None => format!("{lead} `{}`, which the whole range has", other.path),
-        Some(_) => {
-            format!("{lead} `{}` there; older or other releases still need this name", other.path)
+    Some(context.suggest(&other.path, other.partly, &other.available))
+}
+
+impl Context<'_> {
+    /// Offers another name, and says how much of the range has it.
+    pub(super) fn suggest(&self, path: &str, is_partial: bool, available: &EnvSet) -> String {
+        let lead = if is_partial { "move to" } else { "use" };
+        let package = Package::from_path(path).unwrap_or(Package::Dsl);
+        match (available & self.envs).non_empty() {
+            Some(envs) if envs == *self.envs => {
+                format!("{lead} `{path}`, which the whole range has")
+            }
+            Some(envs) => format!(
+                "{lead} `{path}` on {}",
+                range::describe(self.timeline.universe(), &envs, self.envs, package)
+            ),
+            None => format!("later releases have `{path}`"),
         }
-    })
+    }
 }

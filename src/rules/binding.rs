@@ -75,9 +75,7 @@ pub(super) fn check(
                 };
                 finding.label = format!("here it is {}", show(signature));
                 if let Some((_, Some(other))) = nearest {
-                    finding
-                        .notes
-                        .push(format!("the call fits {}, which other releases have", show(other)));
+                    finding.notes.push(format!("the call was written for {}", show(other)));
                 }
             }));
         }

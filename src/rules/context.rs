@@ -6,11 +6,11 @@ use super::Rule;
 use super::patches::Patches;
 use crate::analysis::{Analysis, Site, Use};
 use crate::env_set::EnvSet;
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Level, Role};
 use crate::memo::Memo;
 use crate::project::Project;
-use crate::range::{self, Conflict, Range};
-use crate::signatures::{Exception, Package, SymbolId, Timeline};
+use crate::range::{Conflict, Range};
+use crate::signatures::{Exception, SymbolId, Timeline};
 use crate::source::Location;
 
 pub(crate) struct Context<'a> {
@@ -88,10 +88,6 @@ impl<'a> Context<'a> {
         Location::new(&self.project.file(site.node.module).source, site.range)
     }
 
-    pub(super) fn describe(&self, envs: &EnvSet, package: Package) -> String {
-        range::describe(self.timeline.universe(), envs, self.envs, package)
-    }
-
     /// The environments of the range in which a use is judged.
     pub(super) fn judged(&self, at: &Use) -> EnvSet {
         (self.analysis.reach.of(&at.site).possible & self.envs)
@@ -154,40 +150,36 @@ impl<'a> Context<'a> {
             is_unasked.then_some("only a machine with a CUDA 12 driver loads cu12 here"),
         ));
 
-        let finding = |(envs, why): (EnvSet, Option<&str>)| {
-            let level = if why.is_some() { Level::Warning } else { fault.rule.level };
-            let symbol = &self.timeline[fault.at.symbol];
-            let mut finding =
-                Finding::new(fault.rule.name, level, self.locate(site), String::new());
-            (finding.symbol, finding.package, finding.curable) =
-                (symbol.path.clone(), symbol.package(), true);
-            finding.environments = envs.non_empty()?;
-            explain(&mut finding);
-            self.explain_guard(site, &mut finding);
-            finding.notes.extend(why.map(|why| format!("this is a warning because {why}")));
-            Some(finding)
-        };
+        let finding =
+            |(envs, why): (EnvSet, Option<&str>)| {
+                let level = if why.is_some() { Level::Warning } else { fault.rule.level };
+                let symbol = &self.timeline[fault.at.symbol];
+                let mut finding =
+                    Finding::new(fault.rule.name, level, self.locate(site), String::new());
+                (finding.symbol, finding.package, finding.curable) =
+                    (symbol.path.clone(), symbol.package(), true);
+                finding.environments = envs.non_empty()?;
+                explain(&mut finding);
+                if site.guard.as_ref().is_some_and(|guard| {
+                    guard.outcome.is_some() || !self.envs.is_subset(&site.reach)
+                }) {
+                    explain_guard(site, &mut finding);
+                }
+                finding.notes.extend(why.map(|why| format!("this is a warning because {why}")));
+                Some(finding)
+            };
         parts.into_iter().filter_map(finding).collect()
     }
+}
 
-    /// Points at the test that was meant to keep these environments away, and did not.
-    fn explain_guard(&self, site: &Site, finding: &mut Finding) {
-        let Some(guard) =
-            site.guard.as_ref().filter(|guard| guard.range != site.range && finding.is_error())
-        else {
-            return;
-        };
-        let label = if finding.environments.intersects(&guard.ignored) {
-            finding.message.push_str(", and a plain `if` guards nothing in traced code");
-            finding.help = Some("wrap the condition in `cutlass.const_expr(...)`".into());
-            "the DSL traces both branches of this".to_string()
-        } else {
-            let envs = self.describe(&finding.environments, finding.package);
-            match guard.outcome {
-                Some(outcome) => format!("still {outcome} on {envs}"),
-                None => format!("lets {envs} through"),
-            }
-        };
-        finding.guard = Some((Location::new(&finding.location.source, guard.range), label));
+/// Points at the test that was meant to keep these environments away, and did not.
+fn explain_guard(site: &Site, finding: &mut Finding) {
+    let Some(guard) = site.guard.as_ref().filter(|guard| guard.range != site.range) else { return };
+    let mut role = Role::Guard(guard.outcome);
+    if finding.environments.intersects(&guard.ignored) && finding.is_error() {
+        role = Role::TracedTest;
+        finding.message.push_str(", and a plain `if` guards nothing in traced code");
+        finding.help = Some("wrap the condition in `cutlass.const_expr(...)`".into());
     }
+    finding.related = Some((Location::new(&finding.location.source, guard.range), role));
 }

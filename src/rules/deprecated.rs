@@ -33,11 +33,11 @@ fn of_name(context: &Context, at: &Use) -> Vec<Finding> {
                 .rev()
                 .find_map(|(_, one)| Some((one.replacement.as_ref()?, one.partly)));
             finding.help = successor.map(|(path, partly)| {
-                let is_everywhere = context
-                    .envs
-                    .is_subset(&context.timeline[context.timeline.dotted(path)].present);
-                let limit = if is_everywhere { "" } else { ", where it exists" };
-                format!("{} `{path}`{limit}", if partly { "move to" } else { "use" })
+                context.suggest(
+                    path,
+                    partly,
+                    &context.timeline[context.timeline.dotted(path)].present,
+                )
             });
         })
     };

@@ -1,7 +1,7 @@
 //! No environment can be installed.
 
 use super::{Context, Rule};
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Level, Role};
 use crate::range::Conflict;
 
 pub(super) static RULE: Rule = Rule { name: "unsatisfiable-range", level: Level::Error, check };
@@ -13,7 +13,6 @@ fn check(context: &Context) -> Vec<Finding> {
     let Some((first, others)) = requirements.split_first() else { return Vec::new() };
     let mut finding = Finding::new(RULE.name, RULE.level, first.location.clone(), reason.clone());
     finding.symbol = first.package.name().into();
-    finding.guard =
-        others.first().map(|other| (other.location.clone(), "conflicts with this".into()));
+    finding.related = others.first().map(|other| (other.location.clone(), Role::Conflict));
     vec![finding]
 }

@@ -102,7 +102,7 @@ fn specifiers(
     let held = universe.releases_in(package, envs);
     let (first, last) = (*held.first()?, *held.last()?);
     let next = universe.releases(package).find(|known| *known > last);
-    let is_capped = !range.admits(package, &Version::new([u64::from(u32::MAX)]));
+    let is_capped = !range.is_open(package);
     let upper = match next {
         _ if first == last && (next.is_some() || is_capped) => return Some(format!("=={first}")),
         Some(next)

@@ -9,11 +9,13 @@ pub(crate) use grid::{Cell, Grid};
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::range::{Policy, Range};
-use crate::signatures::{Flavor, Timeline};
+use crate::signatures::{Flavor, Package, Timeline};
 
 pub(crate) struct Verdict {
     /// Where there is an error that other releases would avoid.
     pub(crate) broken: EnvSet,
+    /// The part of that in which quack cannot be imported.
+    pub(crate) unimportable: EnvSet,
     /// The environment that an installer would choose today.
     pub(crate) fresh: Option<usize>,
     pub(crate) advice: Option<Advice>,
@@ -28,7 +30,9 @@ impl Verdict {
         findings: &[Finding],
     ) -> Self {
         let errors = findings.iter().filter(|finding| finding.is_error() && finding.curable);
-        let broken = EnvSet::union_of(errors.map(|finding| &finding.environments));
+        let broken = EnvSet::union_of(errors.clone().map(|finding| &finding.environments));
+        let imports = errors.filter(|finding| finding.symbol == Package::Quack.module());
+        let unimportable = EnvSet::union_of(imports.map(|finding| &finding.environments));
 
         // quack's own requirement limits the DSL, so an installer settles quack first.
         let universe = timeline.universe();
@@ -37,6 +41,11 @@ impl Verdict {
             let environment = universe.environment(*index);
             (environment.quack, environment.dsl, environment.flavor == asked)
         });
-        Self { advice: Advice::find(timeline, range, policy, envs, &broken), broken, fresh }
+        Self {
+            advice: Advice::find(timeline, range, policy, envs, &broken),
+            broken,
+            unimportable,
+            fresh,
+        }
     }
 }

@@ -91,7 +91,8 @@ class Describer:
         """Names that only a module's `__getattr__` knows. They are in no listing, so guess."""
         source = sources.parse(vars(module).get("__file__"))
         guesses = {*self.names.by_last_name, *(sources.strings(source) if source else ())}
-        tables = (v for v in list(vars(module).values()) if type(v) in CONTAINERS)
+        own = [value for name, value in vars(module).items() if name != "__builtins__"]
+        tables = (value for value in own if type(value) in CONTAINERS)
         listed = {item for table in tables for item in table if type(item) is str}
         guesses |= listed
         is_partial = source is not None and unloaded.misses_a_package(source)

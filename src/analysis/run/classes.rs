@@ -11,6 +11,7 @@ use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, UseKind, model};
+use crate::env_set::EnvSet;
 use crate::signatures::{self, Link, Parameter, Signature};
 
 /// Deeper hierarchies are not followed.
@@ -109,19 +110,21 @@ impl<'a> Interpreter<'a> {
         (lineage, foreign)
     }
 
-    fn methods(class: &Class) -> impl Iterator<Item = (&Name, FunctionId)> {
-        let atoms = class
+    fn methods(class: &Class) -> impl Iterator<Item = (&Name, &EnvSet, FunctionId)> {
+        let parts = class
             .members
             .iter()
-            .flat_map(|(name, value)| value.parts().map(move |(_, atom)| (name, atom)));
-        atoms.filter_map(
-            |(name, atom)| if let Atom::Function(id) = atom { Some((name, *id)) } else { None },
+            .flat_map(|(name, value)| value.parts().map(move |part| (name, part)));
+        parts.filter_map(
+            |(name, (envs, atom))| {
+                if let Atom::Function(id) = atom { Some((name, envs, *id)) } else { None }
+            },
         )
     }
 
     fn fields(&self, class: &Class) -> FxHashMap<Name, Vec<FunctionId>> {
         let mut fields: FxHashMap<Name, Vec<FunctionId>> = FxHashMap::default();
-        for (_, method) in Self::methods(class) {
+        for (.., method) in Self::methods(class) {
             let Node { module, start } = self.program[method].node;
             let assigned = start.and_then(|start| {
                 self.program.project.file(module).parsed.outline.fields.get(&start)
@@ -136,6 +139,31 @@ impl<'a> Interpreter<'a> {
         fields
     }
 
+    /// Where the method that a function overrides lacks a parameter which it has in other
+    /// releases. The base class cannot be passing it there.
+    pub(super) fn never_passed(&self, id: FunctionId, parameter: &str) -> EnvSet {
+        let class = self.program[id].owner.and_then(|class| self.program.class(class));
+        let Some(Foreign::Api { base, .. }) = class.map(|class| &class.foreign) else {
+            return EnvSet::EMPTY;
+        };
+        let Some(base) = base.one().and_then(Atom::symbol) else { return EnvSet::EMPTY };
+        let method = self
+            .timeline
+            .attribute(self.timeline.link(base, Link::Instance), &self.program.syntax(id).name);
+        let with = |wanted: bool| {
+            let has = |signature: &Signature| {
+                signature.parameter(parameter).is_some() || signature.takes_anything()
+            };
+            let callables = self.timeline.callables(method).iter();
+            EnvSet::union_of(
+                callables
+                    .filter(|(_, one)| one.signature.as_ref().map(has) == Some(wanted))
+                    .map(|(envs, _)| envs),
+            )
+        };
+        if with(true).is_empty() { EnvSet::EMPTY } else { with(false) }
+    }
+
     fn record_overrides(&mut self, id: ClassId) {
         let (Some(class), Reading::Code) = (self.program.class(id), self.reading) else { return };
         let Foreign::Api { base, .. } = &class.foreign else { return };
@@ -145,7 +173,7 @@ impl<'a> Interpreter<'a> {
         let siblings = self.program.lineage(id).flat_map(names).cloned().collect_vec();
         self.record.added_members.extend(siblings.iter().cloned());
 
-        for ((envs, base), (name, method)) in
+        for ((envs, base), (name, defined, method)) in
             itertools::iproduct!(base.parts(), Self::methods(class).collect_vec())
         {
             let (function, syntax) = (&self.program[method], self.program.syntax(method));
@@ -160,7 +188,7 @@ impl<'a> Interpreter<'a> {
                     self.timeline.attribute(self.timeline.link(base, Link::Instance), name);
                 let signature = Box::new(signature(&syntax.parameters).after(1));
                 self.record_use(
-                    envs,
+                    &(envs & defined),
                     syntax.name.range,
                     symbol,
                     UseKind::Override { signature, siblings: siblings.clone() },

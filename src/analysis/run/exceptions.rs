@@ -104,6 +104,7 @@ impl<'a> Interpreter<'a> {
         trap.handlers[handler].entries.push(Outcome { reach: envs.clone(), assigned });
         trap.handlers[handler].doubt.add(&doubt, envs);
         self.flow.reach -= envs;
+        self.diverted |= envs;
         Ok(at)
     }
 
@@ -147,6 +148,7 @@ impl<'a> Interpreter<'a> {
             }
         };
         self.flow.reach -= &envs;
+        self.diverted |= &envs;
         self.frames[first_frame..].iter_mut().for_each(|frame| frame.doubted.add(&doubt, &envs));
     }
 

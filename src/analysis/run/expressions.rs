@@ -103,9 +103,6 @@ impl<'a> Interpreter<'a> {
         operands: &[Value],
         operation: impl Fn(&[Atom]) -> Result<Atom, Exception>,
     ) -> Value {
-        if !operands.is_empty() && operands.iter().all(|operand| *operand == Value::UNKNOWN) {
-            return Value::UNKNOWN;
-        }
         let probing = operands.iter().any(|operand| operand.probing && !operand.has_symbol());
         Value::combine(operands, |envs, atoms| match operation(atoms) {
             Ok(Atom::Unknown) if probing && !atoms.iter().any(Atom::has_unknown) => {

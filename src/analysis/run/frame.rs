@@ -10,7 +10,7 @@ use crate::analysis::Node;
 use crate::analysis::definitions::{ClassId, FunctionId};
 use crate::analysis::scope::{Closure, Mark, Names, Scope};
 use crate::analysis::uses::{Doubt, Guard};
-use crate::analysis::value::Value;
+use crate::analysis::value::{Atom, Value};
 use crate::env_set::EnvSet;
 
 /// How the current line is reached. [`crate::analysis::Site`] explains the fields.
@@ -40,7 +40,7 @@ pub(super) struct Frame<'a> {
     /// The DSL's preprocessor rewrites this code.
     pub(super) is_traced: bool,
     pub(super) loops: Vec<Loop>,
-    pub(super) returns: Vec<(Outcome, Value)>,
+    pub(super) returns: Vec<Return>,
     /// Where a `return` may have been taken; likewise a `break` or `continue` of an open loop.
     pub(super) returned: EnvSet,
     pub(super) skipped: EnvSet,
@@ -55,6 +55,13 @@ pub(super) struct Frame<'a> {
     /// Annotated names of a class's body.
     pub(super) declared: Names,
     pub(super) bindings: OnceCell<Vec<(&'a Name, TextSize)>>,
+}
+
+pub(super) struct Return {
+    pub(super) outcome: Outcome,
+    pub(super) value: Value,
+    /// Where a test that could not be evaluated chooses between this return and another.
+    pub(super) opaque: EnvSet,
 }
 
 pub(super) struct Loop {
@@ -108,6 +115,25 @@ impl Frame<'_> {
             declared: Names::default(),
             bindings: OnceCell::new(),
         }
+    }
+
+    /// What the function returns, once it has run.
+    pub(super) fn result(&self, outer_doubt: &EnvSet) -> Value {
+        let opaque = self.returns.last().map_or(EnvSet::EMPTY, |last| &last.opaque - outer_doubt);
+        let joined =
+            Value::join(self.returns.iter().map(|end| (&end.outcome.reach, &end.value)), &opaque);
+        if opaque.is_empty() {
+            return joined;
+        }
+        // Where run-time conditions alone can already give any answer, the packages add no doubt.
+        let clear: Vec<_> =
+            self.returns.iter().map(|end| &end.outcome.reach - &end.opaque).collect();
+        let ordinary = Value::join(
+            clear.iter().zip(self.returns.iter().map(|end| &end.value)),
+            &EnvSet::EMPTY,
+        );
+        let free = ordinary.select(|atom| *atom == Atom::Unknown) & &EnvSet::union_of(&clear);
+        Value::gather([(!&free, joined), (free, Value::UNKNOWN)])
     }
 
     pub(super) fn function(&self) -> Option<FunctionId> {

@@ -106,17 +106,18 @@ impl Interpreter<'_> {
             self.fuel = FUEL;
         }
         let (before, decisions) = (self.flow.clone(), self.activity.decisions);
+        let diverted = std::mem::take(&mut self.diverted);
         self.flow.reach &= envs;
         let frame = self.read_as(Reading::Helper, |this| this.run_function(id, Some(arguments)));
 
-        let ends = frame.returns.iter().map(|(end, value)| (&end.reach, value));
-        let returning = EnvSet::union_of(ends.clone().map(|(reach, _)| reach));
-        let (value, was_decided) = (
-            Value::join(ends, &(&frame.doubted.envs - &before.doubt.envs)),
-            self.activity.decisions > decisions,
-        );
+        let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.outcome.reach));
+        let (value, was_decided) =
+            (frame.result(&before.doubt.envs), self.activity.decisions > decisions);
+        // A break that nothing caught also keeps it from returning, but must not hide later ones.
+        let ended = &self.diverted - &returning;
+        self.diverted |= &diverted;
         self.flow = before;
-        if was_decided && let Some(ended) = ((&self.flow.reach & envs) - &returning).non_empty() {
+        if was_decided && let Some(ended) = (&self.flow.reach & envs & &ended).non_empty() {
             self.flow.reach -= &ended;
             self.flow.guard_by(range);
         }

@@ -134,7 +134,8 @@ impl<'a> Interpreter<'a> {
             let mut trial = Self::new(self.program, phase);
             trial.reading = Reading::Helper;
             let frame = trial.run_function(id, None);
-            let ends = frame.returns.iter().map(|(end, _)| end).filter(|end| !end.reach.is_empty());
+            let ends =
+                frame.returns.iter().map(|end| &end.outcome).filter(|end| !end.reach.is_empty());
             let is_stored = |name: &&Name| name.contains('.') || frame.shared.contains(name);
             let names = ends.clone().flat_map(|end| end.assigned.keys()).filter(is_stored);
             let joined = names.map(|name| {

@@ -40,6 +40,8 @@ pub(super) struct Interpreter<'a> {
     frames: Vec<Frame<'a>>,
     /// The open `try` statements, outermost first.
     traps: Vec<Trap>,
+    /// Where the current helper has raised on purpose, or into a handler.
+    diverted: EnvSet,
     reading: Reading,
     activity: Activity,
     /// How many more statements the helpers of the current call may run.
@@ -106,6 +108,7 @@ impl<'a> Interpreter<'a> {
             flow: Flow::default(),
             frames: Vec::new(),
             traps: Vec::new(),
+            diverted: EnvSet::EMPTY,
             reading: Reading::Code,
             activity: Activity::default(),
             fuel: 0,

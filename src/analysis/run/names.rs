@@ -30,7 +30,16 @@ impl<'a> Interpreter<'a> {
     fn lookup(&self, name: &Name) -> Value {
         for frame in self.visible_frames() {
             if let Some(value) = frame.scope.get(name).filter(|value| **value != Value::UNBOUND) {
-                let value = self.resolve_pending(value);
+                let mut value = self.resolve_pending(value);
+                // Where a guard kept a local import from running, the global of that name is meant.
+                if frame.kind != Kind::Module
+                    && value.any(|atom| *atom == Atom::Unbound)
+                    && let Some(global) = self.global(frame.node.module, name)
+                {
+                    value = value.zip(&global, |own, global| {
+                        if *own == Atom::Unbound { global } else { own }.clone()
+                    });
+                }
                 return match self.rebinders(frame.node.module, name) {
                     [_, ..] if !frame.shared.contains(name) && !value.has_symbol() => {
                         value.forgotten()

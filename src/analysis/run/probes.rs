@@ -160,12 +160,14 @@ impl Interpreter<'_> {
         default: &Value,
         range: TextRange,
     ) -> Value {
+        // A name that is chosen at run time, such as a dtype's, makes it a lookup and not a guard.
+        let Some(text) = name.one().and_then(Atom::as_text) else { return name.forgotten() };
         let has = self.has_attribute(owner, name, range);
-        let (Some(Atom::Str(name)), false) = (name.one(), has == Value::UNKNOWN) else {
-            return has.forgotten();
-        };
+        if has == Value::UNKNOWN {
+            return has;
+        }
         let truth = self.truth(&has);
-        let found = self.on_side(&truth, true, range, |this| this.attribute(owner, name, range));
+        let found = self.on_side(&truth, true, range, |this| this.attribute(owner, text, range));
         Value::join([(&truth.yes, &found), (&truth.no, default)], &truth.opaque)
             .decided(truth.probing)
     }

@@ -3,7 +3,7 @@
 use ruff_python_ast::{Stmt, StmtAssert, StmtReturn};
 use ruff_text_size::Ranged;
 
-use super::frame::Outcome;
+use super::frame::{Outcome, Return};
 use super::{Interpreter, Phase};
 use crate::analysis::scope::Mark;
 use crate::analysis::value::{Atom, Value};
@@ -84,6 +84,7 @@ impl<'a> Interpreter<'a> {
         let frame = self.frame_mut();
         frame.doubted.add(&doubt, &reach);
         frame.returned |= &reach;
-        frame.returns.push((outcome, value));
+        let earlier = frame.returns.last().map_or(EnvSet::EMPTY, |last| last.opaque.clone());
+        frame.returns.push(Return { outcome, value, opaque: doubt.envs & &reach | &earlier });
     }
 }

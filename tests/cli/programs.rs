@@ -1,0 +1,120 @@
+//! Runs the short programs in `tests/programs/`, whose README explains how they are written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use pep440_rs::{Version, VersionSpecifiers};
+use rayon::prelude::*;
+
+use crate::support::{Environment, Report, check, project, repository};
+
+const RANGE: &str = "nvidia-cutlass-dsl>=4.4.1,<=4.9.0\n";
+const PRELUDE: &str =
+    "import cutlass\nimport cutlass.cute as cute\nfrom cutlass._mlir.dialects import nvvm\n";
+
+/// For each `path:line level[rule]`, the environments.
+type Findings = BTreeMap<String, BTreeSet<String>>;
+
+fn files(section: &str) -> Vec<(&str, String)> {
+    let blocks = section.split("```").skip(1).step_by(2).map(|block| {
+        let (heading, code) = block.split_once('\n').unwrap();
+        match heading.split_once(' ') {
+            Some((_, name)) => (name, code.to_string()),
+            None if heading == "python" => ("kernel.py", format!("{PRELUDE}{code}")),
+            None => ("requirements.txt", code.to_string()),
+        }
+    });
+    [("requirements.txt", RANGE.to_string())].into_iter().chain(blocks).collect()
+}
+
+/// Whether an environment is one of `>=4.6 | <4.6 cu13 quack==0.6.5`.
+fn is_meant(description: &str, environment: &Environment) -> bool {
+    let fits = |range: &str, version: &str| {
+        let (range, version) = (range.parse::<VersionSpecifiers>(), version.parse::<Version>());
+        range.unwrap().contains(&version.unwrap().only_release())
+    };
+    description.split('|').any(|choice| {
+        choice.split_whitespace().all(|word| match word.strip_prefix("quack") {
+            Some(range) => environment.quack.as_ref().is_some_and(|quack| fits(range, quack)),
+            None if word.starts_with("cu") => word == environment.flavor,
+            None => fits(word, &environment.dsl),
+        })
+    })
+}
+
+fn expected(files: &[(&str, String)], report: &Report) -> Findings {
+    let mut findings = Findings::new();
+    for (path, code) in files {
+        for (line, number) in code.lines().zip(1..) {
+            for comment in line
+                .split("# ")
+                .filter(|part| part.starts_with("error[") || part.starts_with("warning["))
+            {
+                let (kind, description) = comment.split_once(']').unwrap();
+                let meant = report.environments.iter().filter(|one| is_meant(description, one));
+                findings.insert(
+                    format!("{path}:{number} {kind}]"),
+                    meant.map(Environment::name).collect(),
+                );
+            }
+        }
+    }
+    findings
+}
+
+fn disagreements(section: &str) -> Vec<String> {
+    let files = files(section);
+    let folder = project(&files);
+    let report = check(folder.path(), &[]);
+    let mut found = Findings::new();
+    for one in report
+        .findings
+        .iter()
+        .filter(|one| one.rule != "deprecated" || section.contains("[deprecated]"))
+    {
+        let key = format!("{}:{} {}[{}]", one.path, one.line, one.level, one.rule);
+        found.entry(key).or_default().extend(report.covered([one]));
+    }
+    let expected = expected(&files, &report);
+    let title = section.lines().next().unwrap();
+    let keys: BTreeSet<_> = found.keys().chain(expected.keys()).collect();
+    let wrong = keys.into_iter().filter(|key| found.get(*key) != expected.get(*key));
+    let mut problems: Vec<_> = wrong
+        .map(|key| {
+            format!("{title}: {key}: expected {:?}, found {:?}", expected.get(key), found.get(key))
+        })
+        .collect();
+
+    // Asked about one file, as by pre-commit, it must say the same about that file.
+    for (path, _) in
+        files.iter().filter(|(path, _)| files.len() > 2 && path.rsplit('.').next() == Some("py"))
+    {
+        let alone = check(folder.path(), &[path]).findings;
+        if !alone.iter().eq(report.findings.iter().filter(|finding| finding.path == *path)) {
+            problems.push(format!("{title}: {path} alone gives {alone:?}"));
+        }
+    }
+    problems
+}
+
+fn run(name: &str) {
+    let text = fs::read_to_string(repository().join(format!("tests/programs/{name}.md"))).unwrap();
+    let sections: Vec<&str> = text.split("\n## ").skip(1).collect();
+    assert!(!sections.is_empty());
+    let problems: Vec<String> = sections.into_par_iter().flat_map_iter(disagreements).collect();
+    assert!(problems.is_empty(), "\n{}", problems.join("\n"));
+}
+
+macro_rules! pages {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            run(stringify!($name));
+        }
+    )*};
+}
+
+pages!(
+    names, calls, probes, versions, exceptions, flow, tracing, modules, objects, values, quack,
+    requires
+);
