@@ -121,6 +121,7 @@ impl BitOr for &EnvSet {
 impl Sub for &EnvSet {
     type Output = EnvSet;
 
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "a difference of bit sets")]
     fn sub(self, other: Self) -> EnvSet {
         match (&self.0, &other.0) {
             (Bits::Empty, _) | (_, Bits::All) => EnvSet::EMPTY,

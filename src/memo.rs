@@ -25,8 +25,8 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         if let Some(known) = self.0.read().unwrap_or_else(PoisonError::into_inner).get(key) {
             return known.clone();
         }
-        let made = make();
+        let answer = make();
         let mut map = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        map.entry(own()).or_insert(made).clone()
+        map.entry(own()).or_insert(answer).clone()
     }
 }

@@ -58,13 +58,16 @@ impl Program<'_> {
         globals: Globals,
         is_settled: bool,
     ) -> Footprint {
-        let own = |id: FunctionId| match is_settled {
-            true => self[id]
-                .lessons
-                .own_footprint
-                .get_or_init(|| self.own_footprint(id, globals))
-                .clone(),
-            false => self.own_footprint(id, globals),
+        let own = |id: FunctionId| {
+            if is_settled {
+                self[id]
+                    .lessons
+                    .own_footprint
+                    .get_or_init(|| self.own_footprint(id, globals))
+                    .clone()
+            } else {
+                self.own_footprint(id, globals)
+            }
         };
         let with_helpers = || {
             let Own { mut footprint, callees: mut level } = own(id);

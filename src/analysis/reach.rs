@@ -205,7 +205,9 @@ impl Reach {
         let cycles = kosaraju_scc(&graph);
         let mut cycle_of = vec![0; graph.node_count()];
         for (number, cycle) in cycles.iter().enumerate() {
-            cycle.iter().for_each(|node| cycle_of[node.index()] = number);
+            for node in cycle {
+                cycle_of[node.index()] = number;
+            }
         }
         let mut is_source = vec![true; cycles.len()];
         for edge in graph.raw_edges() {

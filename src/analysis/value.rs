@@ -170,8 +170,11 @@ impl Atom {
             | Self::Version(_)
             | Self::Match(_)
             | Self::Fields(_)
-            | Self::Partial(_) => Some(true),
-            Self::Module(_) | Self::Function(_) | Self::Method(..) | Self::Class(_) => Some(true),
+            | Self::Partial(_)
+            | Self::Module(_)
+            | Self::Function(_)
+            | Self::Method(..)
+            | Self::Class(_) => Some(true),
             _ => None,
         }
     }

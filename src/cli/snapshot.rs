@@ -116,12 +116,13 @@ fn plan(arguments: &Arguments, recorder: &Recorder) -> Result<Vec<(Package, Vers
             ));
             continue;
         }
-        let recorded = match arguments.all {
-            true => Store::new(recorder.destination, *package).releases()?,
-            false => timeline.universe().releases(*package).cloned().collect(),
+        let done = if arguments.all {
+            Store::new(recorder.destination, *package).releases()?
+        } else {
+            timeline.universe().releases(*package).cloned().collect()
         };
         let is_wanted =
-            |version: &Version| package.has_timeline_for(version) && !recorded.contains(version);
+            |version: &Version| package.has_timeline_for(version) && !done.contains(version);
         releases
             .extend(available()?.into_iter().filter(is_wanted).map(|version| (*package, version)));
     }

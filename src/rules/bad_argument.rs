@@ -41,7 +41,7 @@ impl<'a> Context<'a> {
                 let envs = &envs & given_in;
                 match argument {
                     Argument::Text(text) => {
-                        found.push(Choice { envs, choices, given: Given::Text(text) })
+                        found.push(Choice { envs, choices, given: Given::Text(text) });
                     }
                     Argument::Symbol(id) => {
                         found.extend(restricted(&self.timeline[*id].objects, &envs).filter_map(
@@ -53,7 +53,7 @@ impl<'a> Context<'a> {
                                     given: Given::Member(string.as_deref()),
                                 })
                             },
-                        ))
+                        ));
                     }
                 }
             }

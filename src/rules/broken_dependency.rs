@@ -21,18 +21,20 @@ fn check(context: &Context) -> Vec<Finding> {
                 let mut failures = timeline.call_failures(at.symbol);
                 let never_runs =
                     timeline.rejecting(at.symbol, &call.shape) | &context.patches.of(at.symbol);
-                failures.iter_mut().for_each(|failure| failure.envs -= &never_runs);
+                for failure in &mut failures {
+                    failure.envs -= &never_runs;
+                }
                 failures
             }
             _ => continue,
         };
-        findings.extend(judge(context, at, context.patches.unrepaired(failures)));
+        findings.extend(judge(context, at, &context.patches.unrepaired(failures)));
     }
     findings
 }
 
 /// One cause is enough for each environment: a certain one, and then the most widespread.
-fn judge(context: &Context, at: &Use, failures: Vec<Failure>) -> Vec<Finding> {
+fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
     let universe = context.timeline.universe();
     let is_caught =
         |failure: &&Failure| !failure.maybe && at.site.caught.contains(failure.exception);
@@ -55,15 +57,14 @@ fn judge(context: &Context, at: &Use, failures: Vec<Failure>) -> Vec<Finding> {
             continue;
         }
         let fault = Break::new(&RULE, at, &envs - &explained).raising(exception);
-        let fault = match maybe {
-            true => fault.unsure(
+        let fault = if maybe {
+            fault.unsure(
                 EnvSet::ALL,
                 "it depends on arguments or state that the analysis cannot see",
-            ),
-            false => fault.unsure(
-                caught.clone(),
-                "quack may fail earlier, in a way that the handler catches",
-            ),
+            )
+        } else {
+            fault
+                .unsure(caught.clone(), "quack may fail earlier, in a way that the handler catches")
         };
         explained |= &envs;
         findings.extend(context.report(&fault, |finding| {

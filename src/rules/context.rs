@@ -69,7 +69,12 @@ impl<'a> Context<'a> {
             envs,
             conflict,
             patches: Patches::new(timeline, analysis),
-            added_members: analysis.record.added_members.iter().map(|name| name.as_str()).collect(),
+            added_members: analysis
+                .record
+                .added_members
+                .iter()
+                .map(ruff_python_ast::name::Name::as_str)
+                .collect(),
             unimportable: Memo::default(),
             helps: Memo::default(),
         }

@@ -20,7 +20,6 @@ mod unknown_release;
 mod unsatisfiable_range;
 mod unsupported_syntax;
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
 pub(crate) use context::Context;
@@ -61,15 +60,15 @@ pub(crate) fn check(context: &Context) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
         RULES.par_iter().flat_map_iter(|rule| (rule.check)(context)).collect();
     findings.sort_by(|a, b| key(a).cmp(&key(b)));
-    let merged = findings.into_iter().coalesce(|mut first, next| {
-        if key(&first) != key(&next) {
-            return Err((first, next));
+    findings.dedup_by(|next, first| {
+        let is_same = key(first) == key(next);
+        if is_same {
+            first.environments |= &next.environments;
+            first.curable &= next.curable;
         }
-        first.environments |= &next.environments;
-        first.curable &= next.curable;
-        Ok(first)
+        is_same
     });
-    merged.collect()
+    findings
 }
 
 #[cfg(test)]

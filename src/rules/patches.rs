@@ -45,7 +45,7 @@ impl<'a> Patches<'a> {
         self.on_owner(id, &self.unnamed)
     }
 
-    fn on_owner(&self, id: SymbolId, patches: &[(EnvSet, SymbolId)]) -> EnvSet {
+    fn on_owner(&self, id: SymbolId, all: &[(EnvSet, SymbolId)]) -> EnvSet {
         let Some((owner, Link::Attribute(_) | Link::Submodule(_))) = &self.timeline[id].parent
         else {
             return EnvSet::EMPTY;
@@ -56,9 +56,7 @@ impl<'a> Patches<'a> {
             owner.path == patched.path
                 || pairs.any(|((_, owner), (_, patched))| self.reaches(patched, owner))
         };
-        EnvSet::union_of(
-            patches.iter().filter(|(_, patched)| applies(*patched)).map(|(envs, _)| envs),
-        )
+        EnvSet::union_of(all.iter().filter(|(_, patched)| applies(*patched)).map(|(envs, _)| envs))
     }
 
     /// What is put on a class reaches its subclasses and instances, and what is declared as a base.

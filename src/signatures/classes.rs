@@ -27,7 +27,7 @@ pub(crate) struct Lineage {
 impl Lineage {
     /// Whether the snapshot would list the attribute if the class had it.
     fn would_list(&self, name: &str) -> bool {
-        !self.incomplete && !is_dunder(name) && !(self.foreign && name.starts_with('_'))
+        !(self.incomplete || is_dunder(name) || self.foreign && name.starts_with('_'))
     }
 }
 

@@ -11,7 +11,8 @@ const RANGE: (&str, &str) = ("requirements.txt", "nvidia-cutlass-dsl==4.5.0\n");
 
 #[test]
 fn what_cannot_be_checked_is_refused() {
-    let cases: [(&[(&str, &str)], &[&str], &str); 13] = [
+    type Files = &'static [(&'static str, &'static str)];
+    let cases: [(Files, &[&str], &str); 13] = [
         (&[KERNEL], &["nowhere"], "cannot read nowhere"),
         (&[RANGE], &[], "found no Python file"),
         (&[("plain.py", "import json")], &[], "found nothing to check"),
@@ -165,13 +166,14 @@ fn mangled_programs_never_crash_it() {
     let mut random = Rng::with_seed(3);
     let mangle = |number| {
         let lines = blocks[random.usize(..blocks.len())].iter().map(|line| {
-            match simple.contains(&line.trim()) && random.u8(..4) == 0 {
-                true => format!(
+            if simple.contains(&line.trim()) && random.u8(..4) == 0 {
+                format!(
                     "{}{}\n",
                     &line[..line.len() - line.trim_start().len()],
                     simple[random.usize(..simple.len())]
-                ),
-                false => format!("{line}\n"),
+                )
+            } else {
+                format!("{line}\n")
             }
         });
         (

@@ -68,7 +68,7 @@ pub(in crate::analysis) fn traced(timeline: &Timeline, truth: &Truth) -> Truth {
     }
     let (guards, ignores) = timeline.witness("plain-if-guards");
     let both = tested - &guards;
-    let opaque = (decided - &guards | &truth.opaque) - &ignores;
+    let opaque = ((decided - &guards) | &truth.opaque) - &ignores;
     Truth { yes: &truth.yes | &both, no: &truth.no | &both, opaque, probing: truth.probing }
 }
 

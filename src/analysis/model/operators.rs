@@ -41,8 +41,15 @@ fn is_set(timeline: &Timeline, atom: &Atom, probing: bool) -> bool {
             let is_literal = |(_, object): &(_, Object)| matches!(object, Object::Literal(_));
             (probing || !timeline[*id].is_member) && !timeline[*id].objects.iter().any(is_literal)
         }
-        Atom::Unknown | Atom::Opaque | Atom::Falsy | Atom::Unbound | Atom::None => false,
-        Atom::Optional(_) | Atom::Pending(..) | Atom::Instance(_) | Atom::External(_) => false,
+        Atom::Unknown
+        | Atom::Opaque
+        | Atom::Falsy
+        | Atom::Unbound
+        | Atom::None
+        | Atom::Optional(_)
+        | Atom::Pending(..)
+        | Atom::Instance(_)
+        | Atom::External(_) => false,
         _ => true,
     }
 }

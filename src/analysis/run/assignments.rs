@@ -94,7 +94,7 @@ impl<'a> Interpreter<'a> {
         for (envs, atom) in container.parts() {
             match atom {
                 Atom::External(path) if path == "sys.modules" => {
-                    self.install_module(&key, target.range)
+                    self.install_module(&key, target.range);
                 }
                 Atom::Names(owner) => self.patch(
                     &Value::per_env([(envs.clone(), Atom::Api(*owner))]),
@@ -173,7 +173,7 @@ impl<'a> Interpreter<'a> {
         match &*node.target {
             Expr::Name(name) => self.bind(&name.id, value),
             Expr::Attribute(target) if is_self(&target.value) => {
-                self.assign_attribute(target, value)
+                self.assign_attribute(target, value);
             }
             Expr::Subscript(target) => self.update_local(&target.value, &[], |_| Atom::Unknown),
             _ => {}

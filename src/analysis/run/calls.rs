@@ -55,24 +55,26 @@ impl<'a> Interpreter<'a> {
                 let value = self.expression(&star.value);
                 spread(&mut lists, &value, |list, atom| match atom {
                     Atom::Tuple(items) => {
-                        list.positional.extend(items.iter().map(|item| item.clone().into()))
+                        list.positional.extend(items.iter().map(|item| item.clone().into()));
                     }
                     Atom::List(items) if value.probing => {
-                        list.positional.extend(items.iter().map(|item| item.clone().into()))
+                        list.positional.extend(items.iter().map(|item| item.clone().into()));
                     }
                     _ => list.star = list.star.or(Some(list.positional.len())),
                 });
             } else {
                 let value = self.escaping(argument);
-                lists.iter_mut().for_each(|(_, list)| list.positional.push(value.clone()));
+                for (_, list) in &mut lists {
+                    list.positional.push(value.clone());
+                }
             }
         }
         for keyword in &syntax.keywords {
             if let Some(name) = &keyword.arg {
                 let value = self.escaping(&keyword.value);
-                lists
-                    .iter_mut()
-                    .for_each(|(_, list)| list.keywords.push((name.id.clone(), value.clone())));
+                for (_, list) in &mut lists {
+                    list.keywords.push((name.id.clone(), value.clone()));
+                }
                 continue;
             }
             spread(&mut lists, &self.expression(&keyword.value), |list, atom| match atom {
@@ -145,7 +147,7 @@ impl<'a> Interpreter<'a> {
         range: TextRange,
         partial: Option<(ModuleId, TextRange)>,
     ) -> Value {
-        let call = describe(arguments, partial);
+        let call = Box::new(describe(arguments, partial));
         // Outside a `try`, nothing depends on the verdict but the rules, which run later.
         if !self.traps.is_empty() || self.phase == Phase::TopLevels {
             let rejected = self.timeline.rejecting(symbol, &call.shape) & envs;
@@ -215,7 +217,7 @@ impl<'a> Interpreter<'a> {
                 &(envs & part),
                 range,
                 target,
-                UseKind::Call(describe(&so_far, Some(origin))),
+                UseKind::Call(Box::new(describe(&so_far, Some(origin)))),
             );
             Atom::Partial(Arc::new(Partial { target, arguments, origin })).into()
         })
@@ -243,7 +245,7 @@ impl<'a> Interpreter<'a> {
         });
         match (own.and_then(Value::one), &class.foreign) {
             (Some(Atom::Function(init)), _) => {
-                drop(self.call_function(envs, *init, Some(id), arguments, range))
+                drop(self.call_function(envs, *init, Some(id), arguments, range));
             }
             (None, Foreign::Api { base, .. })
                 if keeps_constructor && !lineage().any(|class| class.has("__init__")) =>
@@ -323,7 +325,7 @@ fn spread(lists: &mut PerEnv<Arguments>, value: &Value, add: impl Fn(&mut Argume
     }
 }
 
-fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Box<Call> {
+fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Call {
     let shape = CallShape {
         positional: arguments.positional.len(),
         keywords: arguments.keywords.iter().map(|(name, _)| name.as_str().into()).collect(),
@@ -341,5 +343,5 @@ fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Bo
             _ => None,
         }));
     }
-    Box::new(Call { shape, arguments: known, partial })
+    Call { shape, arguments: known, partial }
 }

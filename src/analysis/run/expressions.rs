@@ -158,7 +158,7 @@ impl<'a> Interpreter<'a> {
             for (atom, element) in atoms.iter().zip(elements) {
                 match (element, atom) {
                     (Expr::Starred(_), Atom::Tuple(inner)) if items.len() < LENGTH_LIMIT => {
-                        items.extend_from_slice(inner)
+                        items.extend_from_slice(inner);
                     }
                     (Expr::Starred(_), _) => return Value::UNKNOWN,
                     _ => items.push(model::shallow(atom)),
@@ -209,7 +209,7 @@ impl<'a> Interpreter<'a> {
     fn lambda(&mut self, node: &'a ExprLambda) -> Value {
         let parameters = || node.parameters.iter().flat_map(|parameters| parameters.iter());
         parameters()
-            .filter_map(|parameter| parameter.default())
+            .filter_map(ruff_python_ast::AnyParameterRef::default)
             .for_each(|default| drop(self.expression(default)));
         let (mark, activity) = (self.frame().scope.mark(), self.activity);
         let (breaks, raises, doubted) =

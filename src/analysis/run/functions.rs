@@ -72,7 +72,8 @@ impl<'a> Interpreter<'a> {
         {
             self.expression(default);
         }
-        let annotations = syntax.parameters.iter().filter_map(|parameter| parameter.annotation());
+        let annotations =
+            syntax.parameters.iter().filter_map(ruff_python_ast::AnyParameterRef::annotation);
         for annotation in annotations.chain(syntax.returns.as_deref()) {
             self.annotation(annotation, tracing.map(|tracing| (node, tracing)));
         }
@@ -142,17 +143,15 @@ impl<'a> Interpreter<'a> {
 
     /// What an annotation promises about a value.
     pub(super) fn declared(&mut self, annotation: &'a Expr) -> Value {
-        let optional =
-            |value: Value| value.map(|atom| atom.symbol().map_or(Atom::Unknown, Atom::Optional));
         match annotation {
             Expr::BinOp(node)
                 if node.op == Operator::BitOr && node.right.is_none_literal_expr() =>
             {
-                optional(self.declared(&node.left))
+                optional(&self.declared(&node.left))
             }
             Expr::Subscript(node) => match self.declaration(&node.value).one() {
                 Some(Atom::External(path)) if path == "typing.Optional" => {
-                    optional(self.declared(&node.slice))
+                    optional(&self.declared(&node.slice))
                 }
                 _ => Value::UNKNOWN,
             },
@@ -237,9 +236,14 @@ impl<'a> Interpreter<'a> {
                         .annotation()
                         .map_or(Value::UNKNOWN, |annotation| self.declared(annotation));
                     match default {
-                        Some(Expr::NoneLiteral(_)) => {
-                            declared.map(|atom| atom.symbol().map_or(Atom::Unknown, Atom::Optional))
-                        }
+                        Some(Expr::NoneLiteral(_)) => match self.never_passed(id, name).non_empty()
+                        {
+                            Some(unset) => Value::gather([
+                                (!&unset, optional(&declared)),
+                                (unset, Atom::None.into()),
+                            ]),
+                            None => optional(&declared),
+                        },
                         // A flag that is frozen as a default is meant to be left alone.
                         Some(default) if !default.is_literal_expr() => {
                             Some(self.declaration(default))
@@ -265,4 +269,8 @@ impl<'a> Interpreter<'a> {
             self.bind(name, value);
         }
     }
+}
+
+fn optional(value: &Value) -> Value {
+    value.map(|atom| atom.symbol().map_or(Atom::Unknown, Atom::Optional))
 }

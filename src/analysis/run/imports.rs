@@ -225,7 +225,9 @@ impl<'a> Interpreter<'a> {
         {
             self.bind(&name, value);
         }
-        stars.iter().for_each(|modules| self.add_stars(modules));
+        if let Some(modules) = stars {
+            self.add_stars(&modules);
+        }
     }
 
     fn add_stars(&mut self, modules: &[Atom]) {

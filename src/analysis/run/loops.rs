@@ -193,7 +193,7 @@ impl<'a> Interpreter<'a> {
             let truth = self.test(filter);
             let unsure = unsure | &(&truth.yes & &truth.no);
             self.on_side(&truth, true, filter.range(), |this| {
-                this.generate(generators, filters, elements, &unsure, list)
+                this.generate(generators, filters, elements, &unsure, list);
             });
         } else if let Some((generator, generators)) = generators.split_first() {
             let iterable = self.expression(&generator.iter);

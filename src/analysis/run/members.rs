@@ -22,7 +22,7 @@ pub(super) enum Receiver {
     Super,
 }
 
-impl<'a> Interpreter<'a> {
+impl Interpreter<'_> {
     pub(super) fn member(
         &mut self,
         envs: &EnvSet,

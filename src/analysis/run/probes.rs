@@ -191,7 +191,7 @@ impl Interpreter<'_> {
             let Atom::Str(name) = &atoms[1] else {
                 let truth = self.truth(&model::has_some_member(self.timeline, owner));
                 self.on_side(&truth, false, range, |this| {
-                    this.fail_if_caught(envs, Exception::Key)
+                    this.fail_if_caught(envs, Exception::Key);
                 });
                 return Value::UNKNOWN;
             };

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from harness import WORK, Releases
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="every release, torch, large downloads")
+    parser.addoption("--seed", type=int, default=1, help="for the differential test")
+    parser.addoption("--programs", type=int, help="how many the differential test generates")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if "full" not in item.keywords]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache():
+    """Releases that the developer has recorded must not change the results."""
+    os.environ["DSLCHECK_CACHE_DIR"] = str(WORK / "cache")
+
+
+@pytest.fixture(scope="session")
+def releases():
+    return Releases()

@@ -1,0 +1,78 @@
+"""The binary, real installs of the DSL, and released libraries, for tests to share."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+BINARY = Path(os.environ.get("DSLCHECK_BINARY", TARGET / "debug/dslcheck")).resolve()
+WORK = TARGET / "real"
+
+
+def dslcheck(*arguments, cwd, **options):
+    return subprocess.run([BINARY, *arguments], cwd=cwd, capture_output=True, text=True, **options)
+
+
+def check(*arguments, cwd):
+    """The findings, each with the names of its environments, and the names of all of them."""
+    done = dslcheck(*arguments, "--format", "json", cwd=cwd)
+    assert done.returncode in (0, 1), done.stderr
+    report = json.loads(done.stdout)
+    names = ["/".join(environment.values()) for environment in report["environments"]]
+    for finding in report["findings"]:
+        finding["at"] = f"{finding['path']}:{finding['line']}"
+        finding["environments"] = {names[index] for index in finding["environments"]}
+    return report["findings"], set(names)
+
+
+def unpack(library, folder):
+    """A library's Python files, with its declared range as requirements.txt."""
+    wheel = WORK / "wheels" / library["filename"]
+    if not wheel.exists():
+        platform = wheel.stem.split("-")[-1].split(".")[0]
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--only-binary=:all:"]
+        target = ["--python-version", "3.12", "--platform", platform, "-d", wheel.parent]
+        subprocess.run([*pip, *target, f"{library['project']}=={library['version']}"], check=True)
+    assert hashlib.sha256(wheel.read_bytes()).hexdigest() == library["sha256"], wheel
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder, [name for name in archive.namelist() if name.endswith(".py")])
+    (folder / "requirements.txt").write_text("\n".join(library["requirements"]) + "\n")
+    return folder
+
+
+class Releases:
+    """Installs made here, not by dslcheck, so that a fault in its installer cannot hide."""
+
+    def site(self, environment):
+        version, flavor = environment.split("/")
+        folder = WORK / "sites" / f"{sys.implementation.cache_tag}-{version}-{flavor}"
+        if not folder.exists():
+            draft = folder.with_name(f"{folder.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            self.install(draft, f"nvidia-cutlass-dsl=={version}", "packaging")
+            if flavor == "cu13":
+                self.install(draft, "--no-deps", f"nvidia-cutlass-dsl-libs-cu13=={version}")
+            draft.rename(folder)
+        return folder
+
+    def install(self, folder, *arguments):
+        uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", sys.executable]
+        subprocess.run([*uv, "--only-binary=:all:", "--target", folder, *arguments], check=True)
+
+    def run(self, environment, script, *arguments):
+        """Runs a script that sees this release and nothing else, and returns its output."""
+        start = (
+            "import runpy, site, sys; site.addsitedir(sys.argv.pop(1)); sys.argv.pop(0);"
+            "runpy.run_path(sys.argv[0], run_name='__main__')"
+        )
+        command = [sys.executable, "-S", "-c", start, self.site(environment), script, *arguments]
+        variables = {**os.environ, "CUTE_DSL_DRYRUN": "1", "CUTE_DSL_ARCH": "sm_100a"}
+        done = subprocess.run(command, env=variables, cwd=WORK, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-2000:]
+        return done.stdout

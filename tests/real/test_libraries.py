@@ -1,0 +1,77 @@
+"""Released libraries, against the lines that break with the live packages."""
+
+import json
+from collections import Counter
+
+import pytest
+from harness import ROOT, check, dslcheck, unpack
+
+LIBRARIES = ROOT / "corpus/libraries"
+BY_NAME = {"missing-module", "missing-name", "bad-call"}
+
+
+def load(path):
+    return json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("manifest", sorted(LIBRARIES.glob("*.json")), ids=lambda path: path.stem)
+def test_errors_are_exactly_the_breaks(manifest, tmp_path):
+    library = load(manifest)
+    judged = library["environments"]
+    findings, checked = check(cwd=unpack(library, tmp_path))
+    assert checked >= set(judged)
+
+    errors = [f for f in findings if f["level"] == "error" and f["at"] not in library["undecided"]]
+    found = {(f["at"], name) for f in errors for name in f["environments"] & set(judged)}
+    breaks = library["breaks"]
+    assert found == {(at, judged[i]) for b in breaks for at in b["at"] for i in b["environments"]}
+    assert {f["rule"] for f in errors if f["environments"] & set(judged)} <= BY_NAME
+
+
+def test_the_report_on_a_library_with_many_faults_is_short(tmp_path):
+    folder = unpack(load(LIBRARIES / "flash-attn-4-4.0.0b4.json"), tmp_path)
+    lines = dslcheck(cwd=folder).stdout.splitlines()
+    assert 100 < len(lines) <= 200 and max(map(len, lines)) <= 100
+
+
+def test_one_file_gets_the_findings_of_a_full_run(tmp_path):
+    folder = unpack(load(LIBRARIES / "flash-attn-4-4.0.0b4.json"), tmp_path)
+    everything, _ = check(cwd=folder)
+    for name in ("utils.py", "flash_bwd_sm90.py", "interface.py"):
+        path = f"flash_attn/cute/{name}"
+        assert check(path, cwd=folder)[0] == [f for f in everything if f["path"] == path]
+
+
+def test_requires_excuses_code_for_new_hardware(tmp_path):
+    library = load(LIBRARIES / "flash-attn-4-4.0.0b43.json")
+    folder = unpack(library, tmp_path)
+    assert [f["at"] for f in check(cwd=folder)[0] if f["level"] == "error"] == library["undecided"]
+    for at in library["undecided"]:
+        path, number = at.split(":")
+        lines = (folder / path).read_text().split("\n")
+        lines[int(number) - 1] += "  # dslcheck: requires nvidia-cutlass-dsl>=4.8"
+        (folder / path).write_text("\n".join(lines))
+    assert dslcheck(cwd=folder).returncode == 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "manifest", sorted(LIBRARIES.glob("large/*.json")), ids=lambda path: path.stem
+)
+def test_every_cause_in_a_large_library_is_real(manifest, tmp_path, releases):
+    """Each cause has a statement that does what the library does, and is run on each release."""
+    library = load(manifest)
+    judged = set(library["environments"])
+    findings, _ = check(cwd=unpack(library, tmp_path))
+    errors = [f for f in findings if f["level"] == "error" and f["environments"] & judged]
+    causes = library["causes"]
+    assert Counter(f["symbol"] for f in errors) == {c["symbol"]: c["sites"] for c in causes}
+
+    programs = tmp_path / "causes.json"
+    programs.write_text(json.dumps([f"import cutlass\n{cause['program']}" for cause in causes]))
+    for environment in sorted(judged):
+        failures = json.loads(releases.run(environment, ROOT / "tests/real/runner.py", programs))
+        for cause, failure in zip(causes, failures, strict=True):
+            sites = [f for f in errors if f["symbol"] == cause["symbol"]]
+            is_reported = any(environment in f["environments"] for f in sites)
+            assert (failure is not None) == is_reported, (environment, cause, failure)
