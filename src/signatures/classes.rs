@@ -16,7 +16,7 @@ pub(crate) struct Lineage {
     /// In lookup order, starting with the class itself.
     pub(crate) classes: Vec<Key>,
     pub(super) metaclass: Option<Key>,
-    /// A base is not recorded in these environments, so it may have any attribute.
+    /// The names of a base are not recorded in these environments, so it may have any attribute.
     pub(super) incomplete: bool,
     dynamic: bool,
     open: bool,
@@ -27,7 +27,7 @@ pub(crate) struct Lineage {
 impl Lineage {
     /// Whether the snapshot would list the attribute if the class had it.
     fn would_list(&self, name: &str) -> bool {
-        !(self.incomplete || is_dunder(name) || self.foreign && name.starts_with('_'))
+        !self.incomplete && !is_dunder(name)
     }
 }
 
@@ -56,7 +56,7 @@ impl Timeline {
             let own = Lineage {
                 classes: vec![key.clone()],
                 metaclass: class.metaclass.clone(),
-                incomplete: depth == 0,
+                incomplete: depth == 0 || class.foreign && class.dynamic,
                 dynamic: class.dynamic,
                 open: class.open,
                 wide: class.wide,
@@ -167,6 +167,12 @@ impl Timeline {
             );
         }
         others
+    }
+
+    /// Whether a class, or an instance's, inherits private names that no snapshot lists.
+    pub(super) fn has_foreign_base(&self, object: &Object) -> bool {
+        let (Object::Class(class) | Object::Instance { class, .. }) = object else { return false };
+        self.lineage(class).iter().any(|(_, lineage)| lineage.foreign)
     }
 
     fn wide(&self, class: &Key) -> EnvSet {

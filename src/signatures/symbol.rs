@@ -261,6 +261,13 @@ impl Timeline {
                     }
                 }
                 forgive_loose_annotations(&mut symbol, parent);
+                let is_foreign = |(_, owner): &(EnvSet, Object)| self.has_foreign_base(owner);
+                if symbol.objects.is_empty()
+                    && name.starts_with('_')
+                    && parent.objects.iter().any(is_foreign)
+                {
+                    symbol.absent = EnvSet::EMPTY;
+                }
             }
             Link::Result => {
                 for (envs, callable) in self.callables(id) {

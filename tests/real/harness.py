@@ -50,13 +50,14 @@ class Releases:
     """Installs made here, not by dslcheck, so that a fault in its installer cannot hide."""
 
     def site(self, environment):
-        version, flavor = environment.split("/")
+        version, flavor, *_ = environment.split("/")
         folder = WORK / "sites" / f"{sys.implementation.cache_tag}-{version}-{flavor}"
         if not folder.exists():
             draft = folder.with_name(f"{folder.name}.draft")
             shutil.rmtree(draft, ignore_errors=True)
             self.install(draft, f"nvidia-cutlass-dsl=={version}", "packaging")
             if flavor == "cu13":
+                # Before 4.6 this wheel overwrites files of the others, so it comes last.
                 self.install(draft, "--no-deps", f"nvidia-cutlass-dsl-libs-cu13=={version}")
             draft.rename(folder)
         return folder
