@@ -67,7 +67,7 @@ pub(crate) fn check(request: &Request) -> Result<Checked> {
     let (project, timeline) = (project?, timeline?);
     let analysis = analyse(&project, &timeline);
 
-    let imports = |package| analysis.first_import(&timeline, package).is_some();
+    let imports = |package| analysis.imports(&timeline, package).next().is_some();
     let is_unread = project.files().any(|(_, file)| file.is_reported && file.problem.is_some());
     if !is_unread
         && !Package::ALL.into_iter().any(|package| range.requires(package) || imports(package))

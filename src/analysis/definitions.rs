@@ -82,12 +82,13 @@ pub(super) enum Foreign {
     },
 }
 
-/// What its decorators have made of a class.
+/// What its decorators and bases have made of a class.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Form {
     Plain,
     Dataclass,
     Struct,
+    Enum,
     Other,
 }
 

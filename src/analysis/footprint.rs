@@ -29,7 +29,7 @@ pub(super) struct Footprint {
     pub(super) probes: bool,
     pub(super) is_small: bool,
     pub(super) is_predicate: bool,
-    /// It ends in `raise`, and has no `return`.
+    /// It ends in `raise`, and has no `return` and no decorator that could replace it.
     pub(super) never_returns: bool,
 }
 
@@ -96,7 +96,7 @@ impl Program<'_> {
     }
 
     fn own_footprint(&self, id: FunctionId, globals: Globals) -> Own {
-        let StmtFunctionDef { body, returns, .. } = self.syntax(id);
+        let StmtFunctionDef { body, returns, decorator_list, .. } = self.syntax(id);
         let is_predicate = returns
             .as_ref()
             .and_then(|returns| returns.as_name_expr())
@@ -114,8 +114,10 @@ impl Program<'_> {
             walk.visit_body(body);
             walk.own.footprint.is_predicate = is_predicate;
             walk.own.footprint.is_small = walk.room.is_some() && !walk.yields;
-            walk.own.footprint.never_returns =
-                !walk.exits && !walk.yields && body.last().is_some_and(Stmt::is_raise_stmt);
+            walk.own.footprint.never_returns = decorator_list.is_empty()
+                && !walk.exits
+                && !walk.yields
+                && body.last().is_some_and(Stmt::is_raise_stmt);
         }
         walk.own
     }

@@ -15,6 +15,7 @@ mod uses;
 mod value;
 
 use itertools::Itertools;
+use memchr::memmem::Finder;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,16 +37,19 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    /// The first import of a package that some environment reaches.
-    pub(crate) fn first_import(&self, timeline: &Timeline, package: Package) -> Option<&Use> {
+    /// The imports of a package that some environment reaches.
+    pub(crate) fn imports(
+        &self,
+        timeline: &Timeline,
+        package: Package,
+    ) -> impl Iterator<Item = &Use> {
         let root = timeline.root(package.module());
         let imports = self
             .record
             .uses
             .iter()
-            .filter(|one| one.symbol == root && matches!(one.kind, UseKind::Import));
-        let reached = imports.filter(|one| !self.reach.of(&one.site).possible.is_empty());
-        reached.min_by_key(|one| (one.site.node.module, one.site.range.start()))
+            .filter(move |one| one.symbol == root && matches!(one.kind, UseKind::Import));
+        imports.filter(|one| !self.reach.of(&one.site).possible.is_empty())
     }
 }
 
@@ -55,12 +59,21 @@ pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
 
     let modules = project.files().map(|(id, _)| id).collect_vec();
     let mut bodies = run_bodies(&program, &modules);
-    // A function that is handed a guard's answer runs again, now knowing that.
-    let records = bodies.iter().map(|(_, body)| body).chain([&record]);
-    let flags: FxHashSet<_> = records.flat_map(|one| one.flags.iter().cloned()).collect();
-    let affected = flags.iter().map(|(function, _)| function.module).unique().collect_vec();
-    program.learn_flags(flags);
-    bodies.retain(|(module, _)| !affected.contains(module));
+    // Code that gets a guard's answer in a parameter or an attribute runs again, now knowing that.
+    let records = || bodies.iter().map(|(_, body)| body).chain([&record]);
+    let flags: FxHashSet<_> = records().flat_map(|one| one.flags.iter().cloned()).collect();
+    let attributes: FxHashSet<_> =
+        records().flat_map(|one| one.flag_attributes.iter().cloned()).collect();
+    let finders =
+        attributes.iter().map(|name| Finder::new(&format!(".{name}")).into_owned()).collect_vec();
+    let is_affected = |module: &&ModuleId| {
+        let text = project.file(**module).source.text.as_bytes();
+        flags.iter().any(|(function, _)| function.module == **module)
+            || finders.iter().any(|name| name.find(text).is_some())
+    };
+    let affected: Vec<ModuleId> = modules.par_iter().filter(is_affected).copied().collect();
+    program.learn_flags(flags, attributes);
+    bodies.retain(|(module, _)| affected.binary_search(module).is_err());
     bodies.extend(run_bodies(&program, &affected));
     bodies.sort_by_key(|(module, _)| *module);
 

@@ -14,7 +14,7 @@ use super::{Node, model};
 use crate::env_set::{EnvSet, PerEnv};
 use crate::memo::Memo;
 use crate::project::{File, ModuleId, Project};
-use crate::signatures::{Exception, Flavor, Timeline};
+use crate::signatures::{Exception, Timeline};
 use crate::syntax;
 
 pub(super) struct Program<'a> {
@@ -28,6 +28,7 @@ pub(super) struct Program<'a> {
     narrowings: Vec<Vec<(TextRange, EnvSet)>>,
     computed_handlers: Vec<OnceLock<Vec<TextRange>>>,
     flags: FxHashSet<(Node, Name)>,
+    pub(super) flag_attributes: FxHashSet<Name>,
     /// What each function leaves in `self` and in the names that it declares `global`.
     pub(super) stores: Memo<FunctionId, Arc<Names>>,
 }
@@ -50,16 +51,7 @@ impl<'a> Program<'a> {
         let universe = timeline.universe();
         let narrowings = |id| {
             let written = project[id].file.iter().flat_map(|file: &File| &file.narrowings);
-            let allowed = written.flat_map(|narrowing| {
-                narrowing.requirements.iter().map(|line| {
-                    let has_flavor = |flavor| !line.cu13 || flavor != Some(Flavor::Cu12);
-                    let builds = universe.with_builds(line.package, |b| {
-                        line.admits(&b.version) && has_flavor(b.flavor)
-                    });
-                    (narrowing.region, builds)
-                })
-            });
-            allowed.collect()
+            written.map(|narrowing| (narrowing.region, narrowing.allowed(universe))).collect()
         };
         Self {
             project,
@@ -70,6 +62,7 @@ impl<'a> Program<'a> {
             narrowings: project.ids().map(narrowings).collect(),
             computed_handlers: project.ids().map(|_| OnceLock::new()).collect(),
             flags: FxHashSet::default(),
+            flag_attributes: FxHashSet::default(),
             stores: Memo::default(),
         }
     }
@@ -131,8 +124,12 @@ impl<'a> Program<'a> {
         !self.flags.is_empty() && self.flags.contains(&(function, parameter.clone()))
     }
 
-    pub(super) fn learn_flags(&mut self, flags: FxHashSet<(Node, Name)>) {
-        self.flags = flags;
+    pub(super) fn learn_flags(
+        &mut self,
+        flags: FxHashSet<(Node, Name)>,
+        attributes: FxHashSet<Name>,
+    ) {
+        (self.flags, self.flag_attributes) = (flags, attributes);
         self.stores = Memo::default();
     }
 }

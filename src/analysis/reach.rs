@@ -6,13 +6,12 @@
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use ruff_text_size::TextRange;
 use rustc_hash::FxHashMap;
 
-use super::uses::Doubt;
+use super::uses::{Doubt, Suspect};
 use super::{Node, Record, Site};
 use crate::env_set::EnvSet;
-use crate::project::{ModuleId, Project};
+use crate::project::Project;
 
 pub(crate) struct Reach {
     indexes: FxHashMap<Node, usize>,
@@ -25,7 +24,7 @@ pub(crate) struct Extent {
     pub(crate) possible: EnvSet,
     pub(crate) certain: EnvSet,
     /// A test that casts the doubt.
-    pub(crate) doubted_by: Option<(ModuleId, TextRange)>,
+    pub(crate) doubted_by: Option<Suspect>,
 }
 
 #[derive(Default)]
@@ -69,7 +68,7 @@ impl Extent {
         }
     }
 
-    fn doubt(&self) -> Option<(ModuleId, TextRange)> {
+    fn doubt(&self) -> Option<Suspect> {
         self.doubted_by.filter(|_| self.possible != self.certain)
     }
 }

@@ -42,18 +42,28 @@ pub(crate) struct Site {
 pub(crate) struct Doubt {
     pub(crate) envs: EnvSet,
     /// One such test, to show the user.
-    pub(crate) test: Option<(ModuleId, TextRange)>,
+    pub(crate) test: Option<Suspect>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Suspect {
+    pub(crate) module: ModuleId,
+    pub(crate) range: TextRange,
+    /// It is an import or a call whose failure only leads to stubs that raise.
+    pub(crate) is_stub: bool,
 }
 
 impl Doubt {
     pub(super) fn add(&mut self, other: &Self, within: &EnvSet) {
-        self.raise(&(&other.envs & within), other.test);
+        if let Some(test) = other.test {
+            self.raise(&(&other.envs & within), test);
+        }
     }
 
-    pub(super) fn raise(&mut self, envs: &EnvSet, test: Option<(ModuleId, TextRange)>) {
+    pub(super) fn raise(&mut self, envs: &EnvSet, test: Suspect) {
         if !envs.is_subset(&self.envs) {
             self.envs |= envs;
-            self.test = test;
+            self.test = Some(test);
         }
     }
 }
@@ -111,6 +121,8 @@ pub(crate) struct Call {
     pub(crate) shape: CallShape,
     /// The arguments whose value is known, counting the positional ones and then the keywords.
     pub(crate) arguments: Vec<(usize, EnvSet, Argument)>,
+    /// It is in code that the DSL's preprocessor rewrites.
+    pub(crate) is_traced: bool,
     /// Where the `functools.partial` that this call goes through, or is, was written.
     pub(crate) partial: Option<(ModuleId, TextRange)>,
 }
@@ -150,6 +162,10 @@ pub(crate) struct Record {
     pub(crate) compiled: Vec<Node>,
     /// Attributes that the project may add to objects of the packages' classes.
     pub(crate) added_members: Vec<Name>,
+    /// Attributes that it assigns on objects of unknown type, which may be the packages' modules.
+    pub(crate) stray_names: Vec<Name>,
+    /// Attributes that are assigned the answer of a guard.
+    pub(super) flag_attributes: Vec<Name>,
     /// Parameters that some caller hands the answer of a guard.
     pub(super) flags: Vec<(Node, Name)>,
 }
@@ -162,6 +178,8 @@ impl Record {
         self.completions.append(&mut other.completions);
         self.added_members.append(&mut other.added_members);
         self.compiled.append(&mut other.compiled);
+        self.stray_names.append(&mut other.stray_names);
+        self.flag_attributes.append(&mut other.flag_attributes);
         self.flags.append(&mut other.flags);
     }
 

@@ -44,10 +44,14 @@ pub(super) enum Atom {
     Pattern(Name),
     Match(Arc<[Atom]>),
     /// An object that is only its attributes, such as `CUDA_VERSION` or a signature.
-    Fields(Arc<[(&'static str, Atom)]>),
+    Fields(Arc<[(Name, Atom)]>),
     /// A context manager that swallows these exception classes.
     Suppress(Arc<[Atom]>),
-    /// A lambda without parameters, and what it returns.
+    /// A sentinel or a member of the project's own enum, equal only to itself.
+    Token(Name),
+    /// The function that a decorator is tried on.
+    StandIn,
+    /// A lambda or a partial, and what it returns.
     Thunk(Arc<Atom>),
     /// A dotted name in the builtins or in a library that guards are written with.
     External(Name),
@@ -123,6 +127,10 @@ impl Atom {
         Self::Str(Name::new(text))
     }
 
+    pub(super) fn fields<'n>(fields: impl IntoIterator<Item = (&'n str, Self)>) -> Self {
+        Self::Fields(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
     pub(super) fn count(count: usize) -> Self {
         i64::try_from(count).map_or(Self::Unknown, Self::Int)
     }
@@ -133,6 +141,10 @@ impl Atom {
 
     pub(super) fn symbol(&self) -> Option<SymbolId> {
         if let Self::Api(id) | Self::Optional(id) = self { Some(*id) } else { None }
+    }
+
+    pub(super) fn function(&self) -> Option<FunctionId> {
+        if let Self::Function(id) = self { Some(*id) } else { None }
     }
 
     pub(super) fn items(&self) -> Option<&[Self]> {
@@ -321,6 +333,12 @@ impl Value {
     /// The environments in which the atom passes a test.
     pub(super) fn select(&self, test: impl Fn(&Atom) -> bool) -> EnvSet {
         EnvSet::union_of(self.parts().filter(|(_, atom)| test(atom)).map(|(envs, _)| envs))
+    }
+
+    /// Whether it is a guard's answer, and differs between environments.
+    pub(super) fn is_flag(&self) -> bool {
+        self.one().is_none()
+            && self.any(|atom| matches!(atom, Atom::Bool(_) | Atom::Falsy | Atom::Token(_)))
     }
 
     pub(super) fn has_symbol(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -55,6 +55,16 @@ impl Settings {
         let Some(table) = file.tool.and_then(|tools| tools.dslcheck) else {
             return Ok(Self::default());
         };
+        let lists = [&table.range, &table.paths, &table.flavors].into_iter().flatten();
+        if let Some(empty) = lists
+            .into_iter()
+            .find(|list| matches!(list.get_ref(), Texts::Many(texts) if texts.is_empty()))
+        {
+            bail!(
+                "{}: an empty list would leave nothing to check",
+                Location::at(&source, empty.span())
+            );
+        }
         let located = |value: Option<Spanned<Texts>>| {
             let Some(value) = value else { return Vec::new() };
             let span = value.span();

@@ -86,8 +86,9 @@ fn walk(
     });
     builder.build().filter_map_ok(|entry| {
         let is_python = entry.path().extension().is_some_and(|extension| extension == "py");
-        let is_file =
-            entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file())
+            || !entry.path().exists()
+            || entry.path().is_file();
         (is_python && is_file).then(|| entry.into_path())
     })
 }

@@ -1,5 +1,7 @@
 //! Which of the project's own modules an import means.
 
+use itertools::Itertools;
+
 use super::{ModuleId, Project};
 use crate::signatures::Package;
 
@@ -26,10 +28,23 @@ impl Project {
             .chain(self[self.root].parent);
         let mut found =
             folders.filter_map(|folder| self[folder].child(name)).filter(|id| *id != from);
-        found.next().or_else(|| match self.top_packages.get(name)?[..] {
-            [only] => Some(only),
-            _ => None,
-        })
+        found
+            .next()
+            .or_else(|| match self.top_packages.get(name)?[..] {
+                [only] => Some(only),
+                _ => None,
+            })
+            .or_else(|| self.on_edited_path(from, name))
+    }
+
+    /// A file that edits `sys.path` may mean the project's only script of that name.
+    fn on_edited_path(&self, from: ModuleId, name: &str) -> Option<ModuleId> {
+        self[from].file.as_ref().filter(|file| file.parsed.outline.edits_path)?;
+        let scripts = self
+            .files()
+            .map(|(id, _)| id)
+            .filter(|id| self[*id].name == name && !self.is_in_package(*id));
+        scripts.exactly_one().ok()
     }
 
     /// The installed DSL and quack lose only to a real module that is certain to come first on
@@ -41,7 +56,10 @@ impl Project {
         };
         let folders = [own, self.root].into_iter().chain(self[self.root].child("src"));
         let mut first = folders.filter_map(|folder| self[folder].child(name));
-        let is_module = |id: &ModuleId| self[*id].file.is_some() && *id != from;
+        let is_module = |id: &ModuleId| {
+            let is_first = self[*id].is_package() || self[*id].parent == Some(self.root);
+            self[*id].file.is_some() && *id != from && is_first
+        };
         self.ancestry(from).find(is_copy).or_else(|| first.find(is_module))
     }
 

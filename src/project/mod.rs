@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use ruff_python_ast::name::Name;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use narrowing::Narrowing;
 
@@ -68,6 +69,8 @@ pub(crate) struct Project {
     root: ModuleId,
     /// Packages that are not inside another, by name.
     top_packages: FxHashMap<String, Vec<ModuleId>>,
+    /// The attributes that any file assigns, other than on `self`.
+    pub(crate) stored_attributes: FxHashSet<Name>,
 }
 
 impl Index<ModuleId> for Project {
@@ -111,6 +114,7 @@ impl Project {
             modules: vec![Module::default()],
             root: ModuleId(0),
             top_packages: FxHashMap::default(),
+            stored_attributes: FxHashSet::default(),
         };
         for ((path, _), file) in found.files.iter().zip(files) {
             project.place(path, file?, &found.root);
@@ -121,6 +125,8 @@ impl Project {
                 project.top_packages.entry(project[id].name.clone()).or_default().push(id);
             }
         }
+        project.stored_attributes =
+            project.files().flat_map(|(_, file)| file.parsed.outline.stored.clone()).collect();
         Ok(project)
     }
 

@@ -7,8 +7,9 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextLen, TextRange};
 
 use crate::config::directive::{self, Directive};
+use crate::env_set::EnvSet;
 use crate::range::Requirement;
-use crate::signatures::Package;
+use crate::signatures::{Build, Flavor, Package, Universe};
 use crate::source::{Location, Source};
 use crate::syntax::{self, Parsed};
 
@@ -16,6 +17,18 @@ use crate::syntax::{self, Parsed};
 pub(crate) struct Narrowing {
     pub(crate) region: TextRange,
     pub(crate) requirements: Vec<Requirement>,
+}
+
+impl Narrowing {
+    /// A requirement on quack says nothing about an environment that has none.
+    pub(crate) fn allowed(&self, universe: &Universe) -> EnvSet {
+        self.requirements.iter().fold(EnvSet::ALL, |allowed, line| {
+            let is_refused = |build: &Build| {
+                !line.admits(&build.version) || line.cu13 && build.flavor == Some(Flavor::Cu12)
+            };
+            allowed - &universe.with_builds(line.package, is_refused)
+        })
+    }
 }
 
 pub(super) fn find(source: &Arc<Source>, parsed: &Parsed) -> Result<Vec<Narrowing>> {

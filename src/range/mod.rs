@@ -10,6 +10,8 @@ mod resolve;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use ignore::WalkBuilder;
+use itertools::Itertools;
 
 pub(crate) use conflict::Conflict;
 pub(crate) use describe::{describe, describe_releases};
@@ -19,6 +21,8 @@ pub(crate) use resolve::Policy;
 use crate::config::RANGE_FILES;
 use crate::signatures::Package;
 use crate::source::{Location, Source};
+
+const SUB_PROJECT_DEPTH: usize = 4;
 
 /// What a project declares about the DSL and quack.
 #[derive(Clone, Default)]
@@ -31,8 +35,21 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    /// The range of the first file at the root that names one of the packages.
+    /// The range at the root. Failing that, the range of the only sub-project that has one.
     pub(crate) fn discover(root: &Path) -> Result<Self> {
+        let own = Self::in_folder(root)?;
+        if !own.requirements.is_empty() {
+            return Ok(own);
+        }
+        let entries = WalkBuilder::new(root).max_depth(Some(SUB_PROJECT_DEPTH)).build().flatten();
+        let files =
+            entries.filter(|entry| entry.depth() > 1 && entry.file_name() == "pyproject.toml");
+        let ranges = files.filter_map(|file| Self::in_folder(file.path().parent()?).ok());
+        Ok(ranges.filter(|range| !range.requirements.is_empty()).exactly_one().unwrap_or(own))
+    }
+
+    /// The range of the first file in a folder that names one of the packages.
+    fn in_folder(root: &Path) -> Result<Self> {
         for path in RANGE_FILES.map(|name| root.join(name)).iter().filter(|path| path.exists()) {
             let mut range = Self::default();
             range.add_file(path)?;
@@ -110,7 +127,9 @@ impl Range {
         self.requires(package) || self.requires(Package::Quack)
     }
 
+    /// Whether every way to install it asks for cu13.
     pub(crate) fn wants_cu13(&self) -> bool {
-        self.requirements.iter().any(|requirement| requirement.cu13)
+        let asks = |lines: &[Requirement]| lines.iter().any(|requirement| requirement.cu13);
+        asks(&self.requirements) && self.scenarios().iter().all(|lines| asks(lines))
     }
 }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::Requirement;
+use super::requirement::names_a_package;
 use crate::source::{Location, Source, shown};
 
 const INCLUDE_LIMIT: usize = 32;
@@ -79,7 +80,11 @@ impl Reader {
         let text = text.split(" --").next().unwrap_or("").trim();
         let head = text.split(['@', ';']).next().unwrap_or("");
         let is_archive = [".whl", ".zip", ".tar.gz"].iter().any(|suffix| head.ends_with(suffix));
-        let found = if is_archive || head.starts_with('.') || head.contains(['/', '\\', '$']) {
+        let found = if is_archive
+            || head.starts_with('.')
+            || head.contains(['/', '\\'])
+            || head.contains('$') && !names_a_package(head)
+        {
             Requirement::parse_direct(text, location)
         } else {
             Requirement::parse(text, location).map_err(|cause| anyhow!(cause))?

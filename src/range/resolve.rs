@@ -48,7 +48,7 @@ impl Range {
         let universe = timeline.universe();
         let flavors = policy.flavors.iter().map(|flavor| universe.with_flavor(*flavor));
         let mut envs = flavors.fold(EnvSet::EMPTY, |all, set| all | &set);
-        if self.wants_cu13() {
+        if self.requirements.iter().any(|requirement| requirement.cu13) {
             envs -= &(universe.with_flavor(Flavor::Cu12) - &with_both_flavors(timeline));
         }
         envs &=

@@ -45,10 +45,17 @@ pub(super) fn check(context: &Context, rule: &Rule, thing: &Thing) -> Vec<Findin
 
 fn breaks<'a>(context: &Context, rule: &'a Rule, at: &'a Use) -> Vec<Break<'a>> {
     let symbol = &context.timeline[at.symbol];
-    let patched = context.patches.of(at.symbol);
+    let patched = context.patches.of(at);
     let absent = |envs: &EnvSet| {
-        let why = "the project assigns names here that could not be worked out";
-        Break::new(rule, at, envs - &patched).unsure(context.patches.perhaps_of(at.symbol), why)
+        let why = "the project may assign this name itself";
+        Break::new(rule, at, envs - &patched).unsure(
+            if context.stray_names.contains(symbol.name()) && !symbol.is_member {
+                EnvSet::ALL
+            } else {
+                context.patches.perhaps_of(at)
+            },
+            why,
+        )
     };
     match at.kind {
         UseKind::Import => symbol

@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
             callables.filter(|(envs, callable)| envs.intersects(self.envs) && wanted(callable));
         let bound = relevant.filter_map(|(envs, callable)| {
             let signature = callable.bind(&call.shape).ok()??;
-            Some(Bound { envs: envs - &self.patches.of(at.symbol), callable, signature })
+            Some(Bound { envs: envs - &self.patches.of(at), callable, signature })
         });
         bound.collect()
     }
@@ -57,7 +57,7 @@ pub(super) fn check(
         if !rejected.intersects(context.envs) || may_be_replaced {
             continue;
         }
-        let rejected = rejected - &context.patches.of(at.symbol);
+        let rejected = rejected - &context.patches.of(at);
         let callables = context.timeline.callables(at.symbol);
         let accepted = callables
             .iter()
@@ -71,7 +71,11 @@ pub(super) fn check(
                 finding.curable = !accepted.is_empty() || at.site.guard.is_some();
                 let nearest = accepted.iter().max_by_key(|(envs, _)| envs.intersects(context.envs));
                 let show = |signature: &Signature| {
-                    format!("{}{}", symbol.name(), signature.abridged(SIGNATURE_WIDTH))
+                    format!(
+                        "{}{}",
+                        symbol.name(),
+                        signature.abridged(SIGNATURE_WIDTH, mismatch.names())
+                    )
                 };
                 finding.label = format!("here it is {}", show(signature));
                 if let Some((_, Some(other))) = nearest {

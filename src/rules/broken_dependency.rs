@@ -20,7 +20,7 @@ fn check(context: &Context) -> Vec<Finding> {
             UseKind::Call(call) => {
                 let mut failures = timeline.call_failures(at.symbol);
                 let never_runs =
-                    timeline.rejecting(at.symbol, &call.shape) | &context.patches.of(at.symbol);
+                    timeline.rejecting(at.symbol, &call.shape) | &context.patches.of(at);
                 for failure in &mut failures {
                     failure.envs -= &never_runs;
                 }
@@ -28,7 +28,7 @@ fn check(context: &Context) -> Vec<Finding> {
             }
             _ => continue,
         };
-        findings.extend(judge(context, at, &context.patches.unrepaired(failures)));
+        findings.extend(judge(context, at, &context.patches.unrepaired(failures, Some(at))));
     }
     findings
 }

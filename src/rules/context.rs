@@ -1,5 +1,6 @@
 //! What every rule is given, and the one way in which a break becomes findings.
 
+use ruff_python_ast::name::Name;
 use rustc_hash::FxHashSet;
 
 use super::Rule;
@@ -23,6 +24,7 @@ pub(crate) struct Context<'a> {
     pub(super) conflict: Option<&'a Conflict>,
     pub(super) patches: Patches<'a>,
     pub(super) added_members: FxHashSet<&'a str>,
+    pub(super) stray_names: FxHashSet<&'a str>,
     unimportable: Memo<SymbolId, EnvSet>,
     pub(super) helps: Memo<(SymbolId, EnvSet), Option<String>>,
 }
@@ -68,13 +70,9 @@ impl<'a> Context<'a> {
             range,
             envs,
             conflict,
-            patches: Patches::new(timeline, analysis),
-            added_members: analysis
-                .record
-                .added_members
-                .iter()
-                .map(ruff_python_ast::name::Name::as_str)
-                .collect(),
+            patches: Patches::new(project, timeline, analysis),
+            added_members: analysis.record.added_members.iter().map(Name::as_str).collect(),
+            stray_names: analysis.record.stray_names.iter().map(Name::as_str).collect(),
             unimportable: Memo::default(),
             helps: Memo::default(),
         }
@@ -111,7 +109,8 @@ impl<'a> Context<'a> {
             parent,
             || *parent,
             || {
-                let failures = self.patches.unrepaired(self.timeline.import_failures(*parent));
+                let failures =
+                    self.patches.unrepaired(self.timeline.import_failures(*parent), None);
                 let certain =
                     failures.iter().filter(|failure| !failure.maybe).map(|failure| &failure.envs);
                 EnvSet::union_of(certain) | &self.unimportable_above(*parent)
@@ -131,9 +130,13 @@ impl<'a> Context<'a> {
         let mut rest = self.judged(fault.at) & &fault.envs;
         let (extent, unasked) =
             (self.analysis.reach.of(site), self.range.unasked_flavor(self.timeline.universe()));
-        let unevaluated = extent.doubted_by.map(|(module, range)| {
-            let test = Location::new(&self.project.file(module).source, range);
-            format!("the test of the packages at {test} could not be evaluated")
+        let unevaluated = extent.doubted_by.map(|suspect| {
+            let place = Location::new(&self.project.file(suspect.module).source, suspect.range);
+            if suspect.is_stub {
+                format!("{place} catches the failure, but leaves the feature broken")
+            } else {
+                format!("the test of the packages at {place} could not be evaluated")
+            }
         });
         let doubts = [
             is_stubbed.then_some((EnvSet::ALL, "the handler only defines stand-ins that raise")),

@@ -25,7 +25,7 @@ fn of_name(context: &Context, at: &Use) -> Vec<Finding> {
     let warnings =
         symbol.deprecations.iter().filter(|(_, deprecation)| deprecation.trigger == trigger);
     let report = |(envs, _): &(EnvSet, Deprecation)| {
-        context.report(&Break::new(&RULE, at, envs - &context.patches.of(at.symbol)), |finding| {
+        context.report(&Break::new(&RULE, at, envs - &context.patches.of(at)), |finding| {
             finding.message = format!("`{}` is deprecated", symbol.path);
             let successor = symbol
                 .deprecations
@@ -57,7 +57,7 @@ fn of_call<'a>(context: &Context<'a>, at: &Use, call: &'a Call) -> Vec<Finding> 
     }) {
         if bound.signature.deprecated {
             let current = bound.callable.overloads.iter().find(|overload| !overload.deprecated);
-            let help = current.map(|current| format!("use `{}`", current.abridged(0)));
+            let help = current.map(|current| format!("use `{}`", current.abridged(0, &[])));
             report(&bound.envs, format!("this form of `{callee}` is deprecated"), help);
         }
         for name in &bound.callable.deprecated_parameters {

@@ -28,7 +28,7 @@ fn check(context: &Context) -> Vec<Finding> {
                     .find(|(envs, _)| envs.intersects(&finding.environments));
                 let inherited = inherited.and_then(|(_, callable)| callable.signature.as_ref());
                 finding.help = inherited
-                    .map(|signature| format!("accept `{}`", signature.abridged(usize::MAX)));
+                    .map(|signature| format!("accept `{}`", signature.abridged(usize::MAX, &[])));
             }));
         }
     }

@@ -15,6 +15,7 @@ mod missing_module;
 mod missing_name;
 mod patches;
 mod syntax_error;
+mod unchecked_code;
 mod undeclared_dependency;
 mod unknown_release;
 mod unsatisfiable_range;
@@ -33,7 +34,7 @@ pub(crate) struct Rule {
     check: fn(&Context) -> Vec<Finding>,
 }
 
-pub(crate) static RULES: [&Rule; 15] = [
+pub(crate) static RULES: [&Rule; 16] = [
     &bad_argument::RULE,
     &bad_call::RULE,
     &bad_method_call::RULE,
@@ -45,6 +46,7 @@ pub(crate) static RULES: [&Rule; 15] = [
     &missing_module::RULE,
     &missing_name::RULE,
     &syntax_error::RULE,
+    &unchecked_code::RULE,
     &undeclared_dependency::RULE,
     &unknown_release::RULE,
     &unsatisfiable_range::RULE,

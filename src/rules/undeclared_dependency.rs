@@ -1,5 +1,7 @@
 //! The project imports a package that its requirements do not name.
 
+use itertools::Itertools;
+
 use super::{Context, Rule};
 use crate::finding::{Finding, Level};
 use crate::signatures::Package;
@@ -8,11 +10,17 @@ pub(super) static RULE: Rule = Rule { name: "undeclared-dependency", level: Leve
 
 fn check(context: &Context) -> Vec<Finding> {
     let undeclared = Package::ALL.into_iter().filter(|package| !context.range.declares(*package));
-    let findings = undeclared.filter_map(|package| {
-        let first = context
+    let imports = undeclared.flat_map(|package| {
+        let imports = context
             .analysis
-            .first_import(context.timeline, package)
-            .filter(|at| context.is_reported(&at.site))?;
+            .imports(context.timeline, package)
+            .filter(|at| context.is_reported(&at.site));
+        let firsts = imports
+            .into_grouping_map_by(|at| at.site.node.module)
+            .min_by_key(|_, at| at.site.range.start());
+        firsts.into_values().map(move |first| (package, first))
+    });
+    let findings = imports.map(|(package, first)| {
         let message = format!("`{}` is imported, but {package} is not required", package.module());
         let mut finding = Finding::new(RULE.name, RULE.level, context.locate(&first.site), message);
         (finding.symbol, finding.package) = (package.module().into(), package);
@@ -24,7 +32,7 @@ fn check(context: &Context) -> Vec<Finding> {
             }
         });
         finding.help = Some(format!("require {package}, or name a range with --range"));
-        Some(finding)
+        finding
     });
     findings.collect()
 }

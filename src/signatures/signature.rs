@@ -197,8 +197,8 @@ impl Signature {
         })
     }
 
-    /// The parameter list, with optional keywords left out once it passes `width`.
-    pub(crate) fn abridged(&self, width: usize) -> String {
+    /// The parameter list, with optional keywords left out once it passes `width`, unless `kept`.
+    pub(crate) fn abridged(&self, width: usize, kept: &[Box<str>]) -> String {
         let mut words: Vec<String> = Vec::new();
         let mut previous = Kind::PositionalOrKeyword;
         for parameter in &self.parameters {
@@ -216,7 +216,11 @@ impl Signature {
                 (_, None) => name.to_string(),
             };
             let length: usize = words.iter().map(|word| word.len() + 2).sum();
-            if *kind == Kind::KeywordOnly && default.is_some() && length + word.len() > width {
+            if *kind == Kind::KeywordOnly
+                && default.is_some()
+                && length + word.len() > width
+                && !kept.contains(name)
+            {
                 if words.last().is_none_or(|last| last != "...") {
                     words.push("...".into());
                 }
@@ -250,6 +254,19 @@ impl fmt::Display for CallShape {
             write!(f, " {keyword}")?;
         }
         f.write_str(if self.double_star { " **" } else { "" })
+    }
+}
+
+impl Mismatch {
+    /// The parameters that it is about.
+    pub(crate) fn names(&self) -> &[Box<str>] {
+        match self {
+            Self::TooMany { .. } => &[],
+            Self::UnknownKeyword(name) | Self::PositionalOnly(name) | Self::GivenTwice(name) => {
+                std::slice::from_ref(name)
+            }
+            Self::Missing(names) => names,
+        }
     }
 }
 

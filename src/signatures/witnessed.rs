@@ -20,6 +20,9 @@ pub(crate) struct Row {
     failure: Option<String>,
     pub(crate) old: Option<String>,
     pub(crate) new: Option<String>,
+    pub(crate) strings: Option<String>,
+    #[serde(default)]
+    pub(crate) results: BTreeMap<String, String>,
 }
 
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {

@@ -24,7 +24,7 @@ impl<'a> Consumer<'a> {
     pub(super) fn read(timeline: &'a Timeline, package: &Path) -> Result<Self> {
         let project = Project::load_installed(package)?;
         let analysis = analyse(&project, timeline);
-        if analysis.first_import(timeline, Package::Quack).is_some() {
+        if analysis.imports(timeline, Package::Quack).next().is_some() {
             bail!("the wheel has no package named `{}`", Package::Quack.module());
         }
         Ok(Self { timeline, project, analysis })

@@ -15,7 +15,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 pub(crate) use bindings::{bindings, pattern_bindings};
 pub(crate) use outline::Outline;
-pub(crate) use shapes::{can_leave, only_defines_stubs};
+pub(crate) use shapes::{can_leave, only_defines_stubs, subjects};
 
 const SIZE_LIMIT: u64 = 32 << 20;
 

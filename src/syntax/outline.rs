@@ -15,8 +15,12 @@ const DEPTH_LIMIT: usize = 1000;
 pub(crate) struct Outline {
     /// `from __future__ import annotations`
     pub(crate) postpones_annotations: bool,
+    /// It mentions `sys.path`.
+    pub(crate) edits_path: bool,
     /// Names in `global` and `nonlocal` statements, with the functions that have them.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
+    /// The attributes that it assigns on anything else.
+    pub(crate) stored: Vec<Name>,
     /// For each method, the attributes that it assigns on `self`.
     pub(crate) fields: FxHashMap<TextSize, Vec<Name>>,
 }
@@ -90,6 +94,13 @@ impl<'a> Visitor<'a> for Walk {
                 for function in &self.functions {
                     self.outline.fields.entry(*function).or_default().push(node.attr.id.clone());
                 }
+            }
+            Expr::Attribute(node) if node.ctx.is_store() => {
+                self.outline.stored.push(node.attr.id.clone())
+            }
+            Expr::Attribute(node) if node.attr.id == "path" => {
+                self.outline.edits_path |=
+                    node.value.as_name_expr().is_some_and(|name| name.id == "sys");
             }
             _ => {}
         }

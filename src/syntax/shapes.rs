@@ -1,6 +1,8 @@
-//! Questions about the shape of a block of statements.
+//! Questions about the shape of some code.
 
-use ruff_python_ast::Stmt;
+use ruff_python_ast::name::Name;
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, Stmt};
 
 use super::blocks;
 
@@ -13,18 +15,44 @@ pub(crate) fn can_leave(block: &[Stmt]) -> bool {
     })
 }
 
-/// Whether it binds nothing but functions and classes that raise when they are used.
+/// Whether it binds nothing but functions and classes that raise when they are used, and
+/// placeholders: other names for those or for the exception, and `None`.
 pub(crate) fn only_defines_stubs(block: &[Stmt]) -> bool {
-    let mut binding = block
-        .iter()
-        .filter(|statement| !matches!(statement, Stmt::Expr(_) | Stmt::Pass(_)))
-        .peekable();
-    binding.peek().is_some()
-        && binding.all(|statement| match statement {
-            Stmt::FunctionDef(node) => {
-                node.body.last().is_some_and(Stmt::is_raise_stmt) && !can_leave(&node.body)
+    let is_stub = |statement: &Stmt| match statement {
+        Stmt::FunctionDef(node) => {
+            node.body.last().is_some_and(Stmt::is_raise_stmt) && !can_leave(&node.body)
+        }
+        Stmt::ClassDef(node) => only_defines_stubs(&node.body),
+        _ => false,
+    };
+    let is_inert = |statement: &Stmt| match statement {
+        Stmt::Assign(node) => node.value.is_name_expr() || node.value.is_none_literal_expr(),
+        other => other.is_expr_stmt() || other.is_pass_stmt(),
+    };
+    block.iter().any(is_stub)
+        && block.iter().all(|statement| is_stub(statement) || is_inert(statement))
+}
+
+/// The variables and attributes of `self` that an expression reads.
+pub(crate) fn subjects(expression: &Expr) -> Vec<&Name> {
+    struct Walk<'a>(Vec<&'a Name>);
+    impl<'a> Visitor<'a> for Walk<'a> {
+        fn visit_expr(&mut self, expression: &'a Expr) {
+            match expression {
+                Expr::Name(name) => self.0.push(&name.id),
+                Expr::Attribute(node)
+                    if node.value.as_name_expr().is_some_and(|name| name.id == "self") =>
+                {
+                    self.0.push(&node.attr.id)
+                }
+                Expr::Call(node) if node.func.is_name_expr() => {
+                    self.visit_arguments(&node.arguments)
+                }
+                _ => visitor::walk_expr(self, expression),
             }
-            Stmt::ClassDef(node) => only_defines_stubs(&node.body),
-            _ => false,
-        })
+        }
+    }
+    let mut walk = Walk(Vec::new());
+    walk.visit_expr(expression);
+    walk.0
 }

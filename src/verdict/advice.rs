@@ -106,7 +106,9 @@ fn specifiers(
     let upper = match next {
         _ if first == last && (next.is_some() || is_capped) => return Some(format!("=={first}")),
         Some(next)
-            if range.admits(package, next) || range.admits(package, &next.only_release()) =>
+            if !is_capped
+                || range.admits(package, next)
+                || range.admits(package, &next.only_release()) =>
         {
             // `<4.6` also shuts out the pre-releases of 4.6.
             let limit = next.only_release();

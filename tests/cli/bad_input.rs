@@ -12,7 +12,17 @@ const RANGE: (&str, &str) = ("requirements.txt", "nvidia-cutlass-dsl==4.5.0\n");
 #[test]
 fn what_cannot_be_checked_is_refused() {
     type Files = &'static [(&'static str, &'static str)];
-    let cases: [(Files, &[&str], &str); 13] = [
+    let cases: [(Files, &[&str], &str); 15] = [
+        (
+            &[KERNEL, ("requirements.txt", "nvidia-cutlass-dsl==${V}")],
+            &[],
+            "requirements.txt:1: cannot read the requirement",
+        ),
+        (
+            &[KERNEL, ("pyproject.toml", "[tool.dslcheck]\nflavors = []")],
+            &[],
+            "pyproject.toml:2: an empty list",
+        ),
         (&[KERNEL], &["nowhere"], "cannot read nowhere"),
         (&[RANGE], &[], "found no Python file"),
         (&[("plain.py", "import json")], &[], "found nothing to check"),

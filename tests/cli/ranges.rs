@@ -105,6 +105,28 @@ fn the_command_line_wins_over_the_settings_and_those_over_the_files() {
 }
 
 #[test]
+fn the_only_sub_project_gives_the_range() {
+    let files = [
+        ("pyproject.toml", "[project]\nname = 'x'"),
+        ("lib/cute/pyproject.toml", "[project]\ndependencies = ['nvidia-cutlass-dsl==4.3.1']"),
+    ];
+    assert_eq!(environments(&files, &[]), "4.3.1/cu12");
+}
+
+#[test]
+fn one_extra_with_cu13_does_not_bind_the_others() {
+    let extras = "[project.optional-dependencies]\ncu12 = ['nvidia-cutlass-dsl>=4.5']\ncu13 = ['nvidia-cutlass-dsl[cu13]>=4.6.2']";
+    let folder = project(&[
+        ("pyproject.toml", extras),
+        ("kernel.py", "from cutlass.cute.core import ThrMma"),
+    ]);
+    assert_eq!(
+        check(folder.path(), &[]).advice.unwrap().requirements,
+        ["nvidia-cutlass-dsl>=4.5.0,<4.6"]
+    );
+}
+
+#[test]
 fn the_paths_setting_chooses_the_files() {
     let settings = "[tool.dslcheck]\nrange = ['nvidia-cutlass-dsl==4.5.0']\npaths = ['lib']";
     let broken = "import cutlass.memory";

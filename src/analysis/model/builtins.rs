@@ -10,7 +10,7 @@ use super::{Outcome, containers, text};
 use crate::analysis::value::{Atom, Dict};
 use crate::signatures::{Exception, Timeline};
 
-const PURE: [&str; 19] = [
+const PURE: [&str; 20] = [
     "all",
     "any",
     "callable",
@@ -26,6 +26,7 @@ const PURE: [&str; 19] = [
     "max",
     "min",
     "next",
+    "repr",
     "set",
     "str",
     "sum",
@@ -86,6 +87,7 @@ pub(in crate::analysis) fn function(
         {
             text::search(pattern, &path["re.".len()..], rest)
         }
+        ("str" | "repr", [Atom::Truthy]) => Atom::Truthy,
         ("int", [value]) => return integer(value),
         ("str", [value]) => text::as_string(value).map_or(Atom::Unknown, |text| Atom::text(&text)),
         ("callable", [Atom::None]) => Atom::Bool(false),

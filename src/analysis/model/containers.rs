@@ -40,6 +40,15 @@ pub(in crate::analysis) fn iterate(atom: &Atom, is_trusted: bool) -> Option<Vec<
     }
 }
 
+/// `range(count)`, as far as it matters whether a loop runs at all.
+pub(in crate::analysis) fn counted_range(count: &Atom) -> Atom {
+    match count.truth() {
+        Some(false) => Atom::Tuple(Arc::new([])),
+        None if *count == Atom::Opaque => Atom::Opaque,
+        _ => Atom::Unknown,
+    }
+}
+
 pub(in crate::analysis) fn item(container: &Atom, key: &Atom, is_trusted: bool) -> Outcome {
     let at = |items: &[Atom], index: i64| {
         let index =
@@ -57,6 +66,9 @@ pub(in crate::analysis) fn item(container: &Atom, key: &Atom, is_trusted: bool) 
         }
         (Atom::Dict(dict), Atom::Str(key)) if is_trusted && !dict.open => {
             dict.get(key).cloned().ok_or(Exception::Key)
+        }
+        (Atom::Dict(dict), Atom::Str(key)) if is_trusted => {
+            Ok(dict.get(key).cloned().unwrap_or(Atom::Unknown))
         }
         (Atom::None, _) => Err(Exception::Type),
         _ => Ok(Atom::Unknown),

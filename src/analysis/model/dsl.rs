@@ -3,8 +3,6 @@
 //! This is the only part of the analysis that names anything in the DSL. What differs between
 //! releases comes from `signatures/witnessed.toml`.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use pep440_rs::Version;
 use ruff_python_ast::{ExceptHandler, Expr, ExprCall, Stmt, StmtFunctionDef};
@@ -123,9 +121,7 @@ pub(in crate::analysis) fn value_of(timeline: &Timeline, id: SymbolId) -> Value 
             Object::Literal(text) => Atom::text(text.strip_prefix('\'')?.strip_suffix('\'')?),
             Object::Version(text) => {
                 let numbers = text.split('.').map_while(|part| Some(Atom::Int(part.parse().ok()?)));
-                Atom::Fields(
-                    ["major", "minor", "patch"].into_iter().zip(numbers).collect::<Arc<[_]>>(),
-                )
+                Atom::fields(["major", "minor", "patch"].into_iter().zip(numbers))
             }
             _ => return None,
         };

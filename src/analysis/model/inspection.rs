@@ -48,6 +48,7 @@ pub(in crate::analysis) fn inspect(
         (_, Atom::Api(id)) if !timeline[*id].is_member || is_function(&timeline[*id]) => {
             Atom::Opaque.into()
         }
+        (_, Atom::None) if path.starts_with("inspect.is") => Atom::Bool(false).into(),
         (_, Atom::Opaque | Atom::Partial(_)) => Atom::Opaque.into(),
         _ => Value::UNKNOWN,
     };
@@ -66,10 +67,10 @@ fn installed(timeline: &Timeline, reader: &str, name: &str) -> (Value, EnvSet) {
         match reader.rsplit('.').next() {
             Some("version") => text,
             Some("metadata") => mapping([("Version".into(), text)]),
-            _ => Atom::Fields(Arc::new([
+            _ => Atom::fields([
                 ("version", text),
                 ("parsed_version", Atom::Version(version.clone())),
-            ])),
+            ]),
         }
     };
     let releases = universe
@@ -109,9 +110,9 @@ fn signature_object(signature: &Signature) -> Atom {
             ("kind", class_constant(KINDS[*kind as usize].1)),
             ("default", default),
         ];
-        (Name::new(name), Atom::Fields(Arc::new(fields)))
+        (Name::new(name), Atom::fields(fields))
     };
-    Atom::Fields(Arc::new([("parameters", mapping(signature.parameters.iter().map(object)))]))
+    Atom::fields([("parameters", mapping(signature.parameters.iter().map(object)))])
 }
 
 /// A constant of `inspect.Parameter`, which its instances have too.

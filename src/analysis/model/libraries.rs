@@ -2,6 +2,8 @@
 
 use ruff_python_ast::name::Name;
 
+use ruff_python_ast::{Expr, ExprAttribute};
+
 use super::dsl;
 use crate::analysis::definitions::{Binding, Form};
 use crate::analysis::value::{Atom, Value};
@@ -9,11 +11,12 @@ use crate::signatures::Timeline;
 
 const PROBING_LIBRARIES: [&str; 6] =
     ["importlib", "inspect", "packaging", "pkg_resources", "pkgutil", "contextlib"];
-const OTHER_LIBRARIES: [&str; 10] = [
+const OTHER_LIBRARIES: [&str; 11] = [
     "abc",
     "builtins",
     "dataclasses",
     "distutils",
+    "enum",
     "functools",
     "pytest",
     "re",
@@ -22,7 +25,7 @@ const OTHER_LIBRARIES: [&str; 10] = [
     "unittest",
 ];
 
-const SKIP: Atom = Atom::External(Name::new_static("pytest.mark.skip"));
+pub(in crate::analysis) const SKIP: Atom = Atom::External(Name::new_static("pytest.mark.skip"));
 /// A skip mark whose condition could not be evaluated.
 pub(in crate::analysis) const MAY_SKIP: Atom =
     Atom::External(Name::new_static("pytest.mark.skipif()"));
@@ -60,6 +63,22 @@ pub(in crate::analysis) fn external_attribute(path: &str, name: &str) -> Atom {
     }
 }
 
+/// Methods of objects of unknown type, whose names leave little doubt about what they do.
+pub(in crate::analysis) fn known_method(method: &ExprAttribute) -> Atom {
+    let owner = match &*method.value {
+        Expr::Name(name) => name.id.as_str(),
+        Expr::Attribute(node) => node.attr.as_str(),
+        _ => "",
+    };
+    Atom::External(Name::new_static(match (owner, method.attr.as_str()) {
+        (_, "skipTest") => "pytest.skip",
+        ("parser", "error") | ("os", "_exit") => "sys.exit",
+        (_, "setattr") | ("patch", "object") => "setattr",
+        ("torch", "_check" | "_assert") | (_, "assertTrue") => "assert",
+        _ => return Atom::Unknown,
+    }))
+}
+
 /// Whether code that uses this name may be asking about a package.
 pub(in crate::analysis) fn is_probe(path: &str) -> bool {
     let top = path.split('.').next().unwrap_or(path);
@@ -88,6 +107,10 @@ pub(in crate::analysis) fn form(timeline: &Timeline, decorator: &Value) -> Form 
 /// A base that brings no attribute and no constructor.
 pub(in crate::analysis) fn is_empty_base(base: &Atom) -> bool {
     matches!(base, Atom::External(path) if ["object", "abc.ABC", "typing.Generic"].contains(&path.as_str()))
+}
+
+pub(in crate::analysis) fn is_enum_base(base: &Atom) -> bool {
+    matches!(base, Atom::External(path) if path.starts_with("enum.") && path.ends_with("Enum"))
 }
 
 /// What `skipif` gives for a condition.

@@ -12,15 +12,18 @@ mod operators;
 mod text;
 
 pub(super) use builtins::{any_or_all, function, is_builtin, is_pure_function};
-pub(super) use containers::{item, iterate, mutated, shallow, slice, unpacked};
+pub(super) use containers::{counted_range, item, iterate, mutated, shallow, slice, unpacked};
 pub(super) use inspection::{
     has_some_member, inspect, is_enum, is_function, is_inspection, older_than, reflection,
 };
 pub(super) use libraries::{
-    MAY_SKIP, binding, external_attribute, form, is_empty_base, is_probe, library, skip_mark, skips,
+    MAY_SKIP, SKIP, binding, external_attribute, form, is_empty_base, is_enum_base, is_probe,
+    known_method, library, skip_mark, skips,
 };
 pub(super) use operators::{Sources, binary, compare, truth, unary};
 pub(super) use text::concatenate;
+
+use pep440_rs::VersionSpecifiers;
 
 use super::value::Atom;
 use crate::signatures::{Exception, Package, Timeline};
@@ -54,6 +57,15 @@ pub(super) fn is_package_name(text: &str) -> bool {
         && (Package::from_path(text).is_some()
             || text.starts_with("nvidia")
             || text.starts_with("quack"))
+}
+
+/// Such as `nvidia-cutlass-dsl>=4.8`, which a function is only given in order to test it.
+pub(super) fn is_requirement(atom: &Atom) -> bool {
+    let parts =
+        atom.as_text().and_then(|text| Some(text.split_at(text.find(['<', '>', '=', '!', '~'])?)));
+    parts.is_some_and(|(name, range)| {
+        Package::from_name(name.trim()).is_some() && range.parse::<VersionSpecifiers>().is_ok()
+    })
 }
 
 pub(super) fn is_version_name(name: &str) -> bool {

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use pep440_rs::VersionSpecifiers;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::{containers, text};
@@ -61,6 +62,11 @@ pub(in crate::analysis) fn compare(
     b: &Atom,
     sources: Sources,
 ) -> Atom {
+    if *b == Atom::External(Name::new_static("sys.modules"))
+        && a.as_text().is_some_and(super::is_package_name)
+    {
+        return Atom::Opaque;
+    }
     let identical = || match (a, b) {
         (Atom::None, other) if is_set(timeline, other, sources.right) => Some(false),
         (other, Atom::None) if is_set(timeline, other, sources.left) => Some(false),
@@ -105,7 +111,10 @@ pub(super) fn equal(a: &Atom, b: &Atom) -> Option<bool> {
                 pairs.all(|pair| pair.is_some()).then_some(true)
             }
         }
-        (Atom::Tuple(_), Atom::Tuple(_)) => Some(false),
+        (Atom::Token(a), Atom::Token(b)) => Some(a == b),
+        (Atom::Tuple(_), Atom::Tuple(_))
+        | (Atom::Token(_), Atom::Api(_))
+        | (Atom::Api(_), Atom::Token(_)) => Some(false),
         (Atom::External(a), Atom::External(b)) if is_constant(a) && is_constant(b) => Some(a == b),
         (Atom::External(path), other) | (other, Atom::External(path)) if is_constant(path) => {
             (!other.is_unknown() || *other == Atom::Truthy).then_some(false)

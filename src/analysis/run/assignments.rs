@@ -18,7 +18,7 @@ pub(super) fn field_name(attribute: &str) -> Name {
 }
 
 pub(super) fn is_self(expression: &Expr) -> bool {
-    expression.as_name_expr().is_some_and(|name| name.id == "self")
+    expression.as_name_expr().is_some_and(|name| name.id == "self" || name.id == "cls")
 }
 
 impl<'a> Interpreter<'a> {
@@ -53,11 +53,18 @@ impl<'a> Interpreter<'a> {
 
     fn assign_attribute(&mut self, target: &'a ExprAttribute, value: Value) {
         let owner = self.expression(&target.value);
+        self.note_flag(&target.attr.id, &value);
         if is_self(&target.value) {
             self.frame_mut().has_fields = true;
             self.bind(&field_name(&target.attr), value);
         } else {
             self.patch(&owner, &Atom::Str(target.attr.id.clone()).into(), target.range);
+        }
+    }
+
+    pub(super) fn note_flag(&mut self, attribute: &Name, value: &Value) {
+        if value.is_flag() && self.is_recording() {
+            self.record.flag_attributes.push(attribute.clone());
         }
     }
 
@@ -85,6 +92,7 @@ impl<'a> Interpreter<'a> {
             };
             if let (Atom::Str(name), true) = (name, may_be_theirs && self.is_recording()) {
                 self.record.added_members.push(name.clone());
+                self.record.stray_names.extend(owner.is_unknown().then(|| name.clone()));
             }
         }
     }
@@ -103,6 +111,12 @@ impl<'a> Interpreter<'a> {
                 ),
                 _ => {}
             }
+        }
+        // A helper that caches its answer in a global dict reads it back from there.
+        if let (Expr::Name(name), Some(Atom::Dict(_)), true) =
+            (&*target.value, container.one(), value.probing)
+        {
+            self.bind(&name.id, container.clone());
         }
         self.update_local(&target.value, &[key, value.clone()], |atoms| match atoms {
             [Atom::Dict(dict), key, value] => Atom::Dict(Arc::new(dict.with(key, value))),
@@ -161,7 +175,8 @@ impl<'a> Interpreter<'a> {
             self.frame_mut().declared.insert(name.id.clone(), annotation);
         }
         if let Some(value) = &node.value {
-            let value = self.escaping(value);
+            let value = Some(self.escaping(value)).filter(|value| *value != Value::UNKNOWN);
+            let value = value.unwrap_or_else(|| self.declared(&node.annotation));
             self.assign(&node.target, value);
         }
     }

@@ -39,7 +39,17 @@ impl<'a> Interpreter<'a> {
         {
             return if is_lasting(value) { value.clone() } else { Value::UNKNOWN };
         }
-        self.attribute(owner, &node.attr, range)
+        let value = self.attribute(owner, &node.attr, range);
+        if value == Value::UNKNOWN { self.unknown_attribute(&node.attr) } else { value }
+    }
+
+    /// An attribute that could not be followed may be one in which a guard's answer was stored.
+    pub(super) fn unknown_attribute(&self, name: &str) -> Value {
+        if self.program.flag_attributes.contains(name) {
+            Atom::Opaque.into()
+        } else {
+            Value::UNKNOWN
+        }
     }
 
     pub(super) fn attribute(&mut self, owner: &Value, name: &str, range: TextRange) -> Value {

@@ -1,6 +1,7 @@
 //! Splits the environments at a condition, and joins the paths again.
 
 use itertools::Itertools;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::{
     BoolOp, CmpOp, Expr, ExprBoolOp, ExprIf, Pattern, Singleton, StmtIf, StmtMatch,
 };
@@ -35,7 +36,17 @@ impl Fork {
 impl<'a> Interpreter<'a> {
     pub(super) fn test(&mut self, condition: &'a Expr) -> Truth {
         let value = self.expression(condition);
-        self.truth(&value)
+        let mut truth = self.truth(&value);
+        // After `if fast and not NEW: raise`, a later `if fast:` may be a guard too.
+        if !self.frame().validated.is_empty() {
+            let subjects = syntax::subjects(condition);
+            for (_, envs) in
+                self.frame().validated.iter().filter(|(name, _)| subjects.contains(name))
+            {
+                truth.opaque |= &(&truth.yes & &truth.no & envs);
+            }
+        }
+        truth
     }
 
     pub(super) fn truth(&mut self, value: &Value) -> Truth {
@@ -60,7 +71,7 @@ impl<'a> Interpreter<'a> {
 
     /// Takes one side of the test at `range`.
     pub(super) fn enter(&mut self, truth: &Truth, outcome: bool, range: TextRange) {
-        let test = Some((self.module(), range));
+        let test = self.suspect_at(range);
         self.flow.reach &= truth.side(outcome);
         self.flow.doubt.raise(&truth.opaque, test);
         self.flow.conditional |= &(&truth.yes & &truth.no);
@@ -121,6 +132,26 @@ impl<'a> Interpreter<'a> {
     }
 
     pub(super) fn if_statement(&mut self, node: &'a StmtIf) {
+        let decisions = self.activity.decisions;
+        let earlier = (std::mem::take(&mut self.diverted), self.frame().returns.len());
+        self.choose_branch(node);
+        if self.activity.decisions > decisions {
+            let returns = self.frame().returns[earlier.1..].iter().map(|end| &end.outcome.reach);
+            let left = (EnvSet::union_of(returns) | &self.diverted) & &self.flow.reach;
+            if !left.is_empty() && left != self.flow.reach {
+                let is_ordinary =
+                    |name: &&Name| self.frame().scope.get(name).is_none_or(|value| !value.probing);
+                let subjects =
+                    syntax::subjects(&node.test).into_iter().filter(is_ordinary).collect_vec();
+                self.frame_mut()
+                    .validated
+                    .extend(subjects.into_iter().map(|name| (name, left.clone())));
+            }
+        }
+        self.diverted |= &earlier.0;
+    }
+
+    fn choose_branch(&mut self, node: &'a StmtIf) {
         let mut fork = self.fork();
         let (mut paths, mut failed, mut guard) = (Vec::new(), EnvSet::EMPTY, None);
         let others =

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::{self as ast, Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
@@ -28,7 +29,8 @@ impl<'a> Interpreter<'a> {
                 if owner.any(model::has_methods) {
                     return self.call_data_method(node, method, &owner);
                 }
-                self.read_attribute(method, &owner, range)
+                let callee = self.read_attribute(method, &owner, range);
+                if callee == Value::UNKNOWN { model::known_method(method).into() } else { callee }
             }
             other => self.unmentioned(other),
         };
@@ -122,6 +124,10 @@ impl<'a> Interpreter<'a> {
             }
             Atom::External(path) => self.call_external(envs, path, arguments, range),
             Atom::Thunk(result) => (**result).clone().into(),
+            Atom::StandIn => {
+                self.call_stand_in(envs);
+                Value::UNKNOWN
+            }
             Atom::Opaque => {
                 self.activity.package_calls += 1;
                 Atom::Opaque.into()
@@ -133,7 +139,13 @@ impl<'a> Interpreter<'a> {
     /// A function of the packages' state alone gives an answer that we cannot work out.
     pub(super) fn call_unknown(&mut self, arguments: &Arguments) -> Value {
         self.activity.other_calls += 1;
-        if !arguments.values().any(|value| value.probing) {
+        let is_module = |atom: &Atom| atom.symbol().is_some_and(|id| self.timeline[id].is_module());
+        self.activity.package_calls +=
+            usize::from(arguments.values().any(|value| value.any(is_module)));
+        if arguments.values().any(|value| value.any(model::is_requirement)) {
+            self.activity.assertions += 1;
+            return Atom::Opaque.into();
+        } else if !arguments.values().any(|value| value.probing) {
             return Value::UNKNOWN;
         }
         self.compute(&arguments.values().cloned().collect_vec(), |_| Ok(Atom::Unknown))
@@ -147,7 +159,7 @@ impl<'a> Interpreter<'a> {
         range: TextRange,
         partial: Option<(ModuleId, TextRange)>,
     ) -> Value {
-        let call = Box::new(describe(arguments, partial));
+        let call = Box::new(describe(arguments, partial, self.frame().is_traced));
         // Outside a `try`, nothing depends on the verdict but the rules, which run later.
         if !self.traps.is_empty() || self.phase == Phase::TopLevels {
             let rejected = self.timeline.rejecting(symbol, &call.shape) & envs;
@@ -206,6 +218,11 @@ impl<'a> Interpreter<'a> {
             let (target, arguments) = match atom {
                 Atom::Api(symbol) => (*symbol, given.clone()),
                 Atom::Partial(inner) => (inner.target, inner.arguments.then(&given)),
+                Atom::External(path)
+                    if model::is_probe(path) && given.values().any(Value::has_symbol) =>
+                {
+                    return Value::from(Atom::Thunk(Arc::new(Atom::Opaque))).probed(true);
+                }
                 _ => return Atom::Truthy.into(),
             };
             let so_far = Arguments {
@@ -217,7 +234,7 @@ impl<'a> Interpreter<'a> {
                 &(envs & part),
                 range,
                 target,
-                UseKind::Call(Box::new(describe(&so_far, Some(origin)))),
+                UseKind::Call(Box::new(describe(&so_far, Some(origin), false))),
             );
             Atom::Partial(Arc::new(Partial { target, arguments, origin })).into()
         })
@@ -241,7 +258,7 @@ impl<'a> Interpreter<'a> {
         let keeps_constructor = lineage().all(|class| match class.form {
             Form::Plain => true,
             Form::Dataclass => class.declared.is_empty() && arguments.values().next().is_some(),
-            Form::Struct | Form::Other => false,
+            Form::Struct | Form::Enum | Form::Other => false,
         });
         match (own.and_then(Value::one), &class.foreign) {
             (Some(Atom::Function(init)), _) => {
@@ -262,9 +279,21 @@ impl<'a> Interpreter<'a> {
                     );
                 }
             }
+            _ if arguments.values().any(Value::is_flag) => return self.record_of(arguments),
             _ => self.activity.other_calls += 1,
         }
         if class.exception.is_some() { Value::UNKNOWN } else { Atom::Instance(id).into() }
+    }
+
+    /// A dataclass or a named tuple that holds the answers of guards.
+    fn record_of(&mut self, arguments: &Arguments) -> Value {
+        arguments.keywords.iter().for_each(|(name, value)| self.note_flag(name, value));
+        let (names, values): (Vec<_>, Vec<_>) = arguments.keywords.iter().cloned().unzip();
+        let record = |_: &EnvSet, atoms: &[Atom]| {
+            Atom::fields(names.iter().map(Name::as_str).zip(atoms.iter().map(model::shallow)))
+                .into()
+        };
+        Value::combine(&values, record).probed(true)
     }
 
     /// A method of a string, a list, a dict, a version or the like.
@@ -293,6 +322,12 @@ impl<'a> Interpreter<'a> {
         {
             let default = default.first().cloned().unwrap_or(Atom::None.into());
             return self.attribute_or(&Atom::Api(*symbol).into(), key, &default, node.range());
+        }
+        if let (Some(Atom::Names(symbol)), "setdefault" | "update") = (owner.one(), name) {
+            let keys = keywords.iter().map(|key| Value::from(Atom::Str(key.clone())));
+            for key in keys.chain(operands.first().filter(|_| keywords.is_empty()).cloned()) {
+                self.patch(&Atom::Api(*symbol).into(), &key, node.range());
+            }
         }
         if !model::is_pure_method(name) {
             self.update_local(&method.value, &operands, |atoms| {
@@ -325,7 +360,11 @@ fn spread(lists: &mut PerEnv<Arguments>, value: &Value, add: impl Fn(&mut Argume
     }
 }
 
-fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Call {
+fn describe(
+    arguments: &Arguments,
+    partial: Option<(ModuleId, TextRange)>,
+    is_traced: bool,
+) -> Call {
     let shape = CallShape {
         positional: arguments.positional.len(),
         keywords: arguments.keywords.iter().map(|(name, _)| name.as_str().into()).collect(),
@@ -343,5 +382,5 @@ fn describe(arguments: &Arguments, partial: Option<(ModuleId, TextRange)>) -> Ca
             _ => None,
         }));
     }
-    Call { shape, arguments: known, partial }
+    Call { shape, arguments: known, is_traced, partial }
 }

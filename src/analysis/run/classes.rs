@@ -35,6 +35,11 @@ impl<'a> Interpreter<'a> {
 
         let (lineage, foreign) = self.linearize(id, &bases);
         let forms = decoration.makers.iter().map(|maker| model::form(self.timeline, maker));
+        let plain = if bases.iter().any(|base| base.any(model::is_enum_base)) {
+            Form::Enum
+        } else {
+            Form::Plain
+        };
         let mut class = Class {
             node,
             fields: FxHashMap::default(),
@@ -42,7 +47,7 @@ impl<'a> Interpreter<'a> {
             declared,
             lineage,
             foreign,
-            form: forms.reduce(|a, b| if a == b { a } else { Form::Other }).unwrap_or(Form::Plain),
+            form: forms.reduce(|a, b| if a == b { a } else { Form::Other }).unwrap_or(plain),
             exception: bases.iter().find_map(|base| self.exception_of(base.one()?)),
         };
         class.fields = self.fields(&class);

@@ -9,7 +9,7 @@ use super::branches::Fork;
 use super::frame::Outcome;
 use super::{Activity, Interpreter, Reading};
 use crate::analysis::scope::Mark;
-use crate::analysis::uses::{Doubt, Guard, Site};
+use crate::analysis::uses::{Doubt, Guard, Site, Suspect};
 use crate::analysis::value::{Atom, Value};
 use crate::env_set::{EnvSet, add_to, covered};
 use crate::signatures::{Catches, Exception};
@@ -22,6 +22,10 @@ pub(super) struct Trap {
     mark: Mark,
     /// Where it has caught a break, as opposed to a deliberate `raise`.
     breaks: EnvSet,
+    /// The part of that which a handler took without offering anything that works.
+    stubbed: EnvSet,
+    /// The part that a handler took which catches anything, and so is no test of the packages.
+    swallowed: EnvSet,
 }
 
 struct Handler {
@@ -84,20 +88,29 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Where a break in a module or function was caught since `before`, it is as if the site had
-    /// not led there.
-    pub(super) fn discount(&self, site: &mut Site, before: &EnvSet) {
-        if let Some(caught) = (self.caught_breaks() - before).non_empty() {
-            site.reach -= &caught;
-            site.guard.get_or_insert(Guard {
-                range: site.range,
-                outcome: None,
-                ignored: EnvSet::EMPTY,
-            });
-        }
+    /// not led there. A function that others may call is not excused by a catch-all.
+    pub(super) fn discount(&self, site: &mut Site, before: &EnvSet, is_public: bool) {
+        let all = |part: fn(&Trap) -> &EnvSet| EnvSet::union_of(self.traps.iter().map(part));
+        let swallowed = if is_public { all(|trap| &trap.swallowed) } else { EnvSet::EMPTY };
+        let Some(caught) = (self.caught_breaks() - before - &swallowed).non_empty() else { return };
+        // What works in no release is not a fallback's business either.
+        let useless =
+            if caught.is_all() { EnvSet::ALL } else { all(|trap| &trap.stubbed) & &caught };
+        site.doubt.raise(&useless, Suspect { is_stub: true, ..self.suspect_at(site.range) });
+        site.reach -= &(caught - &useless);
+        site.guard.get_or_insert(Guard {
+            range: site.range,
+            outcome: None,
+            ignored: EnvSet::EMPTY,
+        });
     }
 
     /// Sends the environments to the handler that takes the exception, if there is one.
-    fn deliver(&mut self, envs: &EnvSet, exception: Exception) -> Result<usize, Exception> {
+    fn deliver(
+        &mut self,
+        envs: &EnvSet,
+        exception: Exception,
+    ) -> Result<(usize, usize), Exception> {
         let (at, handler) = self.catcher(exception)?;
         let (doubt, trap) = (self.doubt(), &mut self.traps[at]);
         let assigned = self.frames[trap.frame].scope.since(trap.mark);
@@ -105,7 +118,7 @@ impl<'a> Interpreter<'a> {
         trap.handlers[handler].doubt.add(&doubt, envs);
         self.flow.reach -= envs;
         self.diverted |= envs;
-        Ok(at)
+        Ok((at, handler))
     }
 
     /// A break. If nothing catches it, the code after it is still judged.
@@ -116,8 +129,17 @@ impl<'a> Interpreter<'a> {
             return;
         };
         match self.deliver(&envs, exception) {
-            Ok(trap) => {
-                self.traps[trap].breaks |= &envs;
+            Ok((trap, handler)) => {
+                let trap = &mut self.traps[trap];
+                trap.breaks |= &envs;
+                if trap.handlers[handler].reaction == Reaction::Stubs {
+                    trap.stubbed |= &envs;
+                }
+                if Catches::handler("Exception").without(trap.handlers[handler].catches)
+                    == Catches::NOTHING
+                {
+                    trap.swallowed |= &envs;
+                }
                 self.activity.decisions += 1;
             }
             Err(escaping) => {
@@ -141,7 +163,7 @@ impl<'a> Interpreter<'a> {
         let envs = envs & &self.flow.reach;
         let doubt = self.doubt();
         let first_frame = match self.deliver(&envs, exception) {
-            Ok(trap) => self.traps[trap].frame,
+            Ok((trap, _)) => self.traps[trap].frame,
             Err(escaping) => {
                 add_to(&mut self.raises, envs.clone(), escaping);
                 0
@@ -232,6 +254,8 @@ impl<'a> Interpreter<'a> {
             frame: self.frames.len() - 1,
             mark: fork.mark,
             breaks: EnvSet::EMPTY,
+            stubbed: EnvSet::EMPTY,
+            swallowed: EnvSet::EMPTY,
         });
         self.block(body);
         self.traps.pop().map(|trap| trap.handlers).unwrap_or_default()
@@ -257,7 +281,7 @@ impl<'a> Interpreter<'a> {
                 );
             }
             clause.type_.iter().for_each(|classes| drop(self.expression(classes)));
-            clause.name.iter().for_each(|name| self.bind(&name.id, Value::UNKNOWN));
+            clause.name.iter().for_each(|name| self.bind(&name.id, Atom::Truthy.into()));
             self.block(&clause.body);
             // The body's path comes last, so that dead code keeps its names.
             paths.insert(0, self.outcome(fork.mark));
@@ -301,13 +325,37 @@ impl<'a> Interpreter<'a> {
         if at_any_point {
             self.flow.conditional = EnvSet::ALL;
             if risk != Risk::Ordinary {
-                let test = Some((self.module(), range));
+                let test = self.suspect_at(range);
                 self.flow.doubt.raise(&EnvSet::ALL, test);
             }
             if risk == Risk::Unseen {
                 fork.opaque = EnvSet::ALL;
             }
         }
+    }
+
+    /// What one of the project's own context managers recovers from, around its `yield`.
+    fn swallowed_by(&mut self, manager: &'a Expr) -> Catches {
+        let callee = manager.as_call_expr().map(|call| self.declaration(&call.func));
+        let Some(Atom::Function(id) | Atom::Method(id, _)) = callee.as_ref().and_then(Value::one)
+        else {
+            return Catches::NOTHING;
+        };
+        let yields = |node: &&StmtTry| {
+            node.body
+                .iter()
+                .any(|one| one.as_expr_stmt().is_some_and(|one| one.value.is_yield_expr()))
+        };
+        let attempts =
+            self.program.syntax(*id).body.iter().filter_map(Stmt::as_try_stmt).filter(yields);
+        self.push_function(*id);
+        let handlers = attempts
+            .flat_map(|node| &node.handlers)
+            .map(|ExceptHandler::ExceptHandler(clause)| self.handler(clause));
+        let recovering = handlers.filter(|handler| handler.reaction == Reaction::Recovers);
+        let swallowed = recovering.fold(Catches::NOTHING, |all, handler| all | handler.catches);
+        self.frames.pop();
+        swallowed
     }
 
     pub(super) fn with_statement(&mut self, node: &'a StmtWith) {
@@ -317,6 +365,7 @@ impl<'a> Interpreter<'a> {
             if let Some(Atom::Suppress(classes)) = manager.one() {
                 suppressed = suppressed | self.catches(&Atom::Tuple(classes.clone()).into());
             }
+            suppressed = suppressed | self.swallowed_by(&item.context_expr);
             item.optional_vars.iter().for_each(|target| self.assign(target, Value::UNKNOWN));
         }
         if suppressed == Catches::NOTHING {
@@ -362,7 +411,10 @@ enum Risk {
 
 impl Risk {
     fn of(handlers: &[Handler], before: Activity, after: Activity) -> Self {
-        if after.touches == before.touches && after.decisions == before.decisions {
+        let is_for_breaks =
+            handlers.iter().any(|handler| handler.catches != Exception::Other.into());
+        let is_untouched = after.touches == before.touches && after.decisions == before.decisions;
+        if is_untouched || !is_for_breaks && after.decisions == before.decisions {
             Self::Ordinary
         } else if after.decisions > before.decisions
             && handlers.iter().any(|handler| !handler.entries.is_empty())

@@ -134,9 +134,9 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn compare(&mut self, operator: CmpOp, left: &Value, right: &Value) -> Value {
         if matches!(operator, CmpOp::In | CmpOp::NotIn)
-            && let Some(Atom::Names(owner)) = right.one()
+            && let Some(owner) = right.one().and_then(namespace)
         {
-            let has = self.has_attribute(&Atom::Api(*owner).into(), left, TextRange::default());
+            let has = self.has_attribute(&owner.into(), left, TextRange::default());
             return self.truth(&has).value(operator == CmpOp::NotIn);
         }
         let sources = model::Sources { left: left.probing, right: right.probing };
@@ -220,9 +220,10 @@ impl<'a> Interpreter<'a> {
         self.frame_mut().scope.rewind(mark);
         self.frame_mut().doubted = doubted;
         (self.breaks, self.raises, self.activity) = (breaks, raises, activity);
-        match node.parameters {
-            None if result.probing => result.map(|atom| Atom::Thunk(Arc::new(atom.clone()))),
-            _ => Atom::Truthy.into(),
+        if result.probing {
+            result.map(|atom| Atom::Thunk(Arc::new(model::shallow(atom))))
+        } else {
+            Atom::Truthy.into()
         }
     }
 
@@ -250,5 +251,14 @@ impl<'a> Interpreter<'a> {
                 if is_plain { value } else { value.forgotten() }
             }
         }
+    }
+}
+
+/// The object whose attributes a container holds. `globals()` evaluates to the module.
+fn namespace(container: &Atom) -> Option<Atom> {
+    match container {
+        Atom::Names(owner) => Some(Atom::Api(*owner)),
+        Atom::Module(_) => Some(container.clone()),
+        _ => None,
     }
 }

@@ -50,6 +50,8 @@ pub(super) struct Frame<'a> {
     pub(super) shared: Vec<Name>,
     /// Attributes that it has asked an object of unknown type for.
     pub(super) probed: Vec<Name>,
+    /// Variables for some values of which it has left early, in only these environments.
+    pub(super) validated: Vec<(&'a Name, EnvSet)>,
     /// It has assigned an attribute of `self`.
     pub(super) has_fields: bool,
     /// Annotated names of a class's body.
@@ -111,6 +113,7 @@ impl Frame<'_> {
             doubted: Doubt::default(),
             shared: Vec::new(),
             probed: Vec::new(),
+            validated: Vec::new(),
             has_fields: false,
             declared: Names::default(),
             bindings: OnceCell::new(),

@@ -16,7 +16,7 @@ use crate::signatures::{Link, Object};
 pub(super) struct Decoration {
     /// Each decorator, or the function that was called to make it.
     pub(super) makers: Vec<Value>,
-    /// Where a test is skipped, and where it may be.
+    /// Where a decorator keeps it from being called, and where one may.
     skipped: EnvSet,
     doubt: Doubt,
 }
@@ -27,14 +27,22 @@ impl<'a> Interpreter<'a> {
             Decoration { makers: Vec::new(), skipped: EnvSet::EMPTY, doubt: Doubt::default() };
         for Decorator { expression, .. } in decorators {
             let value = self.expression(expression);
-            if value.probing {
-                decoration.skipped |= &value.select(model::skips);
-                let test = Some((self.module(), expression.range()));
-                decoration.doubt.raise(&value.select(|atom| *atom == model::MAY_SKIP), test);
+            decoration.skipped |= &value.select(model::skips);
+            let test = self.suspect_at(expression.range());
+            decoration.doubt.raise(&value.select(|atom| *atom == model::MAY_SKIP), test);
+            let maker = expression
+                .as_call_expr()
+                .map_or(value.clone(), |call| self.declaration(&call.func));
+            let [own, made_by] = [&value, &maker].map(|value| value.one().and_then(Atom::function));
+            let is_guard = self.reading == Reading::Code
+                && made_by.is_some_and(|id| self.footprint(id).inspects_packages());
+            if let Some(passage) =
+                own.filter(|_| is_guard).and_then(|id| self.passage(id, expression.range()))
+            {
+                decoration.skipped |= &!&passage.reach;
+                decoration.doubt.add(&passage.doubt, &EnvSet::ALL);
             }
-            decoration
-                .makers
-                .push(expression.as_call_expr().map_or(value, |call| self.declaration(&call.func)));
+            decoration.makers.push(maker);
         }
         decoration
     }
@@ -153,6 +161,12 @@ impl<'a> Interpreter<'a> {
                 Some(Atom::External(path)) if path == "typing.Optional" => {
                     optional(&self.declared(&node.slice))
                 }
+                Some(Atom::External(path)) if path == "typing.Union" => {
+                    match node.slice.as_tuple_expr().map(|union| &union.elts[..]) {
+                        Some([only, Expr::NoneLiteral(_)]) => optional(&self.declared(only)),
+                        _ => Value::UNKNOWN,
+                    }
+                }
                 _ => Value::UNKNOWN,
             },
             Expr::StringLiteral(text) => {
@@ -196,6 +210,9 @@ impl<'a> Interpreter<'a> {
         let syntax = self.program.syntax(id);
         self.push_function(id);
         self.bind_parameters(id, &syntax.parameters, call);
+        if self.reading == Reading::Code {
+            self.meet_preconditions(id);
+        }
         self.block(&syntax.body);
         self.finish(Atom::None.into());
         self.frames.pop().expect("it was pushed above")

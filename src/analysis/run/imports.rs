@@ -52,6 +52,12 @@ impl<'a> Interpreter<'a> {
 
     fn summarise(&mut self) {
         let (module, completes) = (self.module(), self.flow.reach.clone());
+        let listed =
+            self.frame().scope.get("__all__").and_then(|all| all.one()?.items().map(<[_]>::to_vec));
+        for name in listed.iter().flatten().filter_map(Atom::as_text) {
+            let value = self.frame().scope.get(name).cloned().unwrap_or(Value::UNKNOWN);
+            self.mention(&value, TextRange::default());
+        }
         let globals = std::mem::take(&mut self.frame_mut().scope.names);
         let skipped = globals.get("pytestmark").map(|marks| marks.select(model::skips));
         let tested = &completes - &skipped.unwrap_or_default();
@@ -140,7 +146,7 @@ impl<'a> Interpreter<'a> {
                 self.throw(&(envs - &summary.completes), *exception);
             }
         }
-        self.discount(&mut site, &caught);
+        self.discount(&mut site, &caught, false);
         self.record_edge(site, Node::top(module), true);
     }
 

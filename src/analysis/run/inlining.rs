@@ -13,7 +13,7 @@ use crate::signatures::Exception;
 
 const DEPTH_LIMIT: usize = 8;
 /// How many statements the helpers of one call may run in all.
-const FUEL: usize = 2000;
+pub(super) const FUEL: usize = 2000;
 
 impl Interpreter<'_> {
     /// `class` is what the function is bound to, if it is a method.
@@ -32,8 +32,7 @@ impl Interpreter<'_> {
         let (mut site, caught) = (self.site(envs, range), self.caught_breaks());
         self.record_keywords(envs, id, class.is_some(), arguments, range);
 
-        let globals = |module, name: &str| self.stored_global(module, name).cloned();
-        let footprint = self.program.footprint(id, &globals, self.phase != Phase::TopLevels);
+        let footprint = self.footprint(id);
         let mut result = None;
         if self.is_worth_following(id, footprint, arguments) {
             let receiver = class.map(|class| {
@@ -60,7 +59,7 @@ impl Interpreter<'_> {
             self.frames.pop();
             self.throw(envs, exception);
         }
-        self.discount(&mut site, &caught);
+        self.discount(&mut site, &caught, !self.program.syntax(id).name.starts_with('_'));
         self.record_edge(site, function.node, true);
         result.unwrap_or_else(|| {
             let guessed = self.call_unknown(arguments);
@@ -68,6 +67,11 @@ impl Interpreter<'_> {
                 .filter(|declared| *declared != Value::UNKNOWN)
                 .unwrap_or(guessed)
         })
+    }
+
+    pub(super) fn footprint(&self, id: FunctionId) -> Footprint {
+        let globals = |module, name: &str| self.stored_global(module, name).cloned();
+        self.program.footprint(id, &globals, self.phase != Phase::TopLevels)
     }
 
     fn is_worth_following(
@@ -95,7 +99,7 @@ impl Interpreter<'_> {
     }
 
     /// Runs a helper. `None` if the packages turn out to have no say in what it does.
-    fn follow(
+    pub(super) fn follow(
         &mut self,
         envs: &EnvSet,
         id: FunctionId,
@@ -124,7 +128,8 @@ impl Interpreter<'_> {
         let value = value.probed(was_decided);
         let is_telling = value.probing
             || value.has_symbol()
-            || value.any(|atom| matches!(atom, Atom::Module(_)));
+            || value
+                .any(|atom| matches!(atom, Atom::Module(_) | Atom::Function(_) | Atom::StandIn));
         is_telling.then_some(value)
     }
 
@@ -159,11 +164,8 @@ impl Interpreter<'_> {
         range: TextRange,
     ) {
         let function = &self.program[id];
-        let is_flag = |value: &Value| {
-            value.one().is_none() && value.any(|atom| matches!(atom, Atom::Bool(_) | Atom::Falsy))
-        };
         if !self.is_recording()
-            || function.tracing != Some(Tracing::Kernel) && !arguments.values().any(is_flag)
+            || function.tracing != Some(Tracing::Kernel) && !arguments.values().any(Value::is_flag)
         {
             return;
         }
@@ -171,7 +173,7 @@ impl Interpreter<'_> {
         for (position, parameter) in
             parameters.iter_non_variadic_params().skip(usize::from(is_bound)).enumerate()
         {
-            if arguments.get(position, parameter.name()).is_some_and(is_flag) {
+            if arguments.get(position, parameter.name()).is_some_and(Value::is_flag) {
                 self.record.flags.push((function.node, parameter.name().id.clone()));
             }
         }

@@ -29,10 +29,13 @@ impl<'a> Interpreter<'a> {
         let iterable = match &*node.iter {
             Expr::Call(call) if self.frame().is_traced && model::dsl::is_rewritten_range(call) => {
                 self.expression(&call.func);
-                self.arguments(&call.arguments);
-                Value::UNKNOWN
+                let spread = self.arguments(&call.arguments);
+                match spread.first().map(|(_, arguments)| &arguments.positional[..]) {
+                    Some([count]) if count.probing => count.map(model::counted_range),
+                    _ => Value::UNKNOWN,
+                }
             }
-            other => self.expression(other),
+            other => self.iterable(other),
         };
         let (rounds, unknown) = self.rounds(&iterable);
         self.widen(&node.body, &unknown);
@@ -53,6 +56,16 @@ impl<'a> Interpreter<'a> {
         self.run_loop(&node.body, &node.orelse, node.test.range(), &mut |this| {
             Some(this.test(test.take()?))
         });
+    }
+
+    fn iterable(&mut self, expression: &'a Expr) -> Value {
+        self.expression(expression).flat_map(|_, atom| match atom {
+            Atom::Api(id) if model::is_enum(self.timeline, *id) => {
+                model::has_some_member(self.timeline, *id)
+            }
+            Atom::Names(id) => model::has_some_member(self.timeline, *id),
+            other => other.clone().into(),
+        })
     }
 
     /// The rounds of a loop, and the environments in which they stand for any number of them.
@@ -196,7 +209,7 @@ impl<'a> Interpreter<'a> {
                 this.generate(generators, filters, elements, &unsure, list);
             });
         } else if let Some((generator, generators)) = generators.split_first() {
-            let iterable = self.expression(&generator.iter);
+            let iterable = self.iterable(&generator.iter);
             self.activity.decisions += usize::from(iterable.probing);
             let (rounds, unknown) = self.rounds(&iterable);
             let (repeats, unsure) = (self.repeats, unknown | unsure);

@@ -105,6 +105,9 @@ impl Interpreter<'_> {
                 ),
                 _ => Atom::Method(*function, id).into(),
             },
+            _ if holder.form == Form::Enum && !name.starts_with('_') => {
+                Atom::Token(format!("{:?}.{name}", holder.node).into()).into()
+            }
             // A function of the packages would be bound here, and a subclass may change a constant.
             Atom::Api(symbol)
                 if receiver != Receiver::Class && model::is_function(&self.timeline[*symbol]) =>

@@ -14,6 +14,7 @@ mod inlining;
 mod loops;
 mod members;
 mod names;
+mod preconditions;
 mod probes;
 mod statements;
 
@@ -21,10 +22,11 @@ use ruff_text_size::TextRange;
 
 use self::exceptions::Trap;
 use self::frame::{Flow, Frame};
+use self::preconditions::Passage;
 use super::definitions::FunctionId;
 use super::program::Program;
 use super::scope::Scope;
-use super::uses::Doubt;
+use super::uses::{Doubt, Suspect};
 use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::env_set::{EnvSet, PerEnv};
@@ -42,6 +44,8 @@ pub(super) struct Interpreter<'a> {
     traps: Vec<Trap>,
     /// Where the current helper has raised on purpose, or into a handler.
     diverted: EnvSet,
+    /// Where [`Atom::StandIn`] has been called.
+    passage: Option<Passage>,
     reading: Reading,
     activity: Activity,
     /// How many more statements the helpers of the current call may run.
@@ -97,6 +101,8 @@ struct Activity {
     /// Calls that could raise anything: into the packages, and elsewhere.
     package_calls: usize,
     other_calls: usize,
+    /// Calls of another library that may raise if the packages are not as it is told.
+    assertions: usize,
 }
 
 impl<'a> Interpreter<'a> {
@@ -109,6 +115,7 @@ impl<'a> Interpreter<'a> {
             frames: Vec::new(),
             traps: Vec::new(),
             diverted: EnvSet::EMPTY,
+            passage: None,
             reading: Reading::Code,
             activity: Activity::default(),
             fuel: 0,
@@ -173,6 +180,16 @@ impl<'a> Interpreter<'a> {
         let mut doubt = self.flow.doubt.clone();
         self.frames.iter().for_each(|frame| doubt.add(&frame.doubted, &EnvSet::ALL));
         doubt
+    }
+
+    /// Puts the rest of the function in doubt, after a call that may raise in `envs`.
+    fn suspect(&mut self, envs: &EnvSet, range: TextRange) {
+        let (envs, test) = (envs & &self.flow.reach, self.suspect_at(range));
+        self.frames.iter_mut().for_each(|frame| frame.doubted.raise(&envs, test));
+    }
+
+    fn suspect_at(&self, range: TextRange) -> Suspect {
+        Suspect { module: self.module(), range, is_stub: false }
     }
 
     /// The current place, as reached in `envs`.

@@ -18,6 +18,9 @@ use crate::syntax;
 /// A re-export is followed through this many modules of an import cycle.
 const PENDING_DEPTH: usize = 16;
 
+/// Stands for the name of the current package, which depends on how it was installed.
+pub(super) const OWN_PACKAGE: &str = "<package>";
+
 impl<'a> Interpreter<'a> {
     pub(super) fn read_name(&mut self, name: &Name, range: TextRange) -> Value {
         let value = self.lookup(name);
@@ -53,7 +56,13 @@ impl<'a> Interpreter<'a> {
         }
         let global =
             self.global(self.module(), name).or_else(|| self.star_imported(self.module(), name));
-        global.unwrap_or_else(|| Atom::External(name.clone()).into())
+        global.unwrap_or_else(|| match name.as_str() {
+            "__package__" => Atom::text(OWN_PACKAGE).into(),
+            "__name__" if self.program.project[self.module()].is_package() => {
+                Atom::text(OWN_PACKAGE).into()
+            }
+            _ => Atom::External(name.clone()).into(),
+        })
     }
 
     /// The current frame, and for a class's body the frame around it.
@@ -67,7 +76,25 @@ impl<'a> Interpreter<'a> {
     pub(super) fn global(&self, module: ModuleId, name: &str) -> Option<Value> {
         let initial = self.stored_global(module, name).map(|value| self.resolve_pending(value));
         let stored = match self.rebinders(module, name) {
-            [] => return initial.map(from_afar),
+            [] => {
+                let is_setting = |value: &Value| {
+                    !value.probing
+                        && matches!(
+                            value.one(),
+                            Some(Atom::None | Atom::Bool(_) | Atom::Int(_) | Atom::Str(_))
+                        )
+                };
+                let is_replaced = |value: &Value| {
+                    is_setting(value) && self.program.project.stored_attributes.contains(name)
+                };
+                return initial.map(|value| {
+                    if is_replaced(&value) {
+                        self.unknown_attribute(name)
+                    } else {
+                        from_afar(value)
+                    }
+                });
+            }
             [only] => self.stored_by(module, *only, name),
             _ => None,
         };
@@ -108,9 +135,11 @@ impl<'a> Interpreter<'a> {
 
     /// What a function puts in a global, if that is a lazy import or a cached probe.
     fn stored_by(&self, module: ModuleId, start: TextSize, name: &str) -> Option<Value> {
-        let functions =
-            &self.program.summary(module).filter(|_| self.phase > Phase::TopLevels)?.functions;
+        let functions = &self.program.summary(module)?.functions;
         let function = functions.iter().find(|id| self.program[**id].node.start == Some(start))?;
+        if self.phase == Phase::TopLevels {
+            return self.footprint(*function).inspects_packages().then(|| Atom::Opaque.into());
+        }
         let value = self
             .stores(*function)?
             .get(name)

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use ruff_text_size::TextRange;
 
 use super::Interpreter;
+use super::names::OWN_PACKAGE;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
 use crate::env_set::{EnvSet, covered};
@@ -25,7 +26,7 @@ impl Interpreter<'_> {
                 other => Value::from(other.clone()).forgotten(),
             }),
             ("getattr", [owner, name, default]) => self.attribute_or(owner, name, default, range),
-            ("setattr", [owner, name, _]) => {
+            ("setattr" | "unittest.mock.patch.object", [owner, name, ..]) => {
                 self.patch(owner, name, range);
                 Value::UNKNOWN
             }
@@ -33,6 +34,15 @@ impl Interpreter<'_> {
                 self.install_module(name, range);
                 Value::UNKNOWN
             }
+            ("assert", [condition, ..]) => {
+                let truth = self.truth(condition);
+                self.on_side(&truth, false, range, |this| this.throw(envs, Exception::Other));
+                Value::UNKNOWN
+            }
+            ("object", []) => Atom::Token(format!("{:?}:{range:?}", self.module()).into()).into(),
+            ("globals", []) => Atom::Module(self.module()).into(),
+            ("range", [count]) if count.probing => count.map(model::counted_range),
+            ("pytest.mark.skip", _) => model::SKIP.into(),
             ("bool", [value]) => self.truth(value).value(false),
             ("typing.cast", [_, value]) | ("inspect.unwrap", [value]) => value.clone(),
             ("super", _) => {
@@ -57,7 +67,11 @@ impl Interpreter<'_> {
             ("importlib.util.find_spec" | "pkgutil.find_loader", [name]) => {
                 name.flat_map(|part, name| self.find_spec(part, name, range))
             }
-            ("pytest.skip" | "pytest.xfail" | "sys.exit" | "exit", _) => {
+            (
+                "pytest.skip" | "pytest.xfail" | "pytest.fail" | "pytest.exit" | "sys.exit"
+                | "exit",
+                _,
+            ) => {
                 self.throw(envs, Exception::Exit);
                 Value::UNKNOWN
             }
@@ -218,12 +232,13 @@ impl Interpreter<'_> {
         let wants_first = function == "__import__" && arguments.get(3, "fromlist").is_none();
         name.flat_map(|part, name| {
             let Atom::Str(name) = name else { return self.call_unknown(arguments) };
+            let name = name.strip_prefix(OWN_PACKAGE).unwrap_or(name);
             let path = name.trim_start_matches('.');
             let level = u32::try_from(name.len() - path.len()).unwrap_or(0);
             let package = arguments
                 .get(1, "package")
                 .and_then(|package| package.one()?.as_text())
-                .filter(|_| level == 1);
+                .filter(|package| level == 1 && *package != OWN_PACKAGE);
             let (level, path) = package
                 .map_or((level, path.to_string()), |package| (0, format!("{package}.{path}")));
             let (first, last) =

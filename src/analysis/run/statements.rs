@@ -1,6 +1,6 @@
 //! Runs statements, handing the larger kinds on.
 
-use ruff_python_ast::{Stmt, StmtAssert, StmtReturn};
+use ruff_python_ast::{Expr, Stmt, StmtAssert, StmtReturn};
 use ruff_text_size::Ranged;
 
 use super::frame::{Outcome, Return};
@@ -22,7 +22,7 @@ impl<'a> Interpreter<'a> {
     fn statement(&mut self, statement: &'a Stmt) {
         match statement {
             Stmt::Expr(node) if node.value.is_string_literal_expr() => {}
-            Stmt::Expr(node) => drop(self.expression(&node.value)),
+            Stmt::Expr(node) => self.expression_statement(&node.value),
             Stmt::Assign(node) => {
                 let value = self.escaping(&node.value);
                 for target in &node.targets {
@@ -50,6 +50,16 @@ impl<'a> Interpreter<'a> {
             Stmt::Assert(node) => self.assert_statement(node),
             Stmt::Return(node) => self.return_statement(node),
             Stmt::Pass(_) | Stmt::IpyEscapeCommand(_) => {}
+        }
+    }
+
+    /// A call that is made only for its effect, and that gets a guard's answer or a requirement,
+    /// may be an assertion.
+    fn expression_statement(&mut self, expression: &'a Expr) {
+        let assertions = std::mem::take(&mut self.activity.assertions);
+        self.expression(expression);
+        if std::mem::replace(&mut self.activity.assertions, assertions) > 0 {
+            self.suspect(&EnvSet::ALL, expression.range());
         }
     }
 

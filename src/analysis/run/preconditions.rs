@@ -1,0 +1,103 @@
+//! Guards that stand outside a function's body: its class's constructor, its decorators, and
+//! pytest's fixtures and marks.
+
+use ruff_text_size::{Ranged, TextRange};
+
+use super::inlining::FUEL;
+use super::{Interpreter, Reading};
+use crate::analysis::definitions::{Binding, ClassId, FunctionId};
+use crate::analysis::model;
+use crate::analysis::uses::Doubt;
+use crate::analysis::value::{Arguments, Atom, Value};
+use crate::env_set::EnvSet;
+
+/// Methods that have run before any other method of an instance does.
+const PREPARERS: [&str; 5] = ["__init__", "__post_init__", "setUp", "setUpClass", "setup_method"];
+
+/// Where a decorated function gets to be called.
+#[derive(Default)]
+pub(super) struct Passage {
+    pub(super) reach: EnvSet,
+    pub(super) doubt: Doubt,
+}
+
+fn anything() -> Arguments {
+    Arguments { star: Some(0), double_star: true, ..Arguments::default() }
+}
+
+impl Interpreter<'_> {
+    /// Runs what must have succeeded for the current function to start.
+    pub(super) fn meet_preconditions(&mut self, id: FunctionId) {
+        let (function, syntax) = (&self.program[id], self.program.syntax(id));
+        let class = function.owner.filter(|_| function.binding != Binding::Static);
+        let mut earlier: Vec<FunctionId> = Vec::new();
+        if let Some(class) = class.filter(|_| {
+            function.binding != Binding::Class && !PREPARERS.contains(&syntax.name.as_str())
+        }) {
+            earlier.extend(PREPARERS.iter().filter_map(|name| self.method(class, name)));
+            let marks =
+                self.program.lineage(class).filter_map(|class| class.members.get("pytestmark"));
+            self.flow.reach = marks
+                .fold(self.flow.reach.clone(), |reach, marks| reach - &marks.select(model::skips));
+        }
+        if syntax.name.starts_with("test") {
+            earlier.extend(
+                syntax.parameters.iter().filter_map(|parameter| self.fixture(parameter.name())),
+            );
+        }
+        for guard in earlier {
+            if self.footprint(guard).inspects_packages() {
+                self.follow(&EnvSet::ALL, guard, &anything(), syntax.name.range());
+            }
+        }
+    }
+
+    fn method(&self, class: ClassId, name: &str) -> Option<FunctionId> {
+        self.program.lineage(class).find_map(|class| class.members.get(name))?.one()?.function()
+    }
+
+    fn fixture(&self, name: &str) -> Option<FunctionId> {
+        let project = self.program.project;
+        let conftests =
+            project.ancestry(self.module()).filter_map(|folder| project[folder].child("conftest"));
+        let mut homes = [self.module()].into_iter().chain(conftests);
+        homes.find_map(|module| self.stored_global(module, name))?.one()?.function()
+    }
+
+    /// Applies one of the project's decorators to a stand-in, and calls the result. `None` if the
+    /// stand-in was never called, which tells nothing.
+    pub(super) fn passage(&mut self, decorator: FunctionId, range: TextRange) -> Option<Passage> {
+        let mut trial = Self::new(self.program, self.phase);
+        trial.reading = Reading::Helper;
+        // The module's globals may be only in the frame that is running.
+        trial.frames = std::mem::take(&mut self.frames);
+        let doubts: Vec<_> =
+            trial.frames.iter_mut().map(|frame| std::mem::take(&mut frame.doubted)).collect();
+        trial.importers = std::mem::take(&mut self.importers);
+        trial.record = std::mem::take(&mut self.record);
+        trial.fuel = FUEL;
+
+        let stand_in = Arguments { positional: vec![Atom::StandIn.into()], ..Arguments::default() };
+        let wrapper =
+            trial.follow(&EnvSet::ALL, decorator, &stand_in, range).unwrap_or(Value::UNKNOWN);
+        let mut is_known = true;
+        for (envs, atom) in wrapper.parts() {
+            match atom {
+                Atom::Function(wrapper) => drop(trial.follow(envs, *wrapper, &anything(), range)),
+                Atom::StandIn => trial.call_stand_in(envs),
+                _ => is_known = false,
+            }
+        }
+
+        (self.frames, self.importers, self.record) = (trial.frames, trial.importers, trial.record);
+        self.frames.iter_mut().zip(doubts).for_each(|(frame, doubt)| frame.doubted = doubt);
+        trial.passage.filter(|_| is_known)
+    }
+
+    pub(super) fn call_stand_in(&mut self, envs: &EnvSet) {
+        let (reach, doubt) = (envs & &self.flow.reach, self.doubt());
+        let passage = self.passage.get_or_insert_default();
+        passage.doubt.add(&doubt, &(&reach - &passage.reach));
+        passage.reach |= &reach;
+    }
+}

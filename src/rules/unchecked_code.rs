@@ -1,0 +1,20 @@
+//! A `# dslcheck: requires` comment leaves no environment of the range.
+
+use super::{Context, Rule};
+use crate::finding::{Finding, Level};
+
+pub(super) static RULE: Rule = Rule { name: "unchecked-code", level: Level::Warning, check };
+
+fn check(context: &Context) -> Vec<Finding> {
+    let files = context.project.files().map(|(_, file)| file).filter(|file| file.is_reported);
+    let narrowings = files.flat_map(|file| &file.narrowings).filter(|_| !context.envs.is_empty());
+    let excluding =
+        narrowings.filter(|one| !one.allowed(context.timeline.universe()).intersects(context.envs));
+    let findings = excluding.filter_map(|narrowing| {
+        let location = narrowing.requirements.first()?.location.clone();
+        let message =
+            "no known release in the range meets this, so the code under it was not checked";
+        Some(Finding::new(RULE.name, RULE.level, location, message.into()))
+    });
+    findings.collect()
+}
