@@ -1,11 +1,12 @@
 //! The check, from paths and requirements to findings and a verdict.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
-use crate::analysis::analyse;
+use crate::analysis::{Analysis, analyse};
 use crate::config::{Settings, find_root};
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
@@ -13,7 +14,7 @@ use crate::project::Project;
 use crate::range::{self, Conflict, Policy, Range};
 use crate::rules::{self, Context};
 use crate::signatures::{Flavor, Package, Timeline};
-use crate::verdict::Verdict;
+use crate::verdict::{Advice, Verdict};
 
 /// What was asked for. An empty list leaves the choice to the project's settings.
 #[derive(Default)]
@@ -22,29 +23,43 @@ pub(crate) struct Request {
     pub(crate) ranges: Vec<String>,
     pub(crate) flavors: Vec<Flavor>,
     pub(crate) prereleases: bool,
+    /// Texts that stand in for files, or add to them.
+    pub(crate) edited: BTreeMap<PathBuf, String>,
 }
 
 pub(crate) struct Checked {
     pub(crate) timeline: Timeline,
     pub(crate) range: Range,
-    pub(crate) flavors: Vec<Flavor>,
+    pub(crate) policy: Policy,
     pub(crate) envs: EnvSet,
-    pub(crate) files: usize,
+    pub(crate) project: Project,
+    pub(crate) analysis: Analysis,
     pub(crate) findings: Vec<Finding>,
     pub(crate) verdict: Verdict,
 }
 
 impl Checked {
+    /// The environments that an edit can help. Where quack cannot be imported, only a pin can.
+    pub(crate) fn repairable(&self) -> EnvSet {
+        &self.envs - &self.verdict.unimportable
+    }
+
+    /// The widest range without these environments, in which quack can be imported.
+    pub(crate) fn advice_against(&self, broken: &EnvSet) -> Option<Advice> {
+        Advice::find(
+            &self.timeline,
+            &self.range,
+            &self.policy,
+            &self.envs,
+            &(broken | &self.verdict.unimportable),
+        )
+    }
+
     /// Names some environments. Where quack cannot be imported, its own names are not judged, and
     /// those gaps need no mention.
     pub(crate) fn describe(&self, envs: &EnvSet, package: Package) -> String {
-        let is_behind_import =
-            package == Package::Quack && !envs.intersects(&self.verdict.unimportable);
-        let judged = if is_behind_import {
-            &self.envs - &self.verdict.unimportable
-        } else {
-            self.envs.clone()
-        };
+        let is_behind_import = !envs.intersects(&self.verdict.unimportable);
+        let judged = if is_behind_import { self.repairable() } else { self.envs.clone() };
         range::describe(self.timeline.universe(), envs, &judged, package)
     }
 }
@@ -61,7 +76,7 @@ pub(crate) fn check(request: &Request) -> Result<Checked> {
     let flavors = read_flavors(request, &settings)?;
 
     let (project, timeline) = rayon::join(
-        || Project::load(paths, root.as_deref()),
+        || Project::load(paths, root.as_deref(), &request.edited),
         || Timeline::load(&settings.signature_folders()),
     );
     let (project, timeline) = (project?, timeline?);
@@ -108,10 +123,7 @@ pub(crate) fn check(request: &Request) -> Result<Checked> {
         conflict.as_ref(),
     ));
     let verdict = Verdict::new(&timeline, &range, &policy, &envs, &findings);
-    let files = project.files().filter(|(_, file)| file.is_reported).count();
-    // Freeing every syntax tree takes about as long as parsing did, and need not hold up the report.
-    std::thread::spawn(move || drop((project, analysis)));
-    Ok(Checked { timeline, range, flavors: policy.flavors, envs, files, findings, verdict })
+    Ok(Checked { timeline, range, policy, envs, project, analysis, findings, verdict })
 }
 
 fn read_range(request: &Request, settings: &Settings, root: Option<&Path>) -> Result<Range> {

@@ -5,6 +5,7 @@
 mod analysis;
 mod check;
 mod cli;
+mod compat;
 mod config;
 mod env_set;
 mod finding;

@@ -85,6 +85,12 @@ pub(crate) struct Use {
     pub(crate) kind: UseKind,
 }
 
+impl Use {
+    pub(crate) fn call(&self) -> Option<&Call> {
+        if let UseKind::Call(call) = &self.kind { Some(call) } else { None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum UseKind {
     Import,

@@ -13,6 +13,16 @@ use crate::signatures::Flavor;
 
 #[derive(Args)]
 pub(super) struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// How to report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+// The code and the range, which every command that reads a project takes.
+#[derive(Args)]
+pub(super) struct Subject {
     /// Files and folders to check [default: the `paths` setting, or .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -26,14 +36,19 @@ pub(super) struct Arguments {
     /// Check pre-releases too
     #[arg(long)]
     pre: bool,
-    /// How to report
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+}
+
+impl From<Subject> for Request {
+    fn from(Subject { paths, ranges, flavors, pre }: Subject) -> Self {
+        Self { paths, ranges, flavors, prereleases: pre, ..Self::default() }
+    }
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let Arguments { paths, ranges, flavors, pre, format } = arguments;
-    let checked = check(&Request { paths, ranges, flavors, prereleases: pre })?;
-    print(|mut out| report::write(&mut out, format, &checked))?;
-    Ok(if checked.findings.iter().any(Finding::is_error) { Status::Errors } else { Status::Clean })
+    let checked = check(&arguments.subject.into())?;
+    print(|mut out| report::write(&mut out, arguments.format, &checked))?;
+    let has_errors = checked.findings.iter().any(Finding::is_error);
+    // Freeing every syntax tree takes about as long as parsing did, and need not delay the exit.
+    std::thread::spawn(move || drop(checked));
+    Ok(if has_errors { Status::Errors } else { Status::Clean })
 }

@@ -1,6 +1,7 @@
 //! The command line. One file per command.
 
 mod check;
+mod compat;
 mod snapshot;
 
 use std::ffi::OsString;
@@ -33,6 +34,8 @@ struct Cli {
 enum Command {
     /// Find the lines that break in some allowed release (the default)
     Check(check::Arguments),
+    /// Repair the breaks, with edits and generated adapters
+    Compat(compat::Arguments),
     /// Record releases, so that checks know them
     Snapshot(snapshot::Arguments),
 }
@@ -65,6 +68,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Status {
     let outcome = pool.and_then(|pool| {
         pool.install(|| match command {
             Command::Check(arguments) => check::run(arguments),
+            Command::Compat(arguments) => compat::run(arguments),
             Command::Snapshot(arguments) => snapshot::run(&arguments),
         })
     });
@@ -81,7 +85,14 @@ fn complain(error: &anyhow::Error) {
 
 /// Writes results to stdout. A reader that stops early, such as `head`, is no error.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    print_to(anstream::stdout().lock(), write)
+}
+
+fn print_to(
+    stdout: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, stdout);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other.context("cannot write the report"),

@@ -4,6 +4,7 @@ mod files;
 mod imports;
 mod narrowing;
 
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -54,6 +55,8 @@ pub(crate) struct Module {
 }
 
 pub(crate) struct File {
+    /// Absolute.
+    pub(crate) path: PathBuf,
     pub(crate) source: Arc<Source>,
     pub(crate) is_init: bool,
     /// The user asked about it. Other files are read only for what they tell about these.
@@ -67,6 +70,8 @@ pub(crate) struct File {
 pub(crate) struct Project {
     modules: Vec<Module>,
     root: ModuleId,
+    /// The root's folder, from which its packages are imported.
+    pub(crate) folder: PathBuf,
     /// Packages that are not inside another, by name.
     top_packages: FxHashMap<String, Vec<ModuleId>>,
     /// The attributes that any file assigns, other than on `self`.
@@ -94,25 +99,37 @@ impl Module {
 
 impl Project {
     /// Reads `paths`, and the rest of the project at `root` for context.
-    pub(crate) fn load(paths: &[PathBuf], root: Option<&Path>) -> Result<Self> {
-        Self::read(&files::find(paths, root)?)
+    pub(crate) fn load(
+        paths: &[PathBuf],
+        root: Option<&Path>,
+        edited: &BTreeMap<PathBuf, String>,
+    ) -> Result<Self> {
+        let mut found = files::find(paths, root)?;
+        for path in edited.keys() {
+            match found.files.binary_search_by(|(known, _)| known.cmp(path)) {
+                Ok(at) => found.files[at].1 = true,
+                Err(at) => found.files.insert(at, (path.clone(), true)),
+            }
+        }
+        Self::read(&found, edited)
     }
 
     /// Reads an installed package whole, whatever ignore files lie above it.
     pub(crate) fn load_installed(package: &Path) -> Result<Self> {
-        Self::read(&files::installed(package)?)
+        Self::read(&files::installed(package)?, &BTreeMap::new())
     }
 
-    fn read(found: &files::Found) -> Result<Self> {
+    fn read(found: &files::Found, edited: &BTreeMap<PathBuf, String>) -> Result<Self> {
         let files: Vec<Result<File>> = found
             .files
             .par_iter()
-            .map(|(path, is_reported)| File::read(path, *is_reported))
+            .map(|(path, is_reported)| File::read(path, *is_reported, edited.get(path)))
             .collect();
 
         let mut project = Self {
             modules: vec![Module::default()],
             root: ModuleId(0),
+            folder: found.root.clone(),
             top_packages: FxHashMap::default(),
             stored_attributes: FxHashSet::default(),
         };
@@ -150,6 +167,12 @@ impl Project {
 
     pub(crate) fn is_top_package(&self, id: ModuleId) -> bool {
         self[id].is_package() && !self.ancestry(id).skip(1).any(|above| self[above].is_package())
+    }
+
+    /// The folder of a package, or the file of a module without its extension.
+    pub(crate) fn path(&self, id: ModuleId) -> PathBuf {
+        let names: Vec<&String> = self.ancestry(id).map(|module| &self[module].name).collect();
+        names.into_iter().rev().collect()
     }
 
     pub(crate) fn is_in_package(&self, id: ModuleId) -> bool {
@@ -200,8 +223,9 @@ impl Project {
 }
 
 impl File {
-    fn read(path: &Path, is_reported: bool) -> Result<Self> {
-        let (text, problem) = syntax::read(path);
+    fn read(path: &Path, is_reported: bool, edited: Option<&String>) -> Result<Self> {
+        let (text, problem) =
+            edited.map_or_else(|| syntax::read(path), |text| (text.clone(), None));
         let (parsed, problem) =
             match problem.map_or_else(|| syntax::parse(&text, directive::MARK), Err) {
                 Ok(parsed) => (parsed, None),
@@ -209,6 +233,7 @@ impl File {
             };
         let source = Source::new(shown(path), text);
         Ok(Self {
+            path: path.into(),
             narrowings: narrowing::find(&source, &parsed)?,
             is_init: path.file_name().is_some_and(|name| name == "__init__.py"),
             source,

@@ -4,6 +4,7 @@ mod causes;
 mod concise;
 mod full;
 mod json;
+pub(crate) mod repair;
 mod summary;
 
 use std::io::{self, Write};

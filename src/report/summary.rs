@@ -127,7 +127,7 @@ fn write_advice(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
     for line in &advice.requirements {
         writeln!(out, "    {GOOD}{line}{GOOD:#}")?;
     }
-    if advice.flavors != checked.flavors {
+    if advice.flavors != checked.policy.flavors {
         let flavors = advice.flavors.iter().map(|flavor| format!("\"{flavor}\"")).join(", ");
         writeln!(
             out,
@@ -174,8 +174,10 @@ pub(super) fn write_totals(out: &mut impl Write, checked: &Checked) -> io::Resul
     let universe = checked.timeline.universe();
     let errors = checked.findings.iter().filter(|finding| finding.is_error()).count();
     let warnings = checked.findings.len() - errors;
-    let (files, envs) =
-        (counted(checked.files, "file"), counted(universe.count(&checked.envs), "environment"));
+    let (files, envs) = (
+        counted(checked.project.files().filter(|(_, file)| file.is_reported).count(), "file"),
+        counted(universe.count(&checked.envs), "environment"),
+    );
     let (found, style) = if errors == 0 {
         ("no errors".into(), GOOD)
     } else {

@@ -2,7 +2,7 @@
 
 use super::context::Break;
 use super::{Context, Rule};
-use crate::analysis::{Call, Use, UseKind};
+use crate::analysis::{Call, Use};
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::signatures::{Callable, Exception, Signature, Symbol};
@@ -19,9 +19,7 @@ pub(super) struct Bound<'a> {
 
 impl<'a> Context<'a> {
     pub(super) fn calls(&self) -> impl Iterator<Item = (&'a Use, &'a Call)> {
-        self.uses().filter_map(|at| {
-            if let UseKind::Call(call) = &at.kind { Some((at, &**call)) } else { None }
-        })
+        self.uses().filter_map(|at| Some((at, at.call()?)))
     }
 
     /// The ways in which a call binds within the range, among the callables that are `wanted`.

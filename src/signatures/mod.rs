@@ -5,6 +5,7 @@
 mod body;
 mod callable;
 mod classes;
+pub(crate) mod defaults;
 mod exception;
 mod fact;
 mod failures;

@@ -22,9 +22,7 @@ impl Timeline {
         broken: &EnvSet,
         range: &EnvSet,
     ) -> Option<Replacement> {
-        let named = self.named_replacements(id).into_iter();
-        let moved = std::iter::once_with(|| self.other_homes(id)).flatten();
-        let usable = named.chain(moved).filter(|other| broken.is_subset(&other.available));
+        let usable = self.replacements(id).filter(|other| broken.is_subset(&other.available));
         // Finding other homes reads far more of the timeline, so stop at the first full cure.
         let mut best = None;
         for other in usable {
@@ -34,6 +32,12 @@ impl Timeline {
             best.get_or_insert(other);
         }
         best
+    }
+
+    /// Every name for which there is evidence, the strongest first.
+    pub(crate) fn replacements(&self, id: SymbolId) -> impl Iterator<Item = Replacement> {
+        let moved = std::iter::once_with(move || self.other_homes(id)).flatten();
+        self.named_replacements(id).into_iter().chain(moved)
     }
 
     fn candidate(&self, path: &str, partly: bool) -> Replacement {

@@ -21,11 +21,16 @@ pub(crate) struct Parameter {
     pub(crate) kind: Kind,
     /// As the snapshot spells it.
     pub(crate) default: Option<Box<str>>,
+    pub(crate) annotation: Option<Box<str>>,
 }
 
 impl Parameter {
     pub(crate) fn is_positional(&self) -> bool {
         matches!(self.kind, Kind::PositionalOnly | Kind::PositionalOrKeyword)
+    }
+
+    pub(crate) fn is_variadic(&self) -> bool {
+        matches!(self.kind, Kind::VarPositional | Kind::VarKeyword)
     }
 
     fn takes_keyword(&self) -> bool {
@@ -104,6 +109,7 @@ impl Signature {
                         name: name.into(),
                         kind: own_kind,
                         default,
+                        annotation: head.split_once(": ").map(|(_, text)| text.into()),
                     });
                 }
             }
@@ -202,7 +208,7 @@ impl Signature {
         let mut words: Vec<String> = Vec::new();
         let mut previous = Kind::PositionalOrKeyword;
         for parameter in &self.parameters {
-            let Parameter { name, kind, default } = parameter;
+            let Parameter { name, kind, default, .. } = parameter;
             if previous == Kind::PositionalOnly && *kind != previous {
                 words.push("/".into());
             }
@@ -212,7 +218,7 @@ impl Signature {
             let word = match (kind, default) {
                 (Kind::VarPositional, _) => format!("*{name}"),
                 (Kind::VarKeyword, _) => format!("**{name}"),
-                (_, Some(value)) => format!("{name}={}", value.split(" ('").next().unwrap_or("")),
+                (_, Some(value)) => format!("{name}={}", super::defaults::shown(value)),
                 (_, None) => name.to_string(),
             };
             let length: usize = words.iter().map(|word| word.len() + 2).sum();

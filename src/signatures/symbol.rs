@@ -166,6 +166,16 @@ impl Timeline {
         std::iter::successors(Some(id), |id| self[*id].parent.as_ref().map(|(parent, _)| *parent))
     }
 
+    /// The innermost module on the way to a symbol, and the rest of its dotted name.
+    pub(crate) fn module_of(&self, id: SymbolId) -> (String, String) {
+        let module = self.ancestry(id).skip(1).find(|owner| self[*owner].is_module()).unwrap_or(id);
+        let (module, path) = (&self[module].path, &self[id].path);
+        (
+            module.clone(),
+            path.strip_prefix(module.as_str()).unwrap_or(path).trim_start_matches('.').into(),
+        )
+    }
+
     /// Whether code gets to it by way of quack, even if it is one of the DSL's.
     pub(crate) fn is_reached_through_quack(&self, id: SymbolId) -> bool {
         self.ancestry(id).last().is_some_and(|root| self[root].path == Package::Quack.module())

@@ -2,7 +2,7 @@
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{ExceptHandler, Expr, Identifier, Pattern, Stmt};
+use ruff_python_ast::{Alias, ExceptHandler, Expr, Identifier, Pattern, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
 /// Each name with the place where it is bound. Nested functions and classes are not entered.
@@ -18,6 +18,19 @@ pub(crate) fn pattern_bindings(pattern: &Pattern) -> Vec<(&Name, TextSize)> {
     walk.found
 }
 
+/// The names of an import statement. Other statements have none.
+pub(crate) fn aliases(statement: &Stmt) -> &[Alias] {
+    match statement {
+        Stmt::Import(node) => &node.names,
+        Stmt::ImportFrom(node) => &node.names,
+        _ => &[],
+    }
+}
+
+pub(crate) fn bound_name(alias: &Alias) -> &str {
+    alias.asname.as_ref().unwrap_or(&alias.name).split('.').next().unwrap_or("")
+}
+
 #[derive(Default)]
 struct Walk<'a> {
     found: Vec<(&'a Name, TextSize)>,
@@ -31,14 +44,12 @@ impl<'a> Walk<'a> {
 
 impl<'a> Visitor<'a> for Walk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        let aliases = match statement {
-            Stmt::FunctionDef(node) => return self.bind(Some(&node.name)),
-            Stmt::ClassDef(node) => return self.bind(Some(&node.name)),
-            Stmt::Import(node) => &node.names,
-            Stmt::ImportFrom(node) => &node.names,
-            _ => return visitor::walk_stmt(self, statement),
-        };
-        for alias in aliases {
+        match statement {
+            Stmt::FunctionDef(node) => self.bind(Some(&node.name)),
+            Stmt::ClassDef(node) => self.bind(Some(&node.name)),
+            _ => visitor::walk_stmt(self, statement),
+        }
+        for alias in aliases(statement) {
             self.bind(Some(alias.asname.as_ref().unwrap_or(&alias.name)));
         }
     }

@@ -5,9 +5,11 @@ use ruff_text_size::{TextRange, TextSize};
 
 use super::Problem;
 
+const BOM: &[u8] = b"\xEF\xBB\xBF";
+
 pub(super) fn decode(mut bytes: Vec<u8>) -> (String, Option<Problem>) {
-    if bytes.starts_with(b"\xEF\xBB\xBF") {
-        bytes.drain(..3);
+    if bytes.starts_with(BOM) {
+        bytes.drain(..BOM.len());
     } else if Encoding::for_bom(&bytes).is_some() {
         let message = "the file is UTF-16, which Python cannot run; save it as UTF-8";
         return (String::new(), Some(Problem::at_start(message.into())));
@@ -25,6 +27,16 @@ pub(super) fn decode(mut bytes: Vec<u8>) -> (String, Option<Problem>) {
             (String::from_utf8_lossy(error.as_bytes()).into_owned(), Some(problem))
         }
     }
+}
+
+/// A new text in the encoding of a file's old bytes. `None` if that would not keep the rest intact.
+pub(crate) fn encode_like(old: &[u8], text: &str) -> Option<Vec<u8>> {
+    if old.starts_with(BOM) {
+        return Some([BOM, text.as_bytes()].concat());
+    }
+    let encoding = declared_encoding(old).filter(|_| !old.is_ascii()).unwrap_or(encoding_rs::UTF_8);
+    let is_faithful = *encoding.encode(&decode(old.to_vec()).0).0 == *old;
+    is_faithful.then(|| encoding.encode(text).0.into_owned())
 }
 
 /// PEP 263: `# -*- coding: latin-1 -*-` on one of the first two lines.

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod decode;
+mod locate;
 mod outline;
 mod shapes;
 
@@ -13,7 +14,9 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{Stmt, Suite};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
-pub(crate) use bindings::{bindings, pattern_bindings};
+pub(crate) use bindings::{aliases, bindings, bound_name, pattern_bindings};
+pub(crate) use decode::encode_like;
+pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use outline::Outline;
 pub(crate) use shapes::{can_leave, only_defines_stubs, subjects};
 

@@ -17,7 +17,7 @@ pub(crate) struct Advice {
 }
 
 impl Advice {
-    pub(super) fn find(
+    pub(crate) fn find(
         timeline: &Timeline,
         range: &Range,
         policy: &Policy,

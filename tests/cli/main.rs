@@ -3,6 +3,7 @@
 mod advice;
 mod bad_input;
 mod cases;
+mod compat;
 mod programs;
 mod ranges;
 mod reports;

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
 BINARY = Path(os.environ.get("DSLCHECK_BINARY", TARGET / "debug/dslcheck")).resolve()
 WORK = TARGET / "real"
+QUACK_NEEDS = ["apache-tvm-ffi", "einops", "torch", "torch-c-dlpack-ext"]
 
 
 def dslcheck(*arguments, cwd, **options):
@@ -49,31 +51,49 @@ def unpack(library, folder):
 class Releases:
     """Installs made here, not by dslcheck, so that a fault in its installer cannot hide."""
 
-    def site(self, environment):
-        version, flavor, *_ = environment.split("/")
-        folder = WORK / "sites" / f"{sys.implementation.cache_tag}-{version}-{flavor}"
-        if not folder.exists():
-            draft = folder.with_name(f"{folder.name}.draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            self.install(draft, f"nvidia-cutlass-dsl=={version}", "packaging")
-            if flavor == "cu13":
-                # Before 4.6 this wheel overwrites files of the others, so it comes last.
-                self.install(draft, "--no-deps", f"nvidia-cutlass-dsl-libs-cu13=={version}")
-            draft.rename(folder)
+    def __init__(self):
+        self.lock = threading.Lock()
+
+    def sites(self, environment):
+        version, flavor, *quack = environment.split("/")
+        dsl = [[f"nvidia-cutlass-dsl=={version}", "packaging"]]
+        if flavor == "cu13":
+            # Before 4.6 this wheel overwrites files of the others, so it comes last.
+            dsl.append(["--no-deps", f"nvidia-cutlass-dsl-libs-cu13=={version}"])
+        sites = [self.site(f"{version}-{flavor}", dsl)]
+        for release in quack:
+            sites.append(
+                self.site(f"quack-{release}", [["--no-deps", f"quack-kernels=={release}"]])
+            )
+            sites.append(self.site("torch", [QUACK_NEEDS]))
+        return sites
+
+    def site(self, name, installs):
+        folder = WORK / "sites" / f"{sys.implementation.cache_tag}-{name}"
+        uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", sys.executable]
+        with self.lock:
+            if not folder.exists():
+                draft = folder.with_name(f"{folder.name}.draft")
+                shutil.rmtree(draft, ignore_errors=True)
+                for arguments in installs:
+                    options = ["--only-binary=:all:", "--target", draft]
+                    subprocess.run([*uv, *options, *arguments], check=True)
+                draft.rename(folder)
         return folder
 
-    def install(self, folder, *arguments):
-        uv = [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", sys.executable]
-        subprocess.run([*uv, "--only-binary=:all:", "--target", folder, *arguments], check=True)
-
-    def run(self, environment, script, *arguments):
-        """Runs a script that sees this release and nothing else, and returns its output."""
+    def start(self, environment, script, *arguments):
+        """Runs a script that sees this environment and nothing else."""
+        sites = list(map(str, self.sites(environment)))
         start = (
-            "import runpy, site, sys; site.addsitedir(sys.argv.pop(1)); sys.argv.pop(0);"
+            f"import runpy, site, sys; [site.addsitedir(one) for one in {sites}]; sys.argv.pop(0);"
             "runpy.run_path(sys.argv[0], run_name='__main__')"
         )
-        command = [sys.executable, "-S", "-c", start, self.site(environment), script, *arguments]
+        command = [sys.executable, "-S", "-c", start, ROOT / "tests/real" / script, *arguments]
         variables = {**os.environ, "CUTE_DSL_DRYRUN": "1", "CUTE_DSL_ARCH": "sm_100a"}
-        done = subprocess.run(command, env=variables, cwd=WORK, capture_output=True, text=True)
+        return subprocess.run(command, env=variables, cwd=WORK, capture_output=True, text=True)
+
+    def run(self, environment, script, *arguments):
+        """The JSON that a script prints."""
+        done = self.start(environment, script, *arguments)
         assert done.returncode == 0, done.stderr[-2000:]
-        return done.stdout
+        return json.loads(done.stdout)

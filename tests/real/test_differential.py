@@ -39,8 +39,7 @@ def test_static_verdicts_agree_with_runs(request, tmp_path, releases):
                 lines[finding["path"], build, finding["level"]].add(finding["line"])
 
     def run(build):
-        runner = ROOT / "tests/real/runner.py"
-        return json.loads(releases.run(build, runner, tmp_path / "programs.json"))
+        return releases.run(build, "runner.py", tmp_path / "programs.json")
 
     false, silent, doubted, broken = [], [], 0, 0
     with ThreadPoolExecutor(2) as pool:

@@ -70,7 +70,8 @@ def test_every_cause_in_a_large_library_is_real(manifest, tmp_path, releases):
     programs = tmp_path / "causes.json"
     programs.write_text(json.dumps([f"import cutlass\n{cause['program']}" for cause in causes]))
     for environment in sorted(judged):
-        failures = json.loads(releases.run(environment, ROOT / "tests/real/runner.py", programs))
+        dsl = "/".join(environment.split("/")[:2])
+        failures = releases.run(dsl, "runner.py", programs)
         for cause, failure in zip(causes, failures, strict=True):
             sites = [f for f in errors if f["symbol"] == cause["symbol"]]
             is_reported = any(environment in f["environments"] for f in sites)

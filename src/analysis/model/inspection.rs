@@ -98,7 +98,7 @@ fn signatures(timeline: &Timeline, id: SymbolId) -> Value {
 }
 
 fn signature_object(signature: &Signature) -> Atom {
-    let object = |Parameter { name, kind, default }: &Parameter| {
+    let object = |Parameter { name, kind, default, .. }: &Parameter| {
         let default = match default.as_deref() {
             None => class_constant("empty"),
             Some("None") => Atom::None,

@@ -8,7 +8,7 @@ use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::{containers, text};
 use crate::analysis::value::{Atom, LENGTH_LIMIT};
-use crate::signatures::{Object, Timeline};
+use crate::signatures::{Object, Package, Timeline};
 
 /// Which operands were worked out from the packages.
 #[derive(Clone, Copy)]
@@ -62,8 +62,10 @@ pub(in crate::analysis) fn compare(
     b: &Atom,
     sources: Sources,
 ) -> Atom {
+    // A search through what is imported or installed.
     if *b == Atom::External(Name::new_static("sys.modules"))
         && a.as_text().is_some_and(super::is_package_name)
+        || *a == Atom::Unknown && b.as_text().and_then(Package::from_name).is_some()
     {
         return Atom::Opaque;
     }

@@ -104,6 +104,11 @@ impl<'a> Interpreter<'a> {
                 Atom::External(path) if path == "sys.modules" => {
                     self.install_module(&key, target.range);
                 }
+                Atom::Module(_) if self.frames.len() == 1 && self.frame().function().is_none() => {
+                    if let Some(Atom::Str(name)) = key.one() {
+                        self.bind(name, value.clone());
+                    }
+                }
                 Atom::Names(owner) => self.patch(
                     &Value::per_env([(envs.clone(), Atom::Api(*owner))]),
                     &key,

@@ -140,8 +140,10 @@ impl<'a> Interpreter<'a> {
     pub(super) fn call_unknown(&mut self, arguments: &Arguments) -> Value {
         self.activity.other_calls += 1;
         let is_module = |atom: &Atom| atom.symbol().is_some_and(|id| self.timeline[id].is_module());
-        self.activity.package_calls +=
-            usize::from(arguments.values().any(|value| value.any(is_module)));
+        if arguments.values().any(|value| value.any(is_module)) {
+            self.activity.package_calls += 1;
+            self.activity.touches += 1;
+        }
         if arguments.values().any(|value| value.any(model::is_requirement)) {
             self.activity.assertions += 1;
             return Atom::Opaque.into();

@@ -210,12 +210,18 @@ fn signature(parameters: &Parameters) -> Signature {
             name: one.name().as_str().into(),
             kind,
             default: one.default().map(|_| "...".into()),
+            annotation: None,
         };
         list.iter().map(parameter).collect_vec()
     };
     let rest = |one: &Option<Box<ruff_python_ast::Parameter>>, kind| {
         one.iter()
-            .map(|one| Parameter { name: one.name.as_str().into(), kind, default: None })
+            .map(|one| Parameter {
+                name: one.name.as_str().into(),
+                kind,
+                default: None,
+                annotation: None,
+            })
             .collect_vec()
     };
     let groups = [

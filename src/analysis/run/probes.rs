@@ -43,6 +43,11 @@ impl Interpreter<'_> {
             ("globals", []) => Atom::Module(self.module()).into(),
             ("range", [count]) if count.probing => count.map(model::counted_range),
             ("pytest.mark.skip", _) => model::SKIP.into(),
+            ("sys.modules.get", [name, ..])
+                if name.any(|atom| atom.as_text().is_some_and(model::is_package_name)) =>
+            {
+                Atom::Opaque.into()
+            }
             ("bool", [value]) => self.truth(value).value(false),
             ("typing.cast", [_, value]) | ("inspect.unwrap", [value]) => value.clone(),
             ("super", _) => {

@@ -1,0 +1,49 @@
+//! `dslcheck compat [PATH...]`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::check::Subject;
+use super::{Status, print, print_to};
+use crate::compat::{Change, repair};
+use crate::finding::Finding;
+use crate::report::repair::{write_diff, write_outcome};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    subject: Subject,
+    /// The module for the adapters [default: the one generated before, or `_dsl_compat.py` in the
+    /// project's package]
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Change the files, rather than print a diff
+    #[arg(long)]
+    write: bool,
+    /// Exit with 1 if anything would change, and with 0 otherwise
+    #[arg(long, conflicts_with = "write")]
+    check: bool,
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<Status> {
+    let repair = repair(arguments.subject.into(), arguments.output.as_deref())?;
+    if arguments.write {
+        Change::write_all(&repair.changes)?;
+        print(|mut out| write_outcome(&mut out, &repair, true))?;
+    } else {
+        print_to(io::stdout().lock(), |mut out| write_diff(&mut out, &repair.changes))?;
+        let mut log = anstream::stderr();
+        let _ = write_outcome(&mut log, &repair, false).and_then(|()| log.flush());
+    }
+    let has_failed = if arguments.check {
+        !repair.changes.is_empty()
+    } else if arguments.write {
+        repair.after.findings.iter().any(Finding::is_error)
+    } else {
+        repair.had_errors
+    };
+    Ok(if has_failed { Status::Errors } else { Status::Clean })
+}

@@ -1,0 +1,266 @@
+//! Repairs a missing name: by one spelling that works everywhere, or else by a fallback chain.
+
+use itertools::Itertools;
+use ruff_python_ast::{Alias, Expr, ExprCall, Stmt};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::adapter::Adapter;
+use super::plan::{Fault, Outcome, Plan};
+use crate::analysis::UseKind;
+use crate::check::Checked;
+use crate::env_set::{EnvSet, restricted};
+use crate::finding::Finding;
+use crate::signatures::{Link, Object, SymbolId, Timeline, defaults};
+use crate::syntax::{Nodes, aliases, bound_name};
+
+/// Why `new` may not stand for `old` in `envs`, if there is a reason.
+fn objection(timeline: &Timeline, old: SymbolId, new: SymbolId, envs: &EnvSet) -> Option<String> {
+    // Where quack cannot be imported, its functions never meant anything.
+    let failures = timeline.ancestry(old).flat_map(|module| timeline.import_failures(module));
+    let working = failures
+        .filter(|failure| !failure.maybe)
+        .fold(EnvSet::ALL, |envs, failure| envs - &failure.envs);
+    let originals = restricted(timeline.callables(old), &working).collect_vec();
+    let newest =
+        originals.iter().max_by_key(|(envs, _)| timeline.universe().indexes(envs).next_back());
+    for (envs, callable) in restricted(timeline.callables(new), envs) {
+        let beside = restricted(&originals, &envs).map(|(_, original)| original);
+        let later = newest
+            .filter(|_| !envs.is_subset(&timeline[old].present))
+            .map(|(_, original)| original);
+        for original in beside.chain(later) {
+            let Some((before, after)) =
+                original.signature.as_ref().zip(callable.signature.as_ref())
+            else {
+                continue;
+            };
+            if let Some(name) = defaults::changed(before, after, |_| true) {
+                return Some(format!("`{}` has another default for `{name}`", timeline[new].path));
+            }
+        }
+    }
+    None
+}
+
+/// The names that may stand for `old`, the best first; or why the best of them may not.
+fn stand_ins(timeline: &Timeline, old: SymbolId, envs: &EnvSet) -> Result<Vec<SymbolId>, String> {
+    let (mut found, mut why) = (Vec::new(), None);
+    for other in timeline
+        .replacements(old)
+        .filter(|other| other.available.intersects(&(envs - &timeline[old].present)))
+    {
+        let new = timeline.dotted(&other.path);
+        let more = other
+            .partly
+            .then(|| format!("`{}` succeeds it, but more than the name must change", other.path));
+        match more.or_else(|| objection(timeline, old, new, envs)) {
+            Some(objection) => drop(why.get_or_insert(objection)),
+            None if !found.contains(&new) => found.push(new),
+            None => {}
+        }
+    }
+    let nothing = || "nothing there is known to take its place".into();
+    if found.is_empty() { Err(why.unwrap_or_else(nothing)) } else { Ok(found) }
+}
+
+/// The names to try in turn, newest first, so that every environment finds one.
+pub(super) fn chain(checked: &Checked, old: SymbolId) -> Result<Vec<SymbolId>, String> {
+    let (timeline, mut missing) = (&checked.timeline, checked.repairable());
+    if missing.is_subset(&timeline[old].present) {
+        return Ok(vec![old]);
+    }
+    let mut choices = stand_ins(timeline, old, &missing)?;
+    choices.push(old);
+    let mut chain = Vec::new();
+    while let Some(newest) = timeline.universe().indexes(&missing).next_back() {
+        let having = choices.iter().filter(|id| timeline[**id].present.contains(newest));
+        let Some(&best) = having
+            .min_by_key(|id| timeline.universe().count(&(&missing - &timeline[**id].present)))
+        else {
+            let releases = checked.describe(
+                &(missing - &EnvSet::union_of(choices.iter().map(|id| &timeline[*id].present))),
+                timeline[old].package(),
+            );
+            return Err(format!("it has no counterpart on {releases}"));
+        };
+        missing -= &timeline[best].present;
+        chain.push(best);
+    }
+    Ok(chain)
+}
+
+impl<'a> Plan<'a> {
+    pub(super) fn repair_name(&mut self, fault: &Fault<'a>) -> Outcome {
+        if let (UseKind::Import, Some(statement)) = (&fault.at.kind, fault.around.statements.last())
+            && !aliases(statement).is_empty()
+        {
+            return self.repair_import(fault, statement);
+        }
+        let old = fault.at.symbol;
+        let (edit, what) = match self.single_spelling(fault, old, None)? {
+            Some(path) => (
+                self.spell(fault, &path)?,
+                format!("`{}` is now `{path}`", self.timeline[old].path),
+            ),
+            None => {
+                let expression = fault
+                    .around
+                    .expression(0)
+                    .filter(|one| one.is_attribute_expr())
+                    .ok_or("the name is computed")?;
+                let (name, what) = self.fallback(old)?;
+                ((expression.range(), self.refer(fault, &name)?), what)
+            }
+        };
+        Ok(if self.editor(fault.module).apply(vec![edit]) { what } else { String::new() })
+    }
+
+    fn repair_import(&mut self, fault: &Fault<'a>, statement: &'a Stmt) -> Outcome {
+        // A missing module takes with it all that the statement imports from it.
+        let is_from_module = statement.is_import_from_stmt()
+            && !aliases(statement)
+                .iter()
+                .any(|alias| alias.range.contains_range(fault.at.site.range));
+        let (mut moves, mut done) = (Vec::new(), Vec::new());
+        for (position, alias) in aliases(statement).iter().enumerate() {
+            let is_own = is_from_module || alias.range.contains_range(fault.at.site.range);
+            let is_faulty = |one: &Finding| {
+                one.is_error()
+                    && one.location.range == alias.name.range
+                    && one.location.source.path == fault.file.source.path
+            };
+            if is_own || self.checked.findings.iter().any(is_faulty) {
+                match self.new_home(fault, alias) {
+                    Ok((path, what)) => {
+                        moves.push((position, path));
+                        done.push(what);
+                    }
+                    Err(why) if is_own => return Err(why),
+                    Err(_) => {}
+                }
+            }
+        }
+        if self.editor(fault.module).move_imports(statement, &moves) {
+            self.done.append(&mut done);
+        }
+        Ok(String::new())
+    }
+
+    /// The dotted name to import instead, and what that is called in the report.
+    fn new_home(&mut self, fault: &Fault<'a>, alias: &Alias) -> Result<(String, String), String> {
+        let imported = self
+            .uses_at(fault.module, alias.name.range)
+            .last()
+            .filter(|_| !alias.name.contains('.') || alias.asname.is_some());
+        let old =
+            imported.ok_or("the module is used by its full name; import it with `as`")?.symbol;
+        if let Some(path) = self.single_spelling(fault, old, Some(bound_name(alias)))? {
+            return Ok((path.clone(), format!("`{}` is now `{path}`", self.timeline[old].path)));
+        }
+        let (name, what) = self.fallback(old)?;
+        Ok((format!("{}.{name}", self.generated.import_path(self.checked, fault)), what))
+    }
+
+    /// A name that works wherever the fault can run. `local` is what the file imports it as.
+    fn single_spelling(
+        &self,
+        fault: &Fault,
+        old: SymbolId,
+        local: Option<&str>,
+    ) -> Result<Option<String>, String> {
+        let timeline = self.timeline;
+        if timeline[old].present.is_empty() {
+            return Err("no release has it, and a similar name would be a guess".into());
+        }
+        let choices = stand_ins(timeline, old, &fault.needed)?;
+        let everywhere =
+            choices.iter().filter(|new| fault.needed.is_subset(&timeline[**new].present));
+        let is_deprecated = |new: &&SymbolId| {
+            timeline[**new].deprecations.iter().any(|(envs, _)| envs.intersects(&fault.needed))
+        };
+        let best = everywhere.min_by_key(is_deprecated);
+        for new in best.map_or(&choices[..], std::slice::from_ref) {
+            self.check_uses(fault, old, *new, local)?;
+        }
+        Ok(best.map(|new| timeline[*new].path.clone()))
+    }
+
+    /// Whether what the file does with the old name means the same with the new one.
+    fn check_uses(
+        &self,
+        fault: &Fault,
+        old: SymbolId,
+        new: SymbolId,
+        local: Option<&str>,
+    ) -> Result<(), String> {
+        let (timeline, path) = (self.timeline, &self.timeline[new].path);
+        let is_concerned =
+            |range: TextRange| local.is_some() || range.contains_range(fault.at.site.range);
+        let uses = self
+            .checked
+            .analysis
+            .record
+            .uses
+            .iter()
+            .filter(|at| at.site.node.module == fault.module && is_concerned(at.site.range));
+        for at in uses {
+            let lacking = match (at.call(), &timeline[at.symbol].parent) {
+                (Some(call), _) if at.symbol == old => {
+                    timeline.rejecting(new, &call.shape) - &timeline.rejecting(old, &call.shape)
+                }
+                (None, Some((parent, Link::Attribute(name)))) if *parent == old => {
+                    &timeline[timeline.attribute(new, name)].absent - &timeline[at.symbol].absent
+                }
+                _ => continue,
+            };
+            if lacking.intersects(&fault.needed) {
+                return Err(format!("`{path}` succeeds it, but cannot be used in the same way"));
+            }
+        }
+
+        let pairs = timeline[old].objects.iter().cartesian_product(&timeline[new].objects);
+        let is_other_class = pairs.into_iter().any(|((a_envs, a), (b_envs, b))| {
+            matches!(a, Object::Class(_)) && a != b && a_envs.intersects(b_envs)
+        });
+        let nodes = Nodes::of(&fault.file.parsed.body);
+        let is_class_test = |call: &&ExprCall| {
+            call.func
+                .as_name_expr()
+                .is_some_and(|name| ["isinstance", "issubclass"].contains(&name.id.as_str()))
+        };
+        let tested = nodes
+            .expressions
+            .iter()
+            .filter_map(|one| one.as_call_expr())
+            .filter(is_class_test)
+            .filter_map(|call| call.arguments.args.get(1));
+        let mentions = local
+            .into_iter()
+            .flat_map(|local| nodes.reads(local))
+            .chain([fault.at.site.range])
+            .collect_vec();
+        if is_other_class
+            && tested
+                .into_iter()
+                .any(|classes: &Expr| mentions.iter().any(|at| classes.range().contains_range(*at)))
+        {
+            return Err(format!(
+                "`{path}` is another class, so `isinstance` would answer differently"
+            ));
+        }
+        Ok(())
+    }
+
+    fn fallback(&mut self, old: SymbolId) -> Result<(String, String), String> {
+        let path = &self.timeline[old].path;
+        chain(self.checked, self.timeline.dotted(path))?;
+        let name = self.generated.add(Adapter::for_name(path));
+        Ok((name.clone(), format!("`{path}` now comes from the adapter `{name}`")))
+    }
+
+    /// How a file refers to an adapter.
+    pub(super) fn refer(&mut self, fault: &Fault<'a>, adapter: &str) -> Result<String, String> {
+        let path = self.generated.import_path(self.checked, fault);
+        Ok(format!("{}.{adapter}", self.editor(fault.module).import(fault, &path, true)?))
+    }
+}

@@ -1,0 +1,151 @@
+//! Replaces the member of an enum by its string, where every use of it takes the string.
+
+use itertools::Itertools;
+use ruff_python_ast::{Expr, ExprCall, Stmt};
+use ruff_text_size::{Ranged, TextRange};
+
+use super::editor::Edit;
+use super::plan::{Fault, Outcome, Plan};
+use crate::analysis::{Argument, Call};
+use crate::env_set::{EnvSet, restricted};
+use crate::signatures::{Callable, Object, SymbolId, witnessed};
+use crate::syntax::{Nodes, Surroundings, aliases, bound_name};
+
+const DONE: &str = "an enum's member is now its string";
+
+/// The arguments, counted as a [`Call`] counts them.
+fn arguments(call: &ExprCall) -> Option<Vec<&Expr>> {
+    let is_spread = call.arguments.args.iter().any(Expr::is_starred_expr)
+        || call.arguments.keywords.iter().any(|one| one.arg.is_none());
+    (!is_spread).then(|| {
+        call.arguments
+            .args
+            .iter()
+            .chain(call.arguments.keywords.iter().map(|one| &one.value))
+            .collect()
+    })
+}
+
+impl<'a> Plan<'a> {
+    /// A call that passes members where strings are wanted.
+    pub(super) fn repair_arguments(&mut self, fault: &Fault<'a>, call: &Call) -> Outcome {
+        let members = call.arguments.iter().filter_map(|(_, _, argument)| match argument {
+            Argument::Symbol(id) => self.string_of(*id).map(|_| *id),
+            Argument::Text(_) => None,
+        });
+        let members = members.collect_vec();
+        // The member is written in the call, or in an assignment that the call can see.
+        let uses = self
+            .checked
+            .analysis
+            .record
+            .uses
+            .iter()
+            .filter(|at| at.site.node.module == fault.module && members.contains(&at.symbol));
+        let edits = uses.filter_map(|at| self.as_string(fault, at.site.range)).collect_vec();
+        if edits.is_empty() {
+            return Err(
+                "no string is known to work there in every release, and to be the value's only use"
+                    .into(),
+            );
+        }
+        let applied = edits
+            .into_iter()
+            .filter(|edit| self.editor(fault.module).apply(vec![edit.clone()]))
+            .count();
+        self.done.extend(std::iter::repeat_n(DONE.to_string(), applied));
+        Ok(String::new())
+    }
+
+    /// A missing enum is not needed at all if strings can stand for the members that are used.
+    pub(super) fn replace_members(&mut self, fault: &Fault<'a>) -> Option<String> {
+        let body = &fault.file.parsed.body;
+        let imported =
+            fault.around.statements.last().map_or(&[][..], |statement| aliases(statement));
+        let mentions = match imported.iter().find(|alias| alias.name.range == fault.at.site.range) {
+            Some(alias) => Nodes::of(body).reads(bound_name(alias)).collect_vec(),
+            None => vec![fault.at.site.range],
+        };
+        let members = mentions.iter().map(|class| {
+            self.as_string(
+                fault,
+                Surroundings::of(body, *class).expression(1)?.as_attribute_expr()?.range,
+            )
+        });
+        let edits = members.collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty())?;
+        Some(if self.editor(fault.module).apply(edits) { DONE.into() } else { String::new() })
+    }
+
+    fn string_of(&self, member: SymbolId) -> Option<&'a str> {
+        let strings = self.timeline[member].objects.iter().map(|(_, object)| match object {
+            Object::EnumMember { string, .. } => string.as_deref(),
+            _ => None,
+        });
+        strings.dedup().exactly_one().ok()?
+    }
+
+    /// The edit for the member that is written at `range`, if nothing needs it to be one.
+    fn as_string(&self, fault: &Fault, range: TextRange) -> Option<Edit> {
+        let body = &fault.file.parsed.body;
+        let around = Surroundings::of(body, range);
+        let member = around.expression(0).filter(|one| one.is_attribute_expr())?;
+        let text = self.string_of(self.uses_at(fault.module, range).next()?.symbol)?;
+        let ends = match around.statements.last() {
+            Some(Stmt::Assign(node)) if node.value.range() == member.range() => {
+                let [Expr::Name(name)] = &node.targets[..] else { return None };
+                let scope = around.scopes(body).next()?;
+                // Other files may import a global, and other code may read a class's attribute.
+                let is_local = around
+                    .statements
+                    .iter()
+                    .rev()
+                    .find(|one| one.is_function_def_stmt() || one.is_class_def_stmt());
+                let is_private = is_local.map_or(
+                    !self.checked.project.is_used_elsewhere(fault.module, &name.id),
+                    |one| one.is_function_def_stmt(),
+                );
+                Nodes::of(scope).reads(&name.id).filter(|_| is_private).collect_vec()
+            }
+            _ => vec![member.range()],
+        };
+        let is_taken = |end: &TextRange| self.takes_string(fault, *end, text).unwrap_or(false);
+        (!ends.is_empty() && ends.iter().all(is_taken))
+            .then(|| (member.range(), format!("\"{text}\"")))
+    }
+
+    /// Whether the expression is an argument, for which the callee takes this string.
+    fn takes_string(&self, fault: &Fault, argument: TextRange, text: &str) -> Option<bool> {
+        let syntax =
+            Surroundings::of(&fault.file.parsed.body, argument).expression(1)?.as_call_expr()?;
+        let position = arguments(syntax)?.iter().position(|one| one.range() == argument)?;
+        let (callee, call) = self
+            .call_at(fault.module, syntax.func.range())
+            .filter(|(_, call)| call.partial.is_none())?;
+        let reach = self
+            .uses_at(fault.module, syntax.func.range())
+            .map(|at| self.checked.analysis.reach.of(&at.site).possible);
+        let needed = reach.last()? & &self.checked.repairable() & &self.timeline[callee].present;
+        let accepting =
+            restricted(self.timeline.callables(callee), &needed).filter_map(|(envs, callable)| {
+                let signature = callable.bind(&call.shape).ok()??;
+                match callable.choices.iter().find(|choices| {
+                    signature.argument(&call.shape, &choices.parameter) == Some(position)
+                }) {
+                    Some(choices) => {
+                        choices.strings.iter().any(|listed| **listed == *text).then_some(envs)
+                    }
+                    None => Some(envs & &self.witnessed_strings(callable)),
+                }
+            });
+        Some(needed.is_subset(&accepting.fold(EnvSet::EMPTY, |all, envs| all | &envs)))
+    }
+
+    fn witnessed_strings(&self, callable: &Callable) -> EnvSet {
+        let function = callable.key.as_ref().and_then(|key| key.rsplit(':').next());
+        let row = witnessed::TABLE
+            .witness
+            .iter()
+            .find(|(_, row)| row.strings.is_some() && row.strings.as_deref() == function);
+        row.map_or(EnvSet::EMPTY, |(name, _)| self.timeline.witness(name).0)
+    }
+}
