@@ -19,7 +19,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use model::dsl::refusing_keyword;
+pub(crate) use model::dsl::{Construct, refusing_keyword};
 pub(crate) use reach::Reach;
 pub(crate) use uses::{Argument, Call, Definition, Edge, Node, Record, Site, Use, UseKind};
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::definitions::{Class, ClassId, Function, FunctionId};
 use super::scope::Names;
-use super::{Node, model};
+use super::{Construct, Node, model};
 use crate::env_set::{EnvSet, PerEnv};
 use crate::memo::Memo;
 use crate::project::{File, ModuleId, Project};
@@ -26,7 +26,7 @@ pub(super) struct Program<'a> {
     classes: boxcar::Vec<OnceLock<Class>>,
     /// For each module, the regions under `# dslcheck: requires`, with what each allows.
     narrowings: Vec<Vec<(TextRange, EnvSet)>>,
-    computed_handlers: Vec<OnceLock<Vec<TextRange>>>,
+    constructs: Vec<OnceLock<Vec<(TextRange, Construct)>>>,
     flags: FxHashSet<(Node, Name)>,
     pub(super) flag_attributes: FxHashSet<Name>,
     /// What each function leaves in `self` and in the names that it declares `global`.
@@ -60,7 +60,7 @@ impl<'a> Program<'a> {
             functions: boxcar::Vec::new(),
             classes: boxcar::Vec::new(),
             narrowings: project.ids().map(narrowings).collect(),
-            computed_handlers: project.ids().map(|_| OnceLock::new()).collect(),
+            constructs: project.ids().map(|_| OnceLock::new()).collect(),
             flags: FxHashSet::default(),
             flag_attributes: FxHashSet::default(),
             stores: Memo::default(),
@@ -107,9 +107,9 @@ impl<'a> Program<'a> {
             .expect("a function starts at its `def`")
     }
 
-    pub(super) fn computed_handlers(&self, module: ModuleId) -> &[TextRange] {
-        self.computed_handlers[module.index()]
-            .get_or_init(|| model::dsl::computed_handlers(&self.project.file(module).parsed.body))
+    pub(super) fn constructs(&self, module: ModuleId) -> &[(TextRange, Construct)] {
+        self.constructs[module.index()]
+            .get_or_init(|| model::dsl::constructs(&self.project.file(module).parsed.body))
     }
 
     /// The part of `reach` that the comments around a place allow.

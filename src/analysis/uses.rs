@@ -4,6 +4,7 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
+use super::Construct;
 use crate::env_set::EnvSet;
 use crate::project::ModuleId;
 use crate::signatures::{CallShape, Catches, Signature, SymbolId};
@@ -112,8 +113,8 @@ pub(crate) enum UseKind {
     },
     /// One of the project's kernels is called with a keyword that only the DSL could take.
     KernelKeyword(Name),
-    /// An `except` clause of a form that some preprocessors cannot read.
-    ComputedHandler,
+    /// Code that some preprocessors cannot read, in the file of a traced function.
+    Unreadable(Construct),
     /// The project assigns to this name, for the whole process.
     Patch,
     /// The project assigns to an attribute of this symbol, by a name that is not known.

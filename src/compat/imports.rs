@@ -107,12 +107,12 @@ impl Editor<'_> {
         let last = split_last(path).1;
         let qualified = format!(
             "{}_{}",
-            path.trim_matches('.').split('.').next().unwrap_or(""),
+            path.trim_matches(['.', '_']).split('.').next().unwrap_or(""),
             last.trim_start_matches('_')
         );
         let choices = [last.to_string()]
             .into_iter()
-            .chain(Some(qualified).filter(|_| !is_own))
+            .chain(Some(qualified).filter(|_| !last.starts_with('_')))
             .chain((2..).map(|n| format!("{last}{n}")));
         for local in choices {
             let statement = import_statement(path, &local);

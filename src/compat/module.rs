@@ -206,6 +206,11 @@ impl Generated {
         let by_dots =
             folders.into_iter().find_map(|(folder, dots)| Some(".".repeat(dots) + &below(folder)?));
         let outside = target.ancestors().skip(1).find(|folder| !is_inside_package(project, folder));
+        // A plain folder is on the path only for the scripts in it.
+        let is_loose = outside == target.parent() && outside != fault.file.path.parent();
+        let source = project.folder.join("src");
+        let root = if target.starts_with(&source) { &source } else { &project.folder };
+        let outside = if is_loose { Some(root.as_path()) } else { outside };
         let choices = if is_relative { [by_dots, by_name] } else { [by_name, by_dots] };
         choices.into_iter().flatten().next().or_else(|| below(outside?)).unwrap_or_default()
     }

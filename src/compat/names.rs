@@ -5,8 +5,9 @@ use ruff_python_ast::{Alias, Expr, ExprCall, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::adapter::Adapter;
+use super::imports::split_last;
 use super::plan::{Fault, Outcome, Plan};
-use crate::analysis::UseKind;
+use crate::analysis::{Construct, UseKind};
 use crate::check::Checked;
 use crate::env_set::{EnvSet, restricted};
 use crate::finding::Finding;
@@ -261,6 +262,10 @@ impl<'a> Plan<'a> {
     /// How a file refers to an adapter.
     pub(super) fn refer(&mut self, fault: &Fault<'a>, adapter: &str) -> Result<String, String> {
         let path = self.generated.import_path(self.checked, fault);
+        let is_bare = split_last(&path).0.ends_with('.');
+        if is_bare && Construct::BareDots.failing(self.timeline).intersects(&self.checked.envs) {
+            return self.editor(fault.module).import(fault, &format!("{path}.{adapter}"), true);
+        }
         Ok(format!("{}.{adapter}", self.editor(fault.module).import(fault, &path, true)?))
     }
 }

@@ -99,7 +99,7 @@ impl Range {
 
     fn add_file(&mut self, path: &Path) -> Result<()> {
         let mut origin = crate::source::shown(path);
-        if path.extension().is_some_and(|extension| extension == "toml") {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             let (requirements, extras) = pyproject::read(path)?;
             if !extras.is_empty() {
                 origin = format!("{origin} [{}]", extras.join(", "));

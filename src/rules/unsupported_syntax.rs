@@ -2,25 +2,38 @@
 
 use super::context::Break;
 use super::{Context, Rule};
-use crate::analysis::UseKind;
+use crate::analysis::{Construct, Use, UseKind};
 use crate::finding::{Finding, Level};
 
 pub(super) static RULE: Rule = Rule { name: "unsupported-syntax", level: Level::Error, check };
 
 fn check(context: &Context) -> Vec<Finding> {
-    let clauses = context.uses().filter(|at| matches!(at.kind, UseKind::ComputedHandler));
-    let report = |at| {
-        let failing = context.timeline.witness("except-any-expression").1;
-        context.report(&Break::new(&RULE, at, failing), |finding| {
-            finding.symbol = "cutlass.cute.jit".into();
-            finding.message =
-                "the preprocessor crashes on a top-level `except` that is not one bare name".into();
-            finding.label = "no function in this file can be traced".into();
-            finding.help = Some(
-                "write one `except` clause for each class, or move the `try` to another file"
-                    .into(),
-            );
+    context
+        .uses()
+        .flat_map(|at| {
+            if let UseKind::Unreadable(construct) = at.kind {
+                judge(context, at, construct)
+            } else {
+                Vec::new()
+            }
         })
+        .collect()
+}
+
+fn judge(context: &Context, at: &Use, construct: Construct) -> Vec<Finding> {
+    let (what, help) = match construct {
+        Construct::ComputedHandler => (
+            "`except` that is not one bare name",
+            "write one `except` clause for each class, or move the `try` to another file",
+        ),
+        Construct::BareDots => {
+            ("`from . import`", "name the package in full, or import from the module itself")
+        }
     };
-    clauses.flat_map(report).collect()
+    context.report(&Break::new(&RULE, at, construct.failing(context.timeline)), |finding| {
+        finding.symbol = "cutlass.cute.jit".into();
+        finding.message = format!("the preprocessor crashes on a top-level {what}");
+        finding.label = "no function in this file can be traced".into();
+        finding.help = Some(help.into());
+    })
 }

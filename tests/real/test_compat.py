@@ -43,7 +43,7 @@ from cutlass._mlir.dialects import nvvm, scf
 
 quack.activation.sub_packed_f32x2(a, b)
 nvvm.cvt_packfloat_f32(a, b, c, d)
-nvvm.clusterlaunchcontrol_query_cancel_get_first_ctaid_x(t, a)
+nvvm.fma_packed_f32x2(t, a, b, c)
 scf.IfOp(a, hasElse=True)
 """
 

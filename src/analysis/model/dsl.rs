@@ -76,10 +76,30 @@ pub(in crate::analysis) fn is_rewritten_range(call: &ExprCall) -> bool {
         .is_some_and(|name| ["range", "range_constexpr", "range_dynamic"].contains(&name))
 }
 
-/// The `except` clauses that a preprocessor meets as it collects a file's imports, and that name
-/// anything other than one bare class.
-pub(in crate::analysis) fn computed_handlers(block: &[Stmt]) -> Vec<TextRange> {
-    let mut found = Vec::new();
+/// What some preprocessors cannot read, as they collect the imports of a file with traced code.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Construct {
+    /// An `except` that names anything other than one bare class.
+    ComputedHandler,
+    /// `from . import name`
+    BareDots,
+}
+
+impl Construct {
+    pub(crate) fn failing(self, timeline: &Timeline) -> EnvSet {
+        let witness = match self {
+            Self::ComputedHandler => "except-any-expression",
+            Self::BareDots => "import-from-bare-dots",
+        };
+        timeline.witness(witness).1
+    }
+}
+
+/// A preprocessor looks at the top level, and into the body of each `try` there.
+pub(in crate::analysis) fn constructs(block: &[Stmt]) -> Vec<(TextRange, Construct)> {
+    let imports =
+        block.iter().filter_map(Stmt::as_import_from_stmt).filter(|node| node.module.is_none());
+    let mut found = imports.map(|node| (node.range, Construct::BareDots)).collect_vec();
     for statement in block.iter().filter(|statement| statement.is_try_stmt()) {
         let handlers = statement.as_try_stmt().into_iter().flat_map(|node| &node.handlers);
         for ExceptHandler::ExceptHandler(clause) in handlers {
@@ -88,10 +108,10 @@ pub(in crate::analysis) fn computed_handlers(block: &[Stmt]) -> Vec<TextRange> {
                     if !["ImportError", "ModuleNotFoundError", "Exception"]
                         .contains(&name.id.as_str()) => {}
                 Some(Expr::Name(_)) | None => break,
-                Some(other) => found.push(other.range()),
+                Some(other) => found.push((other.range(), Construct::ComputedHandler)),
             }
         }
-        found.extend(syntax::blocks(statement).into_iter().take(1).flat_map(computed_handlers));
+        found.extend(syntax::blocks(statement).into_iter().take(1).flat_map(constructs));
     }
     found
 }

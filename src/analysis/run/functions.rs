@@ -87,7 +87,7 @@ impl<'a> Interpreter<'a> {
         }
         self.record_definition(node, &syntax.name, &decoration, false);
         if tracing.is_some() {
-            self.record_computed_handlers(node);
+            self.record_constructs(node);
         }
 
         let id = self.program.add_function(Function {
@@ -113,10 +113,10 @@ impl<'a> Interpreter<'a> {
     }
 
     /// The preprocessor reads the whole file when it traces a function in it.
-    fn record_computed_handlers(&mut self, function: Node) {
+    fn record_constructs(&mut self, function: Node) {
         let symbol = self.timeline.root(model::dsl::ROOT);
-        for range in self.program.computed_handlers(function.module) {
-            self.record_use(&EnvSet::ALL, *range, symbol, UseKind::ComputedHandler);
+        for (range, construct) in self.program.constructs(function.module) {
+            self.record_use(&EnvSet::ALL, *range, symbol, UseKind::Unreadable(*construct));
             if let (true, Some(last)) = (self.reading == Reading::Code, self.record.uses.last_mut())
             {
                 last.site.node = function;
