@@ -59,6 +59,7 @@ impl<'a> Plan<'a> {
                 let lowers = call.is_traced && symbol.path.contains("._mlir.dialects.");
                 let adapter = Adapter::for_call(&symbol.path, parameters, lowers);
                 adapter.resolve(self.checked)?;
+                self.check_access(fault, &symbol.path)?;
                 let name = self.generated.add(adapter);
                 let what =
                     format!("`{}` is now called through the adapter `{name}`", symbol.short_path());
@@ -81,7 +82,8 @@ impl<'a> Plan<'a> {
         let is_spread = positional.iter().any(Expr::is_starred_expr)
             || keywords.iter().any(|one| one.arg.is_none());
         let values = positional.iter().chain(keywords.iter().map(|one| &one.value)).collect_vec();
-        if is_spread || values.len() != given.len() || shape.star {
+        let binds_names = fault.file.source.text[syntax.range()].contains(":=");
+        if is_spread || binds_names || values.len() != given.len() || shape.star {
             return None;
         }
         // An argument that only repeats its default says nothing, and may go if it must.
@@ -110,11 +112,17 @@ impl<'a> Plan<'a> {
         let kept = (0..given.len()).filter_map(|at| Some((at, convention.target_of(given[at])?)));
         for (place, (at, target)) in kept.enumerate() {
             match at.checked_sub(positional.len()) {
-                Some(keyword) if target != given[at] => {
-                    edits.push((keywords[keyword].arg.as_ref()?.range, target.into()))
+                Some(keyword) if place < convention.unnamed => {
+                    let name = keywords[keyword].arg.as_ref()?.range;
+                    let rest = &text[name.end().into()..];
+                    let sign = rest.len() - rest.trim_start_matches([' ', '=']).len();
+                    edits.push((name.add_end(TextSize::of(&rest[..sign])), String::new()));
                 }
-                None if place >= convention.positional() => {
-                    edits.push((TextRange::empty(ranges[at].start()), format!("{target}=")))
+                Some(keyword) if target != given[at] => {
+                    edits.push((keywords[keyword].arg.as_ref()?.range, target.into()));
+                }
+                None if place >= convention.positional => {
+                    edits.push((TextRange::empty(ranges[at].start()), format!("{target}=")));
                 }
                 _ => {}
             }
@@ -134,7 +142,7 @@ fn argument_ranges(call: &ExprCall, text: &str) -> Option<Vec<TextRange>> {
         .collect_vec();
     let ends = [call.arguments.start() + TextSize::of('(')]
         .into_iter()
-        .chain(ranges.iter().map(|range| range.end()));
+        .chain(ranges.iter().copied().map(TextRange::end));
     let mut gaps = ends.zip(&ranges).map(|(end, range)| text.get(end.into()..range.start().into()));
     gaps.all(|gap| {
         gap.is_some_and(|gap| {

@@ -26,6 +26,9 @@ pub(super) struct Convention<'a> {
     /// The release's parameters, each with what it gets.
     pub(super) passed: Vec<(Box<str>, Supply)>,
     pub(super) signatures: Vec<&'a Signature>,
+    /// How many of the arguments can go by position, and how many must, since their names differ.
+    pub(super) positional: usize,
+    pub(super) unnamed: usize,
 }
 
 /// A function, and the signature that the project's code was written for.
@@ -35,18 +38,30 @@ pub(super) struct Callee<'a> {
     pub(super) written: &'a Signature,
 }
 
-impl Convention<'_> {
-    /// How many of the arguments can go by position.
-    pub(super) fn positional(&self) -> usize {
-        let is_placed = |at: usize, name: &str| {
-            self.signatures.iter().all(|signature| {
-                signature
-                    .parameters
-                    .get(at)
-                    .is_some_and(|one| one.is_positional() && *one.name == *name)
-            })
+impl<'a> Convention<'a> {
+    fn new(envs: EnvSet, passed: Vec<(Box<str>, Supply)>, signature: &'a Signature) -> Self {
+        let is_placed = |((name, _), parameter): &(&(Box<str>, Supply), &Parameter)| {
+            parameter.is_positional() && parameter.name == *name
         };
-        self.passed.iter().enumerate().take_while(|(at, (name, _))| is_placed(*at, name)).count()
+        let positional = passed.iter().zip(&signature.parameters).take_while(is_placed).count();
+        Self { envs, passed, signatures: vec![signature], positional, unnamed: 0 }
+    }
+
+    /// Takes in another, if one call serves both.
+    fn absorb(&mut self, other: &Self) -> bool {
+        let pairs = || self.passed.iter().zip(&other.passed);
+        let unnamed =
+            pairs().rposition(|(a, b)| a.0 != b.0).map_or(0, |last| last + 1).max(self.unnamed);
+        let positional = self.positional.min(other.positional);
+        let is_same = self.passed.len() == other.passed.len()
+            && pairs().all(|(a, b)| a.1 == b.1)
+            && unnamed <= positional;
+        if is_same {
+            self.envs |= &other.envs;
+            self.signatures.extend(&other.signatures);
+            (self.positional, self.unnamed) = (positional, unnamed);
+        }
+        is_same
     }
 
     pub(super) fn target_of(&self, written: &str) -> Option<&str> {
@@ -93,16 +108,13 @@ impl<'a> Callee<'a> {
             let signature = signature
                 .ok_or("in some releases it has overloads, or no signature to choose by")?;
             let passed = self.translate(given, signature, callable, &envs)?;
-            match found.iter_mut().find(|known| known.passed == passed) {
-                Some(known) => {
-                    known.envs |= &envs;
-                    known.signatures.push(signature);
-                }
-                None => found.push(Convention { envs, passed, signatures: vec![signature] }),
+            let new = Convention::new(envs, passed, signature);
+            if !found.iter_mut().any(|known| known.absorb(&new)) {
+                found.push(new);
             }
         }
         for convention in &found {
-            let by_keyword = convention.passed[convention.positional()..]
+            let by_keyword = convention.passed[convention.positional..]
                 .iter()
                 .cartesian_product(&convention.signatures);
             if let Some(((name, _), _)) = by_keyword.into_iter().find(|((name, _), one)| {
@@ -135,7 +147,7 @@ impl<'a> Callee<'a> {
         for name in given {
             match self.counterpart(name, target, is_operation) {
                 Some(counterpart) => {
-                    passed.push((counterpart.into(), Supply::Argument((*name).into())))
+                    passed.push((counterpart.into(), Supply::Argument((*name).into())));
                 }
                 // A location only labels the code.
                 None if *name == "loc"
@@ -174,7 +186,7 @@ impl<'a> Callee<'a> {
     }
 
     /// The parameter of the same name, or the one that replaced it: in the same place, of the same
-    /// kind, and with the same default and type, in a signature that changed in no other way there.
+    /// kind, and with the same default and a like type, in a signature that changed in no other way there.
     fn counterpart<'t>(
         &self,
         name: &'t str,
@@ -195,9 +207,18 @@ impl<'a> Callee<'a> {
         let (before, after) = (&self.written.parameters[skipped..], operands(target, self.written));
         let at = before.iter().position(|one| *one.name == *name)?;
         let (old, new) = (&before[at], after.get(at)?);
-        let is_same_type = old.annotation.is_none()
-            || new.annotation.is_none()
-            || old.annotation == new.annotation;
+        let words = |text: &str| {
+            text.split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !["", "None"].contains(word))
+                .map(String::from)
+                .collect_vec()
+        };
+        let types = old.annotation.as_deref().map(words).zip(new.annotation.as_deref().map(words));
+        let is_same_type = types.is_none_or(|(old, new)| old.iter().any(|word| new.contains(word)));
+        // An option under another name may well be another option. An operand stays an operand.
+        let plain = |name: &str| name.replace('_', "").to_lowercase();
+        let is_same_thing =
+            is_operation || old.default.is_none() || plain(&old.name) == plain(&new.name);
         let is_renamed = |(a, b): (&Parameter, &Parameter)| {
             a.name == b.name
                 || target.parameter(&a.name).is_none() && self.written.parameter(&b.name).is_none()
@@ -206,7 +227,11 @@ impl<'a> Callee<'a> {
             |parameters: &[Parameter]| parameters.iter().filter(|one| one.is_positional()).count();
         let is_aligned = before.iter().zip(after).take(at + 2).all(is_renamed)
             && positional(before) == positional(after);
-        (is_aligned && old.kind == new.kind && old.default == new.default && is_same_type)
+        (is_aligned
+            && old.kind == new.kind
+            && old.default == new.default
+            && is_same_type
+            && is_same_thing)
             .then_some(&new.name)
     }
 

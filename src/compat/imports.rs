@@ -32,6 +32,7 @@ pub(super) fn split_last(path: &str) -> (&str, &str) {
 fn imports_in(block: &[Stmt]) -> Vec<&Stmt> {
     let nested = block.iter().flat_map(|statement| match statement {
         Stmt::Import(_) | Stmt::ImportFrom(_) => vec![statement],
+        Stmt::If(node) if syntax::is_type_checking(&node.test) => Vec::new(),
         Stmt::FunctionDef(_) | Stmt::ClassDef(_) => Vec::new(),
         other => syntax::blocks(other).into_iter().flat_map(imports_in).collect(),
     });
@@ -69,8 +70,17 @@ impl<'a> Fault<'a> {
             |statement: &&Stmt| aliases(statement).iter().any(|alias| name.id == bound_name(alias));
         let scopes = self.around.scopes(&self.file.parsed.body);
         scopes
-            .filter_map(|scope| imports_in(scope).into_iter().filter(binds).exactly_one().ok())
-            .next()
+            .into_iter()
+            .find_map(|scope| imports_in(scope).into_iter().filter(binds).exactly_one().ok())
+    }
+
+    /// Whether the file cannot be imported without the package anyway.
+    pub(super) fn imports_at_top(&self, package: Package) -> bool {
+        let mut paths = self.file.parsed.body.iter().flat_map(|statement| match statement {
+            Stmt::ImportFrom(node) => node.module.iter().filter(|_| node.level == 0).collect_vec(),
+            other => aliases(other).iter().map(|alias| &alias.name).collect(),
+        });
+        paths.any(|path| Package::from_path(path) == Some(package))
     }
 
     /// The imports at the top of the file, which have run before the fault does.
@@ -88,8 +98,8 @@ impl<'a> Fault<'a> {
 }
 
 impl Editor<'_> {
-    /// Imports a name for a fault, and returns what it is called. The import goes beside the one
-    /// that the fault uses, so that it is just as lazy and just as guarded.
+    /// Imports a name for a fault, and returns what it is called. In a file that imports the DSL
+    /// only lazily or under a guard, the import goes beside that one.
     pub(super) fn import(
         &mut self,
         fault: &Fault,
@@ -98,7 +108,10 @@ impl Editor<'_> {
     ) -> Result<String, String> {
         let is_leading =
             |statement: &&Stmt| fault.leading_imports().any(|one| one.range() == statement.range());
-        let origin = fault.origin().filter(|origin| !(is_own && is_leading(origin)));
+        let is_eager =
+            fault.imports_at_top(Package::Dsl) && fault.leading_imports().next().is_some();
+        let origin =
+            fault.origin().filter(|origin| if is_leading(origin) { !is_own } else { !is_eager });
         let after = origin
             .or_else(|| fault.leading_imports().next_back())
             .ok_or("the file has no import to put a new one beside")?;
@@ -230,17 +243,14 @@ impl<'a> Plan<'a> {
         if let Some(shortest) = spellings.min_by_key(|text| text.matches('.').count()) {
             return Ok((expression.range(), shortest));
         }
-        let importing = fault
-            .origin()
-            .and_then(|origin| self.uses_at(fault.module, aliases(origin)[0].name.range).next());
-        let importing =
-            importing.map_or(EnvSet::ALL, |at| self.checked.analysis.reach.of(&at.site).possible);
         let (module, inner) = self.timeline.module_of(self.timeline.dotted(path));
         let (top, rest) = inner
             .split_once('.')
             .map_or((&*inner, String::new()), |(top, rest)| (top, format!(".{rest}")));
         let target = format!("{module}.{top}");
-        if !(importing & &self.checked.repairable())
+        if !self
+            .checked
+            .repairable()
             .is_subset(&self.timeline[self.timeline.dotted(&target)].present)
         {
             return Err(format!(

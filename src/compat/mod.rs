@@ -48,6 +48,11 @@ pub(crate) fn repair(mut request: Request, output: Option<&Path>) -> Result<Repa
     let mut checked = check(&request)?;
     let had_errors = checked.findings.iter().any(Finding::is_error);
     let mut generated = Generated::find(&checked, output)?;
+    if let Some(overlooked) = generated.overlooked() {
+        request.edited.extend([overlooked]);
+        checked = check(&request)?;
+        generated = Generated::find(&checked, output)?;
+    }
     let (mut done, mut remarks) = (Vec::new(), generated.prune(&checked));
     let mut originals: Vec<(PathBuf, String)> = Vec::new();
 

@@ -23,6 +23,8 @@ pub(super) struct Generated {
     path: PathBuf,
     /// Sorted by name.
     adapters: Vec<Adapter>,
+    /// The user named the file, and so knows that it can be imported.
+    is_chosen: bool,
     /// The text that the project has now, if it has the file.
     text: Option<String>,
 }
@@ -68,9 +70,29 @@ impl Generated {
             .filter(|file| is_generated(file));
         Ok(Self {
             path,
+            is_chosen: output.is_some(),
             adapters: file.map(read_adapters).unwrap_or_default(),
             text: file.map(|file| file.source.text.clone()),
         })
+    }
+
+    /// The module's path and text, if it is on disk but was not read because git ignores it.
+    pub(super) fn overlooked(&self) -> Option<(PathBuf, String)> {
+        let text = self.text.is_none().then(|| std::fs::read_to_string(&self.path).ok())??;
+        text.contains(MARK).then(|| (self.path.clone(), text))
+    }
+
+    /// A script can import only what is in a package, or beside itself.
+    pub(super) fn check_access(&self, checked: &Checked, fault: &Fault) -> Result<(), String> {
+        let folder = self.path.with_file_name("");
+        let is_beside = fault.file.path.with_file_name("") == folder;
+        if self.is_chosen || is_beside || is_inside_package(&checked.project, &folder) {
+            return Ok(());
+        }
+        Err(format!(
+            "this file could not import {}; name one that it can with --output",
+            shown(&self.path)
+        ))
     }
 
     pub(super) fn is(&self, file: &File) -> bool {
@@ -211,7 +233,12 @@ impl Generated {
         let source = project.folder.join("src");
         let root = if target.starts_with(&source) { &source } else { &project.folder };
         let outside = if is_loose { Some(root.as_path()) } else { outside };
-        let choices = if is_relative { [by_dots, by_name] } else { [by_name, by_dots] };
+        let is_script = fault.file.source.text.contains("__main__");
+        let choices = if is_relative {
+            [by_dots, by_name]
+        } else {
+            [by_name, by_dots.filter(|_| !is_script)]
+        };
         choices.into_iter().flatten().next().or_else(|| below(outside?)).unwrap_or_default()
     }
 }

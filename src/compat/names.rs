@@ -1,7 +1,7 @@
 //! Repairs a missing name: by one spelling that works everywhere, or else by a fallback chain.
 
 use itertools::Itertools;
-use ruff_python_ast::{Alias, Expr, ExprCall, Stmt};
+use ruff_python_ast::{Alias, Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::adapter::Adapter;
@@ -11,7 +11,7 @@ use crate::analysis::{Construct, UseKind};
 use crate::check::Checked;
 use crate::env_set::{EnvSet, restricted};
 use crate::finding::Finding;
-use crate::signatures::{Link, Object, SymbolId, Timeline, defaults};
+use crate::signatures::{Link, Object, Package, SymbolId, Timeline, defaults};
 use crate::syntax::{Nodes, aliases, bound_name};
 
 /// Why `new` may not stand for `old` in `envs`, if there is a reason.
@@ -90,6 +90,33 @@ pub(super) fn chain(checked: &Checked, old: SymbolId) -> Result<Vec<SymbolId>, S
     Ok(chain)
 }
 
+/// Whether the faulty name, or a variable that holds it, is what some object's class is tested for.
+fn is_class_tested(fault: &Fault, local: Option<&str>) -> bool {
+    let nodes = Nodes::of(&fault.file.parsed.body);
+    let assigned = fault
+        .around
+        .statements
+        .last()
+        .and_then(|one| one.as_assign_stmt()?.targets[0].as_name_expr());
+    let variables = local.into_iter().chain(assigned.map(|name| name.id.as_str()));
+    let mentions =
+        variables.flat_map(|name| nodes.reads(name)).chain([fault.at.site.range]).collect_vec();
+    let tests = nodes.expressions.iter().filter_map(|expression| match expression {
+        Expr::Call(call)
+            if ["isinstance", "issubclass"].contains(&call.func.as_name_expr()?.id.as_str()) =>
+        {
+            Some(call.arguments.args.get(1)?.range())
+        }
+        Expr::Compare(node) => Some(node.range),
+        _ => None,
+    });
+    let cases =
+        nodes.statements.iter().filter_map(|one| one.as_match_stmt()).flat_map(|node| &node.cases);
+    tests
+        .chain(cases.map(|case| case.pattern.range()))
+        .any(|test| mentions.iter().any(|at| test.contains_range(*at)))
+}
+
 impl<'a> Plan<'a> {
     pub(super) fn repair_name(&mut self, fault: &Fault<'a>) -> Outcome {
         if let (UseKind::Import, Some(statement)) = (&fault.at.kind, fault.around.statements.last())
@@ -98,20 +125,16 @@ impl<'a> Plan<'a> {
             return self.repair_import(fault, statement);
         }
         let old = fault.at.symbol;
-        let (edit, what) = match self.single_spelling(fault, old, None)? {
-            Some(path) => (
-                self.spell(fault, &path)?,
-                format!("`{}` is now `{path}`", self.timeline[old].path),
-            ),
-            None => {
-                let expression = fault
-                    .around
-                    .expression(0)
-                    .filter(|one| one.is_attribute_expr())
-                    .ok_or("the name is computed")?;
-                let (name, what) = self.fallback(old)?;
-                ((expression.range(), self.refer(fault, &name)?), what)
-            }
+        let (edit, what) = if let Some(path) = self.single_spelling(fault, old, None)? {
+            (self.spell(fault, &path)?, format!("`{}` is now `{path}`", self.timeline[old].path))
+        } else {
+            let expression = fault
+                .around
+                .expression(0)
+                .filter(|one| one.is_attribute_expr())
+                .ok_or("the name is computed")?;
+            let (name, what) = self.fallback(fault, old)?;
+            ((expression.range(), self.refer(fault, &name)?), what)
         };
         Ok(if self.editor(fault.module).apply(vec![edit]) { what } else { String::new() })
     }
@@ -158,7 +181,7 @@ impl<'a> Plan<'a> {
         if let Some(path) = self.single_spelling(fault, old, Some(bound_name(alias)))? {
             return Ok((path.clone(), format!("`{}` is now `{path}`", self.timeline[old].path)));
         }
-        let (name, what) = self.fallback(old)?;
+        let (name, what) = self.fallback(fault, old)?;
         Ok((format!("{}.{name}", self.generated.import_path(self.checked, fault)), what))
     }
 
@@ -223,28 +246,7 @@ impl<'a> Plan<'a> {
         let is_other_class = pairs.into_iter().any(|((a_envs, a), (b_envs, b))| {
             matches!(a, Object::Class(_)) && a != b && a_envs.intersects(b_envs)
         });
-        let nodes = Nodes::of(&fault.file.parsed.body);
-        let is_class_test = |call: &&ExprCall| {
-            call.func
-                .as_name_expr()
-                .is_some_and(|name| ["isinstance", "issubclass"].contains(&name.id.as_str()))
-        };
-        let tested = nodes
-            .expressions
-            .iter()
-            .filter_map(|one| one.as_call_expr())
-            .filter(is_class_test)
-            .filter_map(|call| call.arguments.args.get(1));
-        let mentions = local
-            .into_iter()
-            .flat_map(|local| nodes.reads(local))
-            .chain([fault.at.site.range])
-            .collect_vec();
-        if is_other_class
-            && tested
-                .into_iter()
-                .any(|classes: &Expr| mentions.iter().any(|at| classes.range().contains_range(*at)))
-        {
+        if is_other_class && is_class_tested(fault, local) {
             return Err(format!(
                 "`{path}` is another class, so `isinstance` would answer differently"
             ));
@@ -252,11 +254,24 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn fallback(&mut self, old: SymbolId) -> Result<(String, String), String> {
+    fn fallback(&mut self, fault: &Fault, old: SymbolId) -> Result<(String, String), String> {
         let path = &self.timeline[old].path;
         chain(self.checked, self.timeline.dotted(path))?;
+        self.check_access(fault, path)?;
         let name = self.generated.add(Adapter::for_name(path));
         Ok((name.clone(), format!("`{path}` now comes from the adapter `{name}`")))
+    }
+
+    /// Whether the file can import the generated module, and that module what the adapter needs.
+    pub(super) fn check_access(&self, fault: &Fault, path: &str) -> Result<(), String> {
+        let is_required =
+            self.checked.range.requires(Package::Quack) && fault.imports_at_top(Package::Quack);
+        if Package::from_path(path) == Some(Package::Quack) && !is_required {
+            return Err(
+                "quack is optional here, and an adapter would import it for every file".into()
+            );
+        }
+        self.generated.check_access(self.checked, fault)
     }
 
     /// How a file refers to an adapter.

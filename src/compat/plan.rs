@@ -70,7 +70,7 @@ impl<'a> Plan<'a> {
             match self.repair(modules.get(path.as_str()).copied(), findings[0].1) {
                 Ok(what) => self.done.extend(Some(what).filter(|what| !what.is_empty())),
                 Err(why) => {
-                    refusals.extend(findings.iter().map(|(index, _)| (*index, why.clone())))
+                    refusals.extend(findings.iter().map(|(index, _)| (*index, why.clone())));
                 }
             }
         }

@@ -314,7 +314,7 @@ impl Writer<'_> {
                     format!("{}.{name}.mlir_type", self.import(Package::Dsl.module()))
                 }
             };
-            arguments.push(if at < convention.positional() {
+            arguments.push(if at < convention.positional {
                 value
             } else {
                 format!("{target}={value}")

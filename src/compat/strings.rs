@@ -26,6 +26,18 @@ fn arguments(call: &ExprCall) -> Option<Vec<&Expr>> {
     })
 }
 
+/// The conditional expression that has this one as a branch, or else this one; and its parent.
+fn whole_choice<'a>(around: &Surroundings<'a>) -> (TextRange, Option<&'a Expr>) {
+    let mut outward = around.expressions.iter().rev().copied().peekable();
+    let mut range = outward.next().map(Ranged::range).unwrap_or_default();
+    while let Some(choice) =
+        outward.next_if(|one| one.as_if_expr().is_some_and(|node| node.test.range() != range))
+    {
+        range = choice.range();
+    }
+    (range, outward.next())
+}
+
 impl<'a> Plan<'a> {
     /// A call that passes members where strings are wanted.
     pub(super) fn repair_arguments(&mut self, fault: &Fault<'a>, call: &Call) -> Outcome {
@@ -91,7 +103,7 @@ impl<'a> Plan<'a> {
         let member = around.expression(0).filter(|one| one.is_attribute_expr())?;
         let text = self.string_of(self.uses_at(fault.module, range).next()?.symbol)?;
         let ends = match around.statements.last() {
-            Some(Stmt::Assign(node)) if node.value.range() == member.range() => {
+            Some(Stmt::Assign(node)) if node.value.range() == whole_choice(&around).0 => {
                 let [Expr::Name(name)] = &node.targets[..] else { return None };
                 let scope = around.scopes(body).next()?;
                 // Other files may import a global, and other code may read a class's attribute.
@@ -109,18 +121,27 @@ impl<'a> Plan<'a> {
             _ => vec![member.range()],
         };
         let is_taken = |end: &TextRange| self.takes_string(fault, *end, text).unwrap_or(false);
+        // Before Python 3.12, an f-string cannot hold its own kind of quote.
+        let is_quoted = |one: &&Expr| {
+            one.is_f_string_expr() && fault.file.source.text[one.range()].ends_with('"')
+        };
+        let quote = if around.expressions.iter().any(is_quoted) { '\'' } else { '"' };
         (!ends.is_empty() && ends.iter().all(is_taken))
-            .then(|| (member.range(), format!("\"{text}\"")))
+            .then(|| (member.range(), format!("{quote}{text}{quote}")))
     }
 
     /// Whether the expression is an argument, for which the callee takes this string.
     fn takes_string(&self, fault: &Fault, argument: TextRange, text: &str) -> Option<bool> {
-        let syntax =
-            Surroundings::of(&fault.file.parsed.body, argument).expression(1)?.as_call_expr()?;
+        let around = Surroundings::of(&fault.file.parsed.body, argument);
+        let (argument, parent) = whole_choice(&around);
+        let syntax = parent?.as_call_expr()?;
+        let (callee, call) = self.call_at(fault.module, syntax.func.range())?;
+        // The first argument of `partial` is the function. A call of the result has no index for it.
+        let is_partial = call.partial == Some((fault.module, syntax.func.range()));
         let position = arguments(syntax)?.iter().position(|one| one.range() == argument)?;
-        let (callee, call) = self
-            .call_at(fault.module, syntax.func.range())
-            .filter(|(_, call)| call.partial.is_none())?;
+        let position = position
+            .checked_sub(usize::from(is_partial))
+            .filter(|_| is_partial || call.partial.is_none())?;
         let reach = self
             .uses_at(fault.module, syntax.func.range())
             .map(|at| self.checked.analysis.reach.of(&at.site).possible);

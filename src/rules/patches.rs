@@ -33,7 +33,11 @@ impl<'a> Patches<'a> {
             let patch = |owner| Patch { at, owner, envs: analysis.reach.of(&at.site).possible };
             match (&at.kind, &timeline[at.symbol].parent) {
                 (UseKind::Patch, Some((owner, _))) => {
-                    patches.named.entry(timeline[at.symbol].name()).or_default().push(patch(*owner))
+                    patches
+                        .named
+                        .entry(timeline[at.symbol].name())
+                        .or_default()
+                        .push(patch(*owner));
                 }
                 (UseKind::UnknownPatch, _) => patches.unnamed.push(patch(at.symbol)),
                 _ => {}

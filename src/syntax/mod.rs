@@ -18,7 +18,7 @@ pub(crate) use bindings::{aliases, bindings, bound_name, pattern_bindings};
 pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use outline::Outline;
-pub(crate) use shapes::{can_leave, only_defines_stubs, subjects};
+pub(crate) use shapes::{can_leave, is_type_checking, only_defines_stubs, subjects};
 
 const SIZE_LIMIT: u64 = 32 << 20;
 

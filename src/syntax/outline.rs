@@ -96,7 +96,7 @@ impl<'a> Visitor<'a> for Walk {
                 }
             }
             Expr::Attribute(node) if node.ctx.is_store() => {
-                self.outline.stored.push(node.attr.id.clone())
+                self.outline.stored.push(node.attr.id.clone());
             }
             Expr::Attribute(node) if node.attr.id == "path" => {
                 self.outline.edits_path |=

@@ -43,10 +43,10 @@ pub(crate) fn subjects(expression: &Expr) -> Vec<&Name> {
                 Expr::Attribute(node)
                     if node.value.as_name_expr().is_some_and(|name| name.id == "self") =>
                 {
-                    self.0.push(&node.attr.id)
+                    self.0.push(&node.attr.id);
                 }
                 Expr::Call(node) if node.func.is_name_expr() => {
-                    self.visit_arguments(&node.arguments)
+                    self.visit_arguments(&node.arguments);
                 }
                 _ => visitor::walk_expr(self, expression),
             }
@@ -55,4 +55,12 @@ pub(crate) fn subjects(expression: &Expr) -> Vec<&Name> {
     let mut walk = Walk(Vec::new());
     walk.visit_expr(expression);
     walk.0
+}
+
+pub(crate) fn is_type_checking(test: &Expr) -> bool {
+    let name = test
+        .as_attribute_expr()
+        .map(|node| &node.attr.id)
+        .or(test.as_name_expr().map(|name| &name.id));
+    name.is_some_and(|name| name == "TYPE_CHECKING")
 }

@@ -150,6 +150,25 @@ fn what_is_not_safe_is_left_alone_with_the_reason_and_the_cure() {
         ),
         (WIDE, "cute.make_layuot(1)", "a similar name would be a guess", ""),
         (WIDE, "isinstance(x, cute.core.ThrMma)", "`isinstance` would answer differently", "<4.6"),
+        (
+            WIDE,
+            "Classes = (cute.core.ThrMma, int)\nisinstance(x, Classes)",
+            "would answer differently",
+            "",
+        ),
+        (WIDE, "type(x) is cute.core.ThrMma", "would answer differently", ""),
+        (
+            "nvidia-cutlass-dsl>=4.2",
+            "from cutlass import pipeline\npipeline.pipeline_init_wait(cta_layout_vmnk=x)",
+            "could change the result",
+            "",
+        ),
+        (
+            WITH_QUACK,
+            "def f():\n    import quack.activation\n    quack.activation.sub_packed_f32x2",
+            "quack is optional here",
+            "",
+        ),
         (WIDE, "cute.math.exp2(x, approx=True)", "could change the result", "nvidia-cutlass-dsl>="),
         (
             WIDE,
@@ -214,6 +233,56 @@ fn the_import_follows_the_style_of_the_file() {
     ] {
         assert_eq!(read(folder.path(), name), expected);
     }
+}
+
+#[test]
+fn a_renamed_operand_goes_by_position() {
+    let cute = "from cutlass import cute\n";
+    assert_becomes(
+        WIDE,
+        &format!("{cute}cute.math.atan2(a=u, b=v)\n"),
+        &format!("{cute}cute.math.atan2(u, v)\n"),
+    );
+}
+
+#[test]
+fn strings_fit_into_choices_partials_and_f_strings() {
+    let head = "from functools import partial\nfrom cutlass import cute\n";
+    for (before, after) in [
+        (
+            "cute.arch.fence_proxy(cute.arch.ProxyKind.alias if c else cute.arch.ProxyKind.async_shared)",
+            "cute.arch.fence_proxy(\"alias\" if c else \"async.shared\")",
+        ),
+        (
+            "f\"{cute.arch.fence_proxy(cute.arch.ProxyKind.alias)}\"",
+            "f\"{cute.arch.fence_proxy('alias')}\"",
+        ),
+        (
+            "partial(cute.arch.fence_proxy, space=cute.arch.SharedSpace.shared_cta)",
+            "partial(cute.arch.fence_proxy, space=\"cta\")",
+        ),
+    ] {
+        assert_becomes(WIDE, &format!("{head}{before}\n"), &format!("{head}{after}\n"));
+    }
+}
+
+#[test]
+fn a_new_import_is_bound_wherever_it_is_used() {
+    let mixed = format!(
+        "{NVVM}def f():\n    nvvm.fmax(t, a, b)\n    if a:\n        from cutlass._mlir.dialects.nvvm import fmin\n        fmin(t, a, b)\n"
+    );
+    let script = format!("{NVVM}if __name__ == '__main__':\n    nvvm.fmax(t := f(), a, b)\n");
+    let (folder, _) =
+        repaired(&[("lib/__init__.py", ""), ("lib/mixed.py", &mixed), ("lib/script.py", &script)]);
+    assert_eq!(read(folder.path(), "lib/mixed.py").matches("import _dsl_compat").count(), 1);
+    assert!(read(folder.path(), "lib/script.py").starts_with("from lib import _dsl_compat\n"));
+
+    let code = format!("{NVVM}nvvm.fmax(t, a, b)\n");
+    let (folder, log) = repaired(&[("a/k.py", &code), ("b/k.py", &code)]);
+    assert!(
+        read(folder.path(), "a/k.py") == code && log.contains("could not import b/_dsl_compat.py"),
+        "{log}"
+    );
 }
 
 #[test]
