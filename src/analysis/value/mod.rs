@@ -1,16 +1,16 @@
 //! What an expression evaluates to, in each environment.
 
+mod arguments;
+mod atom;
+
 use std::sync::Arc;
 
 use itertools::Either;
-use pep440_rs::{Version, VersionSpecifiers};
-use ruff_python_ast::name::Name;
-use ruff_text_size::TextRange;
 
-use super::definitions::{ClassId, FunctionId};
+pub(super) use arguments::{Arguments, Partial};
+pub(super) use atom::{Atom, Dict};
+
 use crate::env_set::{EnvSet, PerEnv, add_to, covered};
-use crate::project::ModuleId;
-use crate::signatures::SymbolId;
 
 /// Longer sequences and texts are data, not guards.
 pub(super) const LENGTH_LIMIT: usize = 64;
@@ -18,86 +18,6 @@ pub(super) const LENGTH_LIMIT: usize = 64;
 const PARTS_LIMIT: usize = 256;
 
 static ALL: EnvSet = EnvSet::ALL;
-
-/// A value within one set of environments.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Atom {
-    /// Decided at run time, by something other than the packages.
-    Unknown,
-    /// Decided by the packages, in a way that could not be evaluated.
-    Opaque,
-    Truthy,
-    Falsy,
-    Unbound,
-
-    None,
-    Bool(bool),
-    Int(i64),
-    Str(Name),
-    Tuple(Arc<[Atom]>),
-    /// A list or a set, which code that we do not follow may have changed.
-    List(Arc<[Atom]>),
-    Dict(Arc<Dict>),
-    Version(Version),
-    Specifiers(Arc<VersionSpecifiers>),
-    /// A compiled regular expression, and the groups of a match.
-    Pattern(Name),
-    Match(Arc<[Atom]>),
-    /// An object that is only its attributes, such as `CUDA_VERSION` or a signature.
-    Fields(Arc<[(Name, Atom)]>),
-    /// A context manager that swallows these exception classes.
-    Suppress(Arc<[Atom]>),
-    /// A sentinel or a member of the project's own enum, equal only to itself.
-    Token(Name),
-    /// The function that a decorator is tried on.
-    StandIn,
-    /// A lambda or a partial, and what it returns.
-    Thunk(Arc<Atom>),
-    /// A dotted name in the builtins or in a library that guards are written with.
-    External(Name),
-
-    Api(SymbolId),
-    /// The symbol, or `None`.
-    Optional(SymbolId),
-    /// The names of a symbol's attributes, as `dir` or `vars` gives them.
-    Names(SymbolId),
-    Partial(Arc<Partial>),
-
-    Module(ModuleId),
-    /// A name imported from a module that, in an import cycle, had not defined it yet.
-    Pending(ModuleId, Name),
-    Function(FunctionId),
-    /// A function bound to an instance of the class, or to the class itself.
-    Method(FunctionId, ClassId),
-    Class(ClassId),
-    Instance(ClassId),
-    Super(ClassId),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Dict {
-    pub(super) entries: Vec<(Name, Atom)>,
-    /// It may have other keys too.
-    pub(super) open: bool,
-    /// Nobody can change it, as with the parameters of a signature.
-    pub(super) is_read_only: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) struct Partial {
-    pub(super) target: SymbolId,
-    pub(super) arguments: Arguments,
-    pub(super) origin: (ModuleId, TextRange),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Arguments {
-    pub(super) positional: Vec<Value>,
-    pub(super) keywords: Vec<(Name, Value)>,
-    /// A `*args` of unknown length comes before this positional argument.
-    pub(super) star: Option<usize>,
-    pub(super) double_star: bool,
-}
 
 /// Where no part covers an environment, the expression has failed there and is not judged again.
 #[derive(Clone, Debug, PartialEq)]
@@ -120,166 +40,6 @@ pub(super) struct Truth {
     /// The part of both in which the answer is [`Atom::Opaque`].
     pub(super) opaque: EnvSet,
     pub(super) probing: bool,
-}
-
-impl Atom {
-    pub(super) fn text(text: &str) -> Self {
-        Self::Str(Name::new(text))
-    }
-
-    pub(super) fn fields<'n>(fields: impl IntoIterator<Item = (&'n str, Self)>) -> Self {
-        Self::Fields(fields.into_iter().map(|(name, value)| (name.into(), value)).collect())
-    }
-
-    pub(super) fn count(count: usize) -> Self {
-        i64::try_from(count).map_or(Self::Unknown, Self::Int)
-    }
-
-    pub(super) fn as_text(&self) -> Option<&str> {
-        if let Self::Str(text) = self { Some(text) } else { None }
-    }
-
-    pub(super) fn symbol(&self) -> Option<SymbolId> {
-        if let Self::Api(id) | Self::Optional(id) = self { Some(*id) } else { None }
-    }
-
-    pub(super) fn function(&self) -> Option<FunctionId> {
-        if let Self::Function(id) = self { Some(*id) } else { None }
-    }
-
-    pub(super) fn items(&self) -> Option<&[Self]> {
-        if let Self::Tuple(items) | Self::List(items) = self { Some(items) } else { None }
-    }
-
-    pub(super) fn is_unknown(&self) -> bool {
-        matches!(
-            self,
-            Self::Unknown | Self::Truthy | Self::Falsy | Self::Unbound | Self::Pending(..)
-        )
-    }
-
-    /// Whether anything in it is decided at run time.
-    pub(super) fn has_unknown(&self) -> bool {
-        match self {
-            Self::Tuple(items) | Self::List(items) => items.iter().any(Self::has_unknown),
-            Self::Dict(dict) => {
-                dict.open || dict.entries.iter().any(|(_, value)| value.has_unknown())
-            }
-            Self::Instance(_) | Self::Optional(_) => true,
-            other => other.is_unknown(),
-        }
-    }
-
-    /// The truth value, as far as the atom alone tells it.
-    pub(super) fn truth(&self) -> Option<bool> {
-        match self {
-            Self::None | Self::Falsy => Some(false),
-            Self::Bool(value) => Some(*value),
-            Self::Int(value) => Some(*value != 0),
-            Self::Str(text) => Some(!text.is_empty()),
-            Self::Tuple(items) => Some(!items.is_empty()),
-            Self::Truthy
-            | Self::Version(_)
-            | Self::Match(_)
-            | Self::Fields(_)
-            | Self::Partial(_)
-            | Self::Module(_)
-            | Self::Function(_)
-            | Self::Method(..)
-            | Self::Class(_) => Some(true),
-            _ => None,
-        }
-    }
-
-    /// What is known of a value that is one or the other.
-    fn or(&self, other: &Self, opaque: bool) -> Self {
-        match (self, other) {
-            (a, b) if a == b => a.clone(),
-            (Self::Unbound, known) | (known, Self::Unbound) => known.clone(),
-            (Self::None, Self::Api(id) | Self::Optional(id))
-            | (Self::Api(id) | Self::Optional(id), Self::None)
-                if !opaque =>
-            {
-                Self::Optional(*id)
-            }
-            (Self::Api(a), Self::Optional(b)) | (Self::Optional(b), Self::Api(a)) if a == b => {
-                Self::Optional(*a)
-            }
-            (Self::Dict(a), Self::Dict(b)) => {
-                let shared = a
-                    .entries
-                    .iter()
-                    .filter_map(|(key, value)| Some((key.clone(), value.or(b.get(key)?, opaque))));
-                Self::Dict(Arc::new(Dict {
-                    entries: shared.collect(),
-                    open: true,
-                    is_read_only: false,
-                }))
-            }
-            (a, b) => match (a.truth(), b.truth()) {
-                (Some(true), Some(true)) if !opaque => Self::Truthy,
-                (Some(false), Some(false)) => Self::Falsy,
-                _ if opaque || *a == Self::Opaque || *b == Self::Opaque => Self::Opaque,
-                _ => Self::Unknown,
-            },
-        }
-    }
-}
-
-impl Dict {
-    pub(super) fn get(&self, key: &str) -> Option<&Atom> {
-        self.entries.iter().find(|(known, _)| known == key).map(|(_, value)| value)
-    }
-
-    /// A key that is not a known string leaves the dict open.
-    pub(super) fn with(&self, key: &Atom, value: &Atom) -> Self {
-        let mut dict = self.clone();
-        match key {
-            Atom::Str(key) if dict.entries.len() < LENGTH_LIMIT => {
-                dict.entries.retain(|(known, _)| known != key);
-                dict.entries.push((key.clone(), value.clone()));
-            }
-            _ => dict.open = true,
-        }
-        dict
-    }
-}
-
-impl Arguments {
-    /// The argument for a parameter that has this position and name.
-    pub(super) fn get(&self, position: usize, name: &str) -> Option<&Value> {
-        let is_placed = self.star.is_none_or(|star| position < star);
-        self.positional.get(position).filter(|_| is_placed).or_else(|| self.keyword(name))
-    }
-
-    pub(super) fn keyword(&self, name: &str) -> Option<&Value> {
-        self.keywords.iter().find(|(keyword, _)| keyword == name).map(|(_, value)| value)
-    }
-
-    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
-        self.positional.iter().chain(self.keywords.iter().map(|(_, value)| value))
-    }
-
-    /// These arguments followed by others, whose keywords win.
-    pub(super) fn then(&self, later: &Self) -> Self {
-        let kept = self.keywords.iter().filter(|(name, _)| later.keyword(name).is_none());
-        Self {
-            positional: self
-                .positional
-                .iter()
-                .chain(&later.positional)
-                .take(4 * LENGTH_LIMIT)
-                .cloned()
-                .collect(),
-            keywords: kept.chain(&later.keywords).cloned().collect(),
-            star: self.star.or(later.star.map(|at| at + self.positional.len())),
-            double_star: self.double_star || later.double_star,
-        }
-    }
-
-    pub(super) fn is_complete(&self) -> bool {
-        self.star.is_none() && !self.double_star
-    }
 }
 
 impl From<Atom> for Value {
