@@ -220,13 +220,7 @@ impl<'a> Plan<'a> {
         let (timeline, path) = (self.timeline, &self.timeline[new].path);
         let is_concerned =
             |range: TextRange| local.is_some() || range.contains_range(fault.at.site.range);
-        let uses = self
-            .checked
-            .analysis
-            .record
-            .uses
-            .iter()
-            .filter(|at| at.site.node.module == fault.module && is_concerned(at.site.range));
+        let uses = self.uses_in(fault.module).filter(|at| is_concerned(at.site.range));
         for at in uses {
             let lacking = match (at.call(), &timeline[at.symbol].parent) {
                 (Some(call), _) if at.symbol == old => {

@@ -132,6 +132,10 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub(super) fn uses_in(&self, module: ModuleId) -> impl Iterator<Item = &'a Use> + use<'a> {
+        self.checked.analysis.record.uses.iter().filter(move |at| at.site.node.module == module)
+    }
+
     pub(super) fn uses_at(
         &self,
         module: ModuleId,

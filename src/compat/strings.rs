@@ -47,13 +47,7 @@ impl<'a> Plan<'a> {
         });
         let members = members.collect_vec();
         // The member is written in the call, or in an assignment that the call can see.
-        let uses = self
-            .checked
-            .analysis
-            .record
-            .uses
-            .iter()
-            .filter(|at| at.site.node.module == fault.module && members.contains(&at.symbol));
+        let uses = self.uses_in(fault.module).filter(|at| members.contains(&at.symbol));
         let edits = uses.filter_map(|at| self.as_string(fault, at.site.range)).collect_vec();
         if edits.is_empty() {
             return Err(

@@ -4,6 +4,7 @@ A break is a missing module or name, or a call that does not bind. The arguments
 whatever else a call raises, or a crash inside it, means that it did bind.
 """
 
+import importlib
 import inspect
 import json
 import os
@@ -14,7 +15,6 @@ import traceback
 import warnings
 from pathlib import Path
 
-import cutlass.cute  # noqa: F401
 from cutlass._mlir import ir
 
 BINDING = re.compile(r"\(\) (missing \d|takes |got (an unexpected|multiple|some positional))")
@@ -66,5 +66,8 @@ def in_a_child(program):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    # Imported once here, they cost the children nothing.
+    for module in ("cutlass.cute", "importlib.metadata", "packaging.version"):
+        importlib.import_module(module)
     programs = json.loads(Path(sys.argv[1]).read_text())
     print(json.dumps([in_a_child(program) for program in programs]))
