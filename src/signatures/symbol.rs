@@ -365,7 +365,11 @@ impl Timeline {
             return recorded;
         }
         for (envs, fact) in restricted(&self.facts(key), envs) {
-            if fact.is_definition() {
+            // A class lacks the fields of its instances, unless some code assigns one on it.
+            if via == Via::Class && matches!(fact, Fact::Field(_)) {
+                let name = key.rsplit('.').next().unwrap_or(key);
+                recorded |= &(covered(&self.facts(&format!("<assigned>:{name}"))) & &envs);
+            } else if fact.is_definition() {
                 recorded |= &envs;
             }
             let declared = |class: &Option<Key>| match class {

@@ -42,7 +42,9 @@ def failure(program):
         frames = list(traceback.walk_tb(error.__traceback__))[1:]
         if is_break(own, list(traceback.walk_tb(own.__traceback__))[own is error :]):
             line = [line for frame, line in frames if frame.f_code.co_filename == FILE][-1]
-            return {"line": line, "error": f"{type(own).__name__}: {own}"[:200]}
+            last = frames[-1][0].f_code
+            is_dynamic = last.co_name == "__getattr__" and last.co_argcount == 2
+            return {"line": line, "error": repr(own)[:200], "is_dynamic": is_dynamic}
     return None
 
 

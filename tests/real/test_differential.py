@@ -18,7 +18,8 @@ FULL = [
     "4.7.1/cu13",
     "4.8.1/cu12",
 ]
-# How many of the breaks may get only a warning, because a probe could not be evaluated.
+# How many of the breaks may stay unknown: under a probe that could not be evaluated, or on a
+# class with a `__getattr__`.
 DOUBTED_SHARE = 0.01
 
 
@@ -51,12 +52,16 @@ def test_static_verdicts_agree_with_runs(request, tmp_path, releases):
             broken += failure is not None
             if failure is None:
                 false += [story] if errors else []
-            elif failure["line"] in lines[f"p{number}.py", build, "warning"]:
+            elif failure["line"] in errors:
+                continue
+            elif (
+                failure["is_dynamic"] or failure["line"] in lines[f"p{number}.py", build, "warning"]
+            ):
                 doubted += 1
-            elif failure["line"] not in errors:
+            else:
                 silent.append(story)
 
-    print(f"{count * len(builds)} runs: {broken} break, {doubted} of those only warned of")
+    print(f"{count * len(builds)} runs: {broken} break, {doubted} of those unknown")
     assert not false, f"{len(false)} false errors:\n" + "\n\n".join(false[:8])
     assert not silent, f"{len(silent)} silent passes:\n" + "\n\n".join(silent[:8])
     assert doubted <= DOUBTED_SHARE * broken
