@@ -19,6 +19,7 @@ __all__ = [
     "Finding",
     "History",
     "ImageFinding",
+    "Pin",
     "Place",
     "Repair",
     "Report",
@@ -37,7 +38,7 @@ __all__ = [
 # load than a small check takes to run, so the interface is loaded on first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dslcheck._check import Advice, Environment, Finding, Repair, Report, check, compat
+    from dslcheck._check import Advice, Environment, Finding, Pin, Repair, Report, check, compat
     from dslcheck._errors import ArgumentError, Error, FileError, UnknownNameError
     from dslcheck._history import Build, Era, History, Place, Story, history
     from dslcheck._wheel import Binary, ImageFinding, Target, WheelReport, has_kernel_image, wheel

@@ -41,7 +41,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Advice:
-    """The widest range that works as the code stands."""
+    """A range that works as the code stands."""
 
     requirements: tuple[str, ...]
     flavors: tuple[str, ...]
@@ -53,7 +53,12 @@ class Report:
 
     findings: tuple[Finding, ...]
     advice: Advice | None
+    """The widest range that works."""
     environments: tuple[Environment, ...] = field(repr=False)
+    newest_advice: Advice | None = None
+    """The range with the newest releases that work, if the widest lacks them."""
+    supported_advice: tuple[tuple[str, ...], ...] | None = None
+    """A value for the `supported` setting, if no one range keeps all that works."""
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -63,6 +68,16 @@ class Report:
     def ok(self) -> bool:
         """Whether there is no error. There may be warnings."""
         return not self.errors
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A requirement that `compat` narrowed. `old` is `None` if it was added after that line."""
+
+    path: str
+    line: int
+    old: str | None
+    new: str
 
 
 @dataclass(frozen=True)
@@ -77,6 +92,9 @@ class Repair:
     """For `git apply`. It has each file's own encoding."""
     after: Report
     """The check of the repaired code."""
+    pins: tuple[Pin, ...] = ()
+    not_pinned: tuple[str, ...] = ()
+    """Which requirements `pin` left as they are, and why."""
 
 
 def check(
@@ -123,18 +141,21 @@ def compat(
     pre: bool = False,
     output: StrPath | None = None,
     write: bool = False,
+    pin: bool = False,
 ) -> Repair:
     """Repairs the breaks, with edits and generated adapters. It takes the arguments of `check`.
 
     Args:
         output: The module for the adapters.
         write: Change the files. Otherwise the result only says what would change.
+        pin: Also edit the requirements, for the errors that only a pin cures.
     """
     subject = _subject(paths, range, extras, groups, False, flavors, arch, pre)
-    text, diff = _native.compat(subject, output, write)
+    text, diff = _native.compat(subject, output, write, pin)
     data = json.loads(text)
     edits = tuple((what, sites) for what, sites in data["edits"])
-    return build(Repair, data, edits=edits, diff=diff, after=_report(data["after"]))
+    pins = tuple(build(Pin, edit) for edit in data["pins"])
+    return build(Repair, data, edits=edits, pins=pins, diff=diff, after=_report(data["after"]))
 
 
 def _subject(
@@ -168,4 +189,6 @@ def _report(data: Json) -> Report:
         build(Finding, one, environments=tuple(environments[at] for at in one["environments"]))
         for one in data["findings"]
     )
-    return Report(findings, data["advice"] and build(Advice, data["advice"]), environments)
+    widest, newest = (data[key] and build(Advice, data[key]) for key in ("advice", "newest_advice"))
+    supported = data["supported_advice"] and tuple(map(tuple, data["supported_advice"]))
+    return Report(findings, widest, environments, newest, supported)

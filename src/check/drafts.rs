@@ -12,8 +12,9 @@ use super::input::Input;
 use super::ranges::{Governing, Ranges};
 use crate::analysis::Analysis;
 use crate::config::{Settings, Text};
+use crate::env_set::EnvSet;
 use crate::project::Project;
-use crate::range::{Policy, Range};
+use crate::range::{Policy, Range, Supported};
 use crate::signatures::{Flavor, Package, Timeline};
 
 /// A scope whose range is not resolved yet.
@@ -26,10 +27,11 @@ pub(super) struct Draft {
 }
 
 /// The places of the requirements, and the policy. Two folders that include one file are one.
-type Identity = (Vec<(String, TextRange)>, Vec<Flavor>, bool);
+type Identity = (Vec<(String, TextRange)>, Vec<Flavor>, bool, Option<EnvSet>);
 
 pub(super) struct Drafts<'a> {
     request: &'a Request,
+    timeline: &'a Timeline,
     all: FxHashMap<Identity, Draft>,
 }
 
@@ -39,10 +41,10 @@ impl<'a> Drafts<'a> {
         request: &'a Request,
         input: &Input,
         project: &Project,
-        timeline: &Timeline,
+        timeline: &'a Timeline,
         analysis: &Analysis,
     ) -> Result<Vec<Draft>> {
-        let mut drafts = Self { request, all: FxHashMap::default() };
+        let mut drafts = Self { request, timeline, all: FxHashMap::default() };
         let mut ranges = Ranges::new(request, input, &project.folder)?;
         let at_root = ranges.at_root()?;
         if let Some(at_root) = &at_root {
@@ -87,7 +89,8 @@ impl<'a> Drafts<'a> {
         let policy = self.policy(settings, &governing.range)?;
         let places = governing.range.requirements.iter().map(|line| &line.location);
         let places = places.map(|at| (at.source.path.clone(), at.range)).collect();
-        let identity = (places, policy.flavors.clone(), policy.prereleases);
+        let supported = policy.supported.as_ref().map(|supported| supported.envs.clone());
+        let identity = (places, policy.flavors.clone(), policy.prereleases, supported);
         Ok(self.all.entry(identity).or_insert(Draft {
             governing,
             policy,
@@ -101,7 +104,13 @@ impl<'a> Drafts<'a> {
         let installed = range.installed.clone().unwrap_or_default();
         let choices = [self.request.flavors.clone(), installed, configured, Flavor::ALL.into()];
         let flavors = choices.into_iter().find(|flavors| !flavors.is_empty());
+        let supported = settings.supported.as_ref().map(|(alternatives, location)| {
+            Supported::new(self.timeline.universe(), alternatives, location)
+        });
+        // What is installed is what will run, whether or not the project stands behind it.
+        let applies = range.installed.is_none() && !self.request.includes_unsupported;
         Ok(Policy {
+            supported: supported.transpose()?.filter(|_| applies),
             flavors: flavors.into_iter().flatten().sorted().dedup().collect(),
             prereleases: self.request.prereleases || settings.prereleases,
             imports_quack: false,

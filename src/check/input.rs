@@ -55,12 +55,13 @@ impl Input {
 
         let here = [PathBuf::from(".")];
         let mut root = find_root(if paths.is_empty() { &here } else { &paths });
-        let mut settings = Settings::read(root.as_deref())?;
+        let mut settings = Settings::read_edited(root.as_deref(), &request.overlay)?;
         // The project around a built package says which releases are recorded, and nothing else.
         if packages.is_some() || !wheels.is_empty() {
             (root, settings) = (None, settings.only_signatures());
         }
-        Ok(Self { root, settings: SettingsTree::new(settings), installed, wheels, packages })
+        let settings = SettingsTree::new(settings, request.overlay.clone());
+        Ok(Self { root, settings, installed, wheels, packages })
     }
 
     pub(super) fn read(&mut self, request: &Request) -> Result<Project> {

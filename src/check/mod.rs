@@ -17,6 +17,7 @@ pub(crate) use scope::{Scope, Scopes};
 
 use self::input::Input;
 use crate::analysis::{Analysis, analyse};
+use crate::config::Overlay;
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::gpu::Arch;
@@ -24,10 +25,10 @@ use crate::project::Project;
 use crate::range::{self, Range};
 use crate::rules::{self, Context};
 use crate::signatures::{Flavor, Package, Timeline};
-use crate::verdict::{Advice, Verdict};
+use crate::verdict::Verdict;
 
 /// What was asked for. An empty list leaves the choice to the project's settings.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Request {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) ranges: Vec<String>,
@@ -43,10 +44,16 @@ pub(crate) struct Request {
     pub(crate) baseline: baseline::Choice,
     /// Texts that stand in for files, or add to them.
     pub(crate) edited: BTreeMap<PathBuf, String>,
+    /// The same for the files that declare requirements.
+    pub(crate) overlay: Overlay,
+    /// Check the environments that the `supported` setting leaves out too.
+    pub(crate) includes_unsupported: bool,
 }
 
 pub(crate) struct Checked {
     pub(crate) timeline: Timeline,
+    /// The folder that the project starts at.
+    pub(crate) root: PathBuf,
     /// The parts of the project that have ranges of their own. Most projects are one.
     pub(crate) scopes: Scopes,
     /// That of the first scope, for commands that work with one range.
@@ -85,6 +92,7 @@ pub(crate) fn check(request: &Request) -> Result<Checked> {
     let hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
     let verdict = scopes.judge(&timeline, &findings, &hidden.baselined, unimportable);
     Ok(Checked {
+        root: input.root.unwrap_or_else(|| project.folder.clone()),
         range: scopes[0].range.clone(),
         envs: EnvSet::union_of(scopes.iter().map(|scope| &scope.envs)),
         timeline,
@@ -105,12 +113,6 @@ impl Checked {
     /// The environments that an edit can help. Where quack cannot be imported, only a pin can.
     pub(crate) fn repairable(&self) -> EnvSet {
         &self.envs - &self.verdict.unimportable
-    }
-
-    /// The widest part of a scope's range without these environments, in which quack imports.
-    pub(crate) fn advice_against(&self, scope: &Scope, broken: &EnvSet) -> Option<Advice> {
-        let broken = (broken | &self.verdict.unimportable) & &scope.envs;
-        Advice::find(&self.timeline, &scope.range, &scope.policy, &scope.envs, &broken)
     }
 
     /// Names some environments, as a part of the first range that has them all. Where quack cannot

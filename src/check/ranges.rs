@@ -58,7 +58,7 @@ impl<'a> Ranges<'a> {
         let chosen = ranges.chosen(&input.settings.root);
         let mut imposed = input.installed.clone();
         for text in &request.ranges {
-            let next = Range::named(text, Path::new(""), None, &chosen)?;
+            let next = Range::named(text, Path::new(""), None, &chosen, &request.overlay)?;
             imposed = Some(imposed.unwrap_or_default().and(next)?);
         }
         ranges.imposed = imposed.map(|range| ranges.governing(range, None));
@@ -159,7 +159,8 @@ impl<'a> Ranges<'a> {
         {
             return Range::of_distributions(&owners, &chosen);
         }
-        Range::in_folder(listing, &chosen, self.input.root.as_deref() == Some(folder))
+        let is_root = self.input.root.as_deref() == Some(folder);
+        Range::in_folder(listing, &chosen, is_root, &self.request.overlay)
     }
 
     /// The distributions in a folder such as `site-packages`.
@@ -174,8 +175,9 @@ impl<'a> Ranges<'a> {
     }
 
     fn configured(&self, texts: &[Text], settings: &Settings) -> Result<Range> {
+        let (chosen, overlay) = (self.chosen(settings), &self.request.overlay);
         texts.iter().try_fold(Range::default(), |all, Text { text, location }| {
-            all.and(Range::named(text, &settings.folder, Some(location), &self.chosen(settings))?)
+            all.and(Range::named(text, &settings.folder, Some(location), &chosen, overlay)?)
         })
     }
 

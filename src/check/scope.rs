@@ -27,6 +27,8 @@ pub(crate) struct Scope {
     pub(crate) range: Range,
     pub(crate) policy: Policy,
     pub(crate) envs: EnvSet,
+    /// What the requirements allow, but the `supported` setting leaves out.
+    pub(crate) unsupported: EnvSet,
     pub(crate) verdict: Verdict,
     /// Why there is no environment.
     pub(super) conflict: Option<Conflict>,
@@ -192,6 +194,8 @@ impl Scope {
         } else if policy.imports_quack {
             range = range.with_optional_quack()?;
         }
+        // A conflict is among the requirements, so it is looked for without the setting.
+        let supported = policy.supported.take();
         let mut envs = range.environments(timeline, &policy);
         let mut conflict = envs.is_empty().then(|| range.conflict(timeline, &policy));
         // The DSL can be checked without quack, but quack cannot without the DSL.
@@ -215,7 +219,28 @@ impl Scope {
         let is_clash = matches!(conflict, Some(Conflict::Between { .. }));
         let emptied_by = governing.narrowed_by.clone().filter(|_| is_clash);
         let conflict = conflict.filter(|_| emptied_by.is_none());
+        let mut unsupported = EnvSet::EMPTY;
+        if let Some(supported) = supported.filter(|_| !envs.is_empty()) {
+            let location = supported.location.clone();
+            unsupported = &envs - &supported.envs;
+            policy.supported = Some(supported);
+            envs = range.environments(timeline, &policy);
+            if envs.is_empty() {
+                bail!(
+                    "{location}: no alternative of `supported` fits an environment of the range \
+                     ({}), so nothing was checked",
+                    range.origin()
+                );
+            }
+        }
         let (label, verdict) = (governing.label.clone(), Verdict::default());
-        Ok(Self { label, range, policy, envs, verdict, conflict, emptied_by })
+        Ok(Self { label, range, policy, envs, unsupported, verdict, conflict, emptied_by })
+    }
+
+    /// The packages whose release here is a guess, because a git, URL or path requirement names
+    /// no version. The DSL counts too if it comes only through such a quack. A package that is
+    /// imported but not required is not listed.
+    pub(crate) fn guessed(&self) -> Vec<Package> {
+        Package::ALL.into_iter().filter(|package| self.range.guesses(*package)).collect()
     }
 }

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::check::Subject;
 use super::{Status, print, print_to};
-use crate::compat::{Change, repair};
+use crate::compat::{Change, pins, repair};
 use crate::report::repair::{write_diff, write_outcome};
 
 #[derive(Args)]
@@ -19,6 +19,9 @@ pub(super) struct Arguments {
     /// top-level package that needs one]
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Also edit the requirements, for the errors that only a pin cures
+    #[arg(long)]
+    pin: bool,
     /// Change the files, rather than print a diff
     #[arg(long)]
     write: bool,
@@ -28,7 +31,13 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let repair = repair(arguments.subject.into(), arguments.output.as_deref())?;
+    let request = arguments.subject.into();
+    let repair_code = |request| repair(request, arguments.output.as_deref());
+    let repair = if arguments.pin {
+        pins::repair_and_pin(request, &repair_code)
+    } else {
+        repair_code(request)
+    }?;
     if arguments.write {
         Change::write_all(&repair.changes)?;
         print(|mut out| write_outcome(&mut out, &repair, true))?;

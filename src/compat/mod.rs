@@ -11,6 +11,7 @@ mod files;
 mod imports;
 mod module;
 mod names;
+pub(crate) mod pins;
 mod placement;
 mod plan;
 mod render;
@@ -43,6 +44,8 @@ pub(crate) struct Repair {
     pub(crate) after: Checked,
     /// For each error that is left, by its index, why.
     pub(crate) refusals: Vec<(usize, String)>,
+    /// What `--pin` did to the requirements.
+    pub(crate) pins: pins::Pins,
 }
 
 pub(crate) fn repair(mut request: Request, output: Option<&Path>) -> Result<Repair> {
@@ -94,7 +97,16 @@ pub(crate) fn repair(mut request: Request, output: Option<&Path>) -> Result<Repa
                 .dedup_with_count()
                 .map(|(count, what)| (what, count))
                 .collect();
-            return Ok(Repair { changes, done, remarks, had_errors, after: checked, refusals });
+            let pins = pins::Pins::default();
+            return Ok(Repair {
+                changes,
+                done,
+                remarks,
+                had_errors,
+                after: checked,
+                refusals,
+                pins,
+            });
         }
         request.edited.extend(texts);
         checked = check(&request)?;

@@ -99,6 +99,10 @@ impl Value {
         }
     }
 
+    pub(crate) fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::List(_))
+    }
+
     pub(crate) fn text(&self) -> Result<Text> {
         let Kind::Text(text) = &self.kind else { bail!("{}: expected a string", self.location) };
         Ok(Text { text: text.clone(), location: self.location.clone() })

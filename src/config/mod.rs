@@ -4,6 +4,7 @@ mod cache;
 pub(crate) mod directive;
 mod document;
 mod globs;
+mod overlay;
 mod root;
 mod settings;
 mod tree;
@@ -14,6 +15,7 @@ use itertools::Itertools;
 
 pub(crate) use cache::cache_folder;
 pub(crate) use document::{Text, Value};
+pub(crate) use overlay::Overlay;
 pub(crate) use root::{
     BASELINE_FILE, boundary, find_root, is_declaration, is_dist_info, names_a_package,
     package_folders,

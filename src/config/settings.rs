@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::globs::Globs;
-use super::{Text, Value, cache_folder, is_cuda, unknown};
+use super::{Overlay, Text, Value, cache_folder, is_cuda, unknown};
 use crate::disk;
 use crate::finding::Level;
 use crate::gpu::{Arch, Declared};
-use crate::source::absolute;
+use crate::source::{Location, absolute};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "arch",
     "baseline",
     "exclude",
@@ -25,6 +25,7 @@ const KEYS: [&str; 12] = [
     "range",
     "rules",
     "signatures",
+    "supported",
 ];
 const OVERRIDE_KEYS: [&str; 4] = ["arch", "paths", "range", "rules"];
 
@@ -37,6 +38,8 @@ pub(crate) struct Settings {
     /// Where the file is.
     pub(crate) folder: PathBuf,
     pub(crate) range: Vec<Text>,
+    /// The alternatives, each a list of requirements, and the place of the setting.
+    pub(crate) supported: Option<(Vec<Vec<Text>>, Location)>,
     pub(crate) extras: Vec<Text>,
     pub(crate) groups: Vec<Text>,
     pub(crate) flavors: Vec<Text>,
@@ -63,18 +66,23 @@ pub(crate) struct Override {
 
 impl Settings {
     pub(crate) fn read(root: Option<&Path>) -> Result<Self> {
+        Self::read_edited(root, &Overlay::default())
+    }
+
+    pub(crate) fn read_edited(root: Option<&Path>, overlay: &Overlay) -> Result<Self> {
         let Some(root) = root else { return Ok(Self::default()) };
-        Ok(Self::in_folder(root)?
+        Ok(Self::in_folder(root, overlay)?
             .unwrap_or_else(|| Self { folder: root.into(), ..Self::default() }))
     }
 
     /// `None` if the folder has no settings of its own.
-    pub(super) fn in_folder(folder: &Path) -> Result<Option<Self>> {
+    pub(super) fn in_folder(folder: &Path, overlay: &Overlay) -> Result<Option<Self>> {
         let path = folder.join("pyproject.toml");
         if !disk::is_there(&path) {
             return Ok(None);
         }
-        let source = disk::read_source(&path)?;
+        disk::require_regular(&path).with_context(|| disk::cannot_read(&path))?;
+        let source = overlay.read(&path)?;
         if !source.text.contains("dslcheck") {
             return Ok(None);
         }
@@ -89,6 +97,7 @@ impl Settings {
         Ok(Self {
             folder: folder.into(),
             range: choices(table, "range")?,
+            supported: table.get("supported").map(alternatives).transpose()?,
             extras: list(table, "extras")?,
             groups: list(table, "groups")?,
             flavors: choices(table, "flavors")?,
@@ -187,6 +196,26 @@ fn choices(table: &Value, key: &str) -> Result<Vec<Text>> {
         bail!("{}: an empty list would leave nothing to check", empty.location);
     }
     list(table, key)
+}
+
+/// A flat list is refused, since it could mean one alternative or several.
+fn alternatives(setting: &Value) -> Result<(Vec<Vec<Text>>, Location)> {
+    if setting.items().is_empty() {
+        bail!("{}: an empty list would leave nothing to check", setting.location);
+    }
+    let alternative = |list: &Value| {
+        if !list.is_list() {
+            bail!(
+                "{}: `supported` takes a list of requirements for each alternative, such as \
+                 [[\"nvidia-cutlass-dsl<4.6\"], [\"nvidia-cutlass-dsl>=4.7\", \"quack-kernels>=0.6\"]]",
+                list.location
+            );
+        } else if list.items().is_empty() {
+            bail!("{}: an alternative of `supported` needs a requirement", list.location);
+        }
+        list.texts()
+    };
+    Ok((setting.items().iter().map(alternative).try_collect()?, setting.location.clone()))
 }
 
 fn architectures(table: &Value) -> Result<Vec<Arch>> {

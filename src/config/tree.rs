@@ -6,16 +6,17 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::Settings;
+use super::{Overlay, Settings};
 
 pub(crate) struct SettingsTree {
     pub(crate) root: Arc<Settings>,
     folders: FxHashMap<PathBuf, Arc<Settings>>,
+    overlay: Overlay,
 }
 
 impl SettingsTree {
-    pub(crate) fn new(root: Settings) -> Self {
-        Self { root: Arc::new(root), folders: FxHashMap::default() }
+    pub(crate) fn new(root: Settings, overlay: Overlay) -> Self {
+        Self { root: Arc::new(root), folders: FxHashMap::default(), overlay }
     }
 
     /// Reads the settings on the way to a file. What an excluded folder holds is not looked at.
@@ -31,7 +32,7 @@ impl SettingsTree {
         for folder in unread.into_iter().rev() {
             let above = self.of(folder);
             let is_excluded = above.exclude.matches(folder, true);
-            let own = if is_excluded { None } else { Settings::in_folder(folder)? };
+            let own = if is_excluded { None } else { Settings::in_folder(folder, &self.overlay)? };
             self.folders.insert(folder.into(), own.map_or_else(|| above.clone(), Arc::new));
         }
         Ok(())

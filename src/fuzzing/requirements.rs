@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{BUILT_IN, assert_in_source};
+use crate::config::Overlay;
 use crate::range::{Choice, Kind, Policy, Range};
 use crate::signatures::{Flavor, Package};
 
@@ -24,7 +25,8 @@ pub fn requirements(input: &[u8]) -> bool {
 
 fn judge(name: &str, folder: &Path) -> bool {
     let chosen = [Choice::new(Kind::Extra, "cuda")];
-    let range = Range::named(name, folder, None, &chosen).and_then(Range::with_optional_quack);
+    let range = Range::named(name, folder, None, &chosen, &Overlay::default())
+        .and_then(Range::with_optional_quack);
     let Some(range) = range.ok().filter(Range::is_declared) else { return false };
     let universe = BUILT_IN.universe();
     for line in &range.requirements {
@@ -33,7 +35,12 @@ fn judge(name: &str, folder: &Path) -> bool {
         let [again] = &again.requirements[..] else { panic!("{line} cannot be read again") };
         assert!(universe.releases(line.package).all(|it| line.admits(it) == again.admits(it)));
     }
-    let policy = Policy { flavors: Flavor::ALL.into(), prereleases: false, imports_quack: true };
+    let policy = Policy {
+        flavors: Flavor::ALL.into(),
+        prereleases: false,
+        imports_quack: true,
+        supported: None,
+    };
     let envs = range.environments(&BUILT_IN, &policy);
     if let Some(release) = universe.releases_in(Package::Dsl, &envs).first() {
         assert!(range.admits(Package::Dsl, release));

@@ -76,6 +76,7 @@ impl Bump {
             paths: paths.to_vec(),
             ranges,
             prereleases: true,
+            includes_unsupported: true,
             flavors: Flavor::ALL.into(),
             ..Request::default()
         };

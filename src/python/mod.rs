@@ -14,7 +14,7 @@ use serde_json::json;
 use self::job::{ArgumentError, UnknownNameError, run_job};
 use crate::check::Request;
 use crate::check::baseline::Choice;
-use crate::compat::{Change, repair};
+use crate::compat::{Change, pins, repair};
 use crate::gpu::{Declared, Driver, Selection};
 use crate::history::{History, timeline};
 use crate::installed::{self, Environment};
@@ -105,14 +105,19 @@ fn compat(
     subject: Subject,
     output: Option<PathBuf>,
     write: bool,
+    pin: bool,
 ) -> PyResult<(String, Vec<u8>)> {
     let request = subject.try_into()?;
     let (outcome, changes) = run_job(py, move || {
-        let repair = repair(request, output.as_deref())?;
+        let repair_code = |request| repair(request, output.as_deref());
+        let repair =
+            if pin { pins::repair_and_pin(request, &repair_code) } else { repair_code(request) }?;
         let outcome = json!({
             "files": repair.changes.iter().map(|change| shown(&change.path)).collect_vec(),
             "edits": repair.done,
             "remarks": repair.remarks,
+            "pins": repair.pins.edits,
+            "not_pinned": repair.pins.notes,
             "after": report::check::json::report(&repair.after),
         });
         Ok((outcome.to_string(), repair.changes))

@@ -40,14 +40,17 @@ impl Line {
         }
     }
 
-    fn requires(&self, package: Package) -> bool {
-        let is_on = |one: &Requirement| one.package == package && one.is_needed();
+    fn requirements(&self) -> Vec<&Requirement> {
         match self {
-            Self::Ours(requirement) => is_on(requirement),
-            Self::Either(lists) => lists.iter().flatten().any(is_on),
-            Self::Faulty { is_ours, .. } => *is_ours,
-            Self::Other(_) | Self::Group(_) => false,
+            Self::Ours(requirement) => vec![requirement],
+            Self::Either(lists) => lists.iter().flatten().collect(),
+            Self::Other(_) | Self::Group(_) | Self::Faulty { .. } => Vec::new(),
         }
+    }
+
+    fn requires(&self, package: Package) -> bool {
+        matches!(self, Self::Faulty { is_ours: true, .. })
+            || self.requirements().iter().any(|line| line.package == package && line.is_needed())
     }
 }
 
@@ -90,6 +93,8 @@ pub(super) struct Declared {
     /// By which its extras refer to each other.
     pub(super) project: String,
     pub(super) base: Vec<Line>,
+    /// A build wrote it, from what another file declares.
+    pub(super) is_built: bool,
     parts: Vec<Part>,
     /// The first part of each name.
     places: FxHashMap<Choice, usize>,
@@ -224,6 +229,10 @@ pub(super) fn select(files: &[Declared], chosen: &[Choice]) -> Result<Range> {
     }
     range.offered = parts().map(|(_, part)| part.choice.clone()).collect();
     let Some(main) = main else { return Ok(range) };
+    let sources = files.iter().filter(|file| !file.is_built || std::ptr::eq(*file, main));
+    let lines = sources
+        .flat_map(|file| file.base.iter().chain(file.parts.iter().flat_map(|part| &part.lines)));
+    range.declarations = lines.flat_map(Line::requirements).cloned().collect();
 
     if !range.is_declared() && !has_chosen {
         let mut naming = Package::ALL.into_iter().map(|package| main.parts_requiring(package));

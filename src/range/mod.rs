@@ -1,23 +1,28 @@
 //! From requirement files to the set of environments that they allow.
 
+mod bounds;
 mod conflict;
 mod declared;
 mod describe;
 mod files;
+mod guess;
 mod pep508;
 mod read;
 mod requirement;
 mod resolve;
+mod supported;
 
 use anyhow::{Result, bail};
 use itertools::{Itertools, iproduct};
 
+pub(crate) use bounds::Bounds;
 pub(crate) use conflict::Conflict;
 pub(crate) use declared::{Choice, Kind};
 pub(crate) use describe::{describe, describe_releases};
-pub(crate) use files::Listing;
-pub(crate) use requirement::Requirement;
+pub(crate) use files::{Listing, poetry_specifiers};
+pub(crate) use requirement::{Notation, Requirement};
 pub(crate) use resolve::Policy;
+pub(crate) use supported::{Supported, fitting};
 
 use self::requirement::Role;
 use crate::signatures::{Flavor, Package};
@@ -40,6 +45,9 @@ pub(crate) struct Range {
     pub(crate) unrecorded: Vec<Requirement>,
     /// Set for what an environment holds: its flavors.
     pub(crate) installed: Option<Vec<Flavor>>,
+    /// Every requirement on the two packages in the files that it was read from, whether or not
+    /// its extra or group was chosen.
+    pub(crate) declarations: Vec<Requirement>,
     others: Vec<String>,
     /// What a part that was not chosen requires of quack.
     optional_quack: Option<Box<Range>>,
@@ -84,6 +92,7 @@ impl Range {
         self.requirements.extend(other.requirements);
         self.origins.extend(other.origins);
         self.offered.extend(other.offered);
+        self.declarations.extend(other.declarations);
         self.others.extend(other.others);
         self.installed = self.installed.or(other.installed);
         self.optional_quack = self.optional_quack.or(other.optional_quack);
@@ -117,6 +126,7 @@ impl Range {
             *way = way.iter().filter_map(|at| kept.binary_search(at).ok()).collect();
         }
         self.requirements.retain(|line| line.package != package);
+        self.declarations.retain(|line| line.package != package);
         self
     }
 
@@ -128,6 +138,11 @@ impl Range {
             line.role = Role::Optional;
         }
         self.and(*optional)
+    }
+
+    /// Where it was read from, in words.
+    pub(crate) fn origin(&self) -> String {
+        if self.origins.is_empty() { "not declared".into() } else { self.origins.join(", ") }
     }
 
     /// The requirements on other packages, from the same files, with their markers.

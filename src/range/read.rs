@@ -7,8 +7,9 @@ use pep440_rs::Version;
 
 use super::declared::{first_fault, select};
 use super::requirement::names_a_package;
-use super::{Choice, Listing, Range, Requirement, files};
+use super::{Choice, Listing, Notation, Range, Requirement, files};
 use crate::archive::Archive;
+use crate::config::Overlay;
 use crate::installed::{Distribution, Environment};
 use crate::signatures::{Flavor, Package};
 use crate::source::{Location, Source, shown};
@@ -16,8 +17,13 @@ use crate::source::{Location, Source, shown};
 impl Range {
     /// What a folder's own files declare. `is_strict` makes a fault in one an error even if it
     /// does not name the packages, unless another file does.
-    pub(crate) fn in_folder(listing: &Listing, chosen: &[Choice], is_strict: bool) -> Result<Self> {
-        let files = listing.read();
+    pub(crate) fn in_folder(
+        listing: &Listing,
+        chosen: &[Choice],
+        is_strict: bool,
+        overlay: &Overlay,
+    ) -> Result<Self> {
+        let files = listing.read(overlay);
         let range = select(&files, chosen)?;
         match first_fault(&files) {
             Some(fault) if is_strict && !range.is_declared() => bail!("{fault}"),
@@ -31,13 +37,14 @@ impl Range {
         folder: &Path,
         place: Option<&Location>,
         chosen: &[Choice],
+        overlay: &Overlay,
     ) -> Result<Self> {
         let path = folder.join(text);
         if path.is_dir() {
-            return Self::in_folder(&Listing::of(&path), chosen, true);
+            return Self::in_folder(&Listing::of(&path), chosen, true, overlay);
         }
         if path.exists() {
-            let files = [files::read(&path)?];
+            let files = [files::read(&path, overlay)?];
             let mut range = select(&files, chosen)?;
             if let Some(fault) = first_fault(&files) {
                 bail!("{fault}");
@@ -48,15 +55,12 @@ impl Range {
             return Ok(range);
         }
         let context = place.map_or("--range".to_string(), ToString::to_string);
-        let line = match text {
-            _ if text.starts_with(['<', '>', '=', '!', '~']) => format!("{}{text}", Package::Dsl),
-            _ if text.trim_end_matches(".*").parse::<Version>().is_ok() => {
-                format!("{}=={text}", Package::Dsl)
-            }
-            _ => text.to_string(),
-        };
+        let line = with_package_name(text);
         match Requirement::parse(&line, place.unwrap_or(&nowhere("--range", &line))) {
-            Ok(Some(requirement)) => {
+            Ok(Some(mut requirement)) => {
+                if line != text {
+                    requirement.notation = Notation::Nameless;
+                }
                 Ok(Self { origins: vec![line], ..Self::of(vec![requirement]) })
             }
             Err(cause) if names_a_package(&line) => bail!("{context}: {cause}"),
@@ -119,6 +123,17 @@ impl Range {
             installed: Some(flavors),
             ..Self::of(pins?)
         })
+    }
+}
+
+/// In a flag or a setting, a bare `>=4.5` or `4.5.2` means the DSL.
+pub(super) fn with_package_name(text: &str) -> String {
+    if text.starts_with(['<', '>', '=', '!', '~']) {
+        format!("{}{text}", Package::Dsl)
+    } else if text.trim_end_matches(".*").parse::<Version>().is_ok() {
+        format!("{}=={text}", Package::Dsl)
+    } else {
+        text.into()
     }
 }
 

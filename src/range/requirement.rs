@@ -19,6 +19,18 @@ pub(crate) struct Requirement {
     pub(super) role: Role,
     pub(super) marker: MarkerTree,
     pub(crate) location: Location,
+    pub(crate) notation: Notation,
+}
+
+/// How a requirement is written at its location.
+#[derive(Clone, Debug)]
+pub(crate) enum Notation {
+    /// As PEP 508 has it.
+    Standard,
+    /// In a setting, without the DSL's name: `>=4.5`.
+    Nameless,
+    /// As a key and a value of Poetry's, with the place of the string that holds the versions.
+    Poetry(Option<Location>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,6 +142,7 @@ impl Requirement {
             role: Role::Required,
             marker: MarkerTree::TRUE,
             location: location.clone(),
+            notation: Notation::Standard,
         }
     }
 
@@ -153,7 +166,8 @@ impl Requirement {
         self.specifiers.iter().find(is_pin).map(VersionSpecifier::version)
     }
 
-    pub(super) fn is_needed(&self) -> bool {
+    /// A constraint limits a package without requiring it.
+    pub(crate) fn is_needed(&self) -> bool {
         self.role != Role::Constraint
     }
 

@@ -7,7 +7,7 @@ use pep440_rs::{Operator, Version};
 use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 
 use super::requirement::Role;
-use super::{Range, Requirement};
+use super::{Range, Requirement, Supported};
 use crate::env_set::EnvSet;
 use crate::signatures::{Fact, Flavor, Package, Timeline, Universe};
 
@@ -17,6 +17,7 @@ pub(crate) struct Policy {
     pub(crate) flavors: Vec<Flavor>,
     pub(crate) prereleases: bool,
     pub(crate) imports_quack: bool,
+    pub(crate) supported: Option<Supported>,
 }
 
 impl Range {
@@ -31,7 +32,7 @@ impl Range {
     }
 
     /// The requirements that apply together, on some machine and in some way to install it.
-    pub(super) fn scenarios(&self) -> Vec<Self> {
+    pub(crate) fn scenarios(&self) -> Vec<Self> {
         if self.is_plain() {
             return vec![Self::of(self.requirements.clone())];
         }
@@ -58,7 +59,7 @@ impl Range {
     }
 
     /// A URL requires a package, but names none of its releases.
-    fn names_releases(&self, package: Package) -> bool {
+    pub(crate) fn names_releases(&self, package: Package) -> bool {
         let is_direct = self.on(package).any(|line| line.is_direct);
         self.requires(package)
             && (!is_direct || self.on(package).any(|line| !line.specifiers.is_empty()))
@@ -68,6 +69,9 @@ impl Range {
         let universe = timeline.universe();
         let flavors = policy.flavors.iter().map(|flavor| universe.with_flavor(*flavor));
         let mut envs = flavors.fold(EnvSet::EMPTY, |all, set| all | &set);
+        if let Some(supported) = &policy.supported {
+            envs &= &supported.envs;
+        }
         if self.requirements.iter().any(|requirement| requirement.cu13) {
             envs -= &(universe.with_flavor(Flavor::Cu12) - &with_both_flavors(timeline));
         }

@@ -3,10 +3,12 @@
 pub(crate) mod cache;
 mod causes;
 pub(crate) mod check;
+mod cure;
 pub(crate) mod history;
 pub(crate) mod manual;
 mod markup;
 pub(crate) mod matrix;
+mod pins;
 pub(crate) mod repair;
 mod style;
 mod text;

@@ -7,6 +7,8 @@ use similar::TextDiff;
 
 use super::causes::Cause;
 use super::check::write_hidden;
+use super::cure::cure;
+use super::pins::write_pins;
 use super::style::ERROR;
 use super::text::{HANGING, WIDTH, counted, headline, paragraph};
 use crate::compat::{Change, Repair};
@@ -47,6 +49,7 @@ pub(crate) fn write_outcome(
     for (what, sites) in &repair.done {
         write_line(out, "repair: ", &format!("{what} ({})", counted(*sites, "site")))?;
     }
+    write_pins(out, &repair.pins)?;
     let mut errors = Cause::gather(&repair.after.findings);
     errors.retain(|cause| cause.first().is_error());
     errors.iter().try_for_each(|cause| write_left(out, repair, cause))?;
@@ -79,13 +82,7 @@ fn write_left(out: &mut impl Write, repair: &Repair, cause: &Cause) -> io::Resul
         .unique()
         .try_for_each(|why| write_line(out, "    = why: ", why))?;
 
-    let scope = checked.scopes.at(&first.location);
-    let cure = first.curable.then(|| checked.advice_against(scope, &cause.environments()));
-    let Some(cure) = cure.flatten() else { return Ok(()) };
-    let flavors = (cure.flavors != scope.policy.flavors)
-        .then(|| format!(" on {} only", cure.flavors.iter().join(", ")));
-    let text = format!("`{}`{}", cure.requirements.join("`, `"), flavors.unwrap_or_default());
-    write_line(out, "    = cure: require ", &text)
+    cure(checked, cause).map_or(Ok(()), |cure| write_line(out, "    = cure: ", &cure))
 }
 
 fn write_line(out: &mut impl Write, start: &str, text: &str) -> io::Result<()> {

@@ -3,16 +3,16 @@
 use ruff_python_ast::name::Name;
 use rustc_hash::FxHashSet;
 
-use super::Rule;
 use super::binding::{CallGroups, group_calls};
 use super::patches::Patches;
+use super::{Rule, broken_dependency};
 use crate::analysis::{Analysis, Site, Use};
 use crate::env_set::EnvSet;
 use crate::finding::{Finding, Level, Role};
 use crate::memo::Memo;
 use crate::project::Project;
 use crate::range::{Conflict, Range};
-use crate::signatures::{Exception, SymbolId, Timeline};
+use crate::signatures::{Exception, Package, SymbolId, Timeline};
 use crate::source::Location;
 
 pub(crate) struct Context<'a> {
@@ -27,6 +27,8 @@ pub(crate) struct Context<'a> {
     pub(super) added_members: FxHashSet<&'a str>,
     pub(super) stray_names: FxHashSet<&'a str>,
     pub(super) calls: CallGroups<'a>,
+    /// For each package, where its release is a guess.
+    guessed: [EnvSet; 2],
     unimportable: Memo<SymbolId, EnvSet>,
     pub(super) helps: Memo<(SymbolId, EnvSet), Option<String>>,
 }
@@ -77,6 +79,7 @@ impl<'a> Context<'a> {
             patches: Patches::new(project, timeline, analysis),
             added_members: analysis.record.added_members.iter().map(Name::as_str).collect(),
             stray_names: analysis.record.stray_names.iter().map(Name::as_str).collect(),
+            guessed: Package::ALL.map(|package| range.guessed(timeline.universe(), package)),
             unimportable: Memo::default(),
             helps: Memo::default(),
         }
@@ -122,6 +125,36 @@ impl<'a> Context<'a> {
         )
     }
 
+    /// The environments whose release of a package is a guess, and the words for that doubt.
+    pub(super) fn guess(&self, package: Package) -> (&EnvSet, &'static str) {
+        let why = match package {
+            Package::Dsl => "the release of nvidia-cutlass-dsl is a guess",
+            Package::Quack => "the release of quack-kernels is a guess",
+        };
+        (&self.guessed[package as usize], why)
+    }
+
+    /// Where a break might not happen if the guess of a package's release were wrong.
+    fn doubt_of_guess(&self, fault: &Break, package: Package) -> Option<(EnvSet, &'static str)> {
+        let (guessed, why) = self.guess(package);
+        if guessed.is_empty() {
+            return None;
+        }
+        let symbol = fault.at.symbol;
+        let is_involved = self.timeline[symbol].package() == package
+            || fault.rule.name == broken_dependency::RULE.name
+            || package == Package::Quack && self.timeline.is_reached_through_quack(symbol);
+        if is_involved {
+            return Some((guessed.clone(), why));
+        }
+        // A break in the other package still depends on the guess if a guard tests this one.
+        let universe = self.timeline.universe();
+        let avoided = universe.with_package(Package::Quack)
+            - &self.analysis.reach.of(&fault.at.site).possible;
+        let other = if package == Package::Dsl { Package::Quack } else { Package::Dsl };
+        Some((universe.same_builds(other, &avoided) & guessed, why))
+    }
+
     /// Turns a break into an error where it is certain, and a warning where it is not. `explain`
     /// gets each finding with its environments set, and writes the words.
     pub(super) fn report(&self, fault: &Break, explain: impl Fn(&mut Finding)) -> Vec<Finding> {
@@ -143,6 +176,8 @@ impl<'a> Context<'a> {
             }
         });
         let doubts = [
+            self.doubt_of_guess(fault, Package::Quack),
+            self.doubt_of_guess(fault, Package::Dsl),
             is_stubbed.then_some((EnvSet::ALL, "the handler only defines stand-ins that raise")),
             fault.unsure.clone(),
             Some((

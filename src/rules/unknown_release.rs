@@ -31,7 +31,9 @@ fn check(context: &Context) -> Vec<Finding> {
                 "name the releases that it stands for with --range '{}==...'",
                 line.package
             );
-            let notes = line.pinned().map(|pin| format!("the wheel's file name says {pin}"));
+            let named = line.pinned().map(|pin| format!("the wheel's file name says {pin}"));
+            let guess = "that is a guess, so a break that depends on it is only a warning";
+            let notes = named.or_else(|| range.guesses(line.package).then(|| guess.into()));
             Finding { help: Some(help), notes: Vec::from_iter(notes), ..finding(line, message) }
         });
 

@@ -1,13 +1,13 @@
-//! Finds the widest part of the range that works, as requirements to paste.
+//! Finds the widest and the newest part of the range that work, as requirements to paste.
 
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use pep440_rs::{Operator, Version};
+use pep440_rs::Operator;
 
-use super::slices;
+use super::{newest_releases, slices};
 use crate::env_set::EnvSet;
-use crate::range::{Policy, Range};
+use crate::range::{Bounds, Policy, Range};
 use crate::signatures::{Flavor, Package, Timeline, Universe};
 
 #[derive(Clone)]
@@ -19,51 +19,66 @@ pub(crate) struct Advice {
 }
 
 impl Advice {
-    pub(crate) fn find(
+    /// The widest range that works, and the one with the newest releases if that is another.
+    pub(super) fn find(
         timeline: &Timeline,
         range: &Range,
         policy: &Policy,
         envs: &EnvSet,
         broken: &EnvSet,
-    ) -> Option<Self> {
+    ) -> Option<(Self, Option<Self>)> {
         let universe = timeline.universe();
         let working = (envs - broken).non_empty().filter(|_| !broken.is_empty())?;
         let best = |flavors: Vec<Flavor>| {
             let allowed = universe.with_builds(Package::Dsl, |build| {
-                build.flavor.is_some_and(|one| flavors.contains(&one))
+                build.flavor.is_some_and(|flavor| flavors.contains(&flavor))
             });
             let policy = Policy { flavors, ..policy.clone() };
             // Naming a pre-release lets others in, so each candidate is resolved again.
-            rectangles(universe, range, &(allowed & envs), broken).into_iter().find_map(
-                |rectangle| {
-                    let requirements = requirements(universe, range, &rectangle);
-                    let envs = Range::of_lines(&requirements)
-                        .environments(timeline, &policy)
-                        .non_empty()?;
-                    envs.is_subset(&working).then(|| Self {
-                        requirements,
-                        flavors: policy.flavors.clone(),
-                        envs,
-                    })
-                },
-            )
+            let resolve = |rectangle: &EnvSet| {
+                let requirements = requirements(universe, range, rectangle);
+                let envs = Range::of_lines(&requirements).environments(timeline, &policy);
+                let flavors = policy.flavors.clone();
+                (!envs.is_empty() && envs.is_subset(&working)).then_some(Self {
+                    requirements,
+                    flavors,
+                    envs,
+                })
+            };
+            let mut rectangles = rectangles(universe, range, &(allowed & envs), broken);
+            rectangles.sort_by_cached_key(|envs| Reverse(width(universe, envs)));
+            let widest = rectangles.iter().find_map(resolve)?;
+            // The sort is stable, so the widest of those with the same newest releases comes first.
+            rectangles.sort_by_cached_key(|envs| Reverse(newest_releases(universe, envs)));
+            Some((widest, rectangles.iter().find_map(resolve)?))
         };
-        best(policy.flavors.clone()).or_else(|| {
-            let alone = policy.flavors.iter().filter_map(|flavor| best(vec![*flavor]));
-            alone.max_by_key(|advice| rank(universe, &advice.envs))
-        })
+        let choices = match best(policy.flavors.clone()) {
+            Some(with_every_flavor) => vec![with_every_flavor],
+            None => policy.flavors.iter().filter_map(|flavor| best(vec![*flavor])).collect(),
+        };
+        let (widest, newest): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
+        let recency = |advice: &Self| newest_releases(universe, &advice.envs);
+        let widest = widest.into_iter().max_by_key(|advice| width(universe, &advice.envs))?;
+        let newest = newest.into_iter().max_by_key(recency);
+        let newest = newest.filter(|newest| recency(newest) > recency(&widest));
+        Some((widest, newest))
     }
 }
 
 /// More environments win, and then newer releases.
-fn rank(universe: &Universe, envs: &EnvSet) -> impl Ord + use<> {
+fn width(universe: &Universe, envs: &EnvSet) -> impl Ord + use<> {
     let newest = |package| universe.releases_in(package, envs).last().copied().cloned();
     (universe.count(envs), newest(Package::Dsl), newest(Package::Quack))
 }
 
 /// The environments of each run of DSL releases and longest run of quack releases that has no
-/// broken one, the best first.
-fn rectangles(universe: &Universe, range: &Range, envs: &EnvSet, broken: &EnvSet) -> Vec<EnvSet> {
+/// broken one.
+pub(super) fn rectangles(
+    universe: &Universe,
+    range: &Range,
+    envs: &EnvSet,
+    broken: &EnvSet,
+) -> Vec<EnvSet> {
     let slices = |package| slices(universe, package, envs).into_iter().map(|it| it.1).collect_vec();
     let columns = slices(Package::Dsl);
     let rows =
@@ -78,21 +93,23 @@ fn rectangles(universe: &Universe, range: &Range, envs: &EnvSet, broken: &EnvSet
             found.extend(runs.filter_map(|run| (EnvSet::union_of(run) & &band).non_empty()));
         }
     }
-    found.into_iter().unique().sorted_by_cached_key(|envs| Reverse(rank(universe, envs))).collect()
+    found.into_iter().unique().collect()
 }
 
 fn requirements(universe: &Universe, range: &Range, envs: &EnvSet) -> Vec<String> {
-    let packages = Package::ALL
-        .into_iter()
-        .filter(|package| *package == Package::Dsl || range.requires(*package));
     let line = |package| {
         let extra = if package == Package::Dsl && range.wants_cu13() { "[cu13]" } else { "" };
         Some(format!("{package}{extra}{}", specifiers(universe, range, package, envs)?))
     };
-    packages.filter_map(line).collect()
+    advised_packages(range).filter_map(line).collect()
 }
 
-fn specifiers(
+/// The DSL is always named, since it may come only through quack.
+pub(super) fn advised_packages(range: &Range) -> impl Iterator<Item = Package> {
+    Package::ALL.into_iter().filter(|package| *package == Package::Dsl || range.requires(*package))
+}
+
+pub(super) fn specifiers(
     universe: &Universe,
     range: &Range,
     package: Package,
@@ -109,13 +126,7 @@ fn specifiers(
                 || range.admits(package, next)
                 || range.admits(package, &next.only_release()) =>
         {
-            // `<4.6` also shuts out the pre-releases of 4.6.
-            let limit = next.only_release();
-            if limit > *last && last.only_release() != limit {
-                format!(",<{}", without_patch_zero(&limit))
-            } else {
-                format!(",<={last}")
-            }
+            format!(",{}", Bounds::cap_after(universe, package, last))
         }
         None if !is_capped => String::new(),
         _ => format!(",<={last}"),
@@ -131,11 +142,4 @@ fn specifiers(
         .map(|known| format!(",!={known}"))
         .join("");
     Some(format!(">={first}{excluded}{upper}"))
-}
-
-fn without_patch_zero(version: &Version) -> Version {
-    match version.release() {
-        [major, minor, 0] => Version::new([major, minor]),
-        _ => version.clone(),
-    }
 }

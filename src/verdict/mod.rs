@@ -1,9 +1,13 @@
 //! What the findings mean for the range as a whole.
 
 mod advice;
+mod alternatives;
+mod cure;
 mod grid;
 
 pub(crate) use advice::Advice;
+pub(crate) use alternatives::Alternatives;
+pub(crate) use cure::{Cure, CureSearch};
 pub(crate) use grid::{Cell, Grid};
 
 use pep440_rs::Version;
@@ -23,7 +27,12 @@ pub(crate) struct Verdict {
     pub(crate) fresh: Option<usize>,
     /// It has an error, of any kind.
     pub(crate) fresh_fails: bool,
+    /// The widest range that works.
     pub(crate) advice: Option<Advice>,
+    /// The range with the newest releases that work, if the widest lacks them.
+    pub(crate) newest: Option<Advice>,
+    /// What to support, if no one range keeps all that works.
+    pub(crate) alternatives: Option<Alternatives>,
 }
 
 impl Verdict {
@@ -46,8 +55,16 @@ impl Verdict {
             let Environment { dsl, flavor, quack } = universe.environment(*index);
             (quack.is_some(), is_dsl_first.then_some(dsl), quack, dsl, flavor == asked)
         });
+        let (advice, newest) = Advice::find(timeline, range, policy, envs, &broken).unzip();
+        let leaves_some_out = advice.as_ref().is_some_and(|advice| {
+            advice.flavors == policy.flavors && advice.envs != envs - &broken
+        });
+        let alternatives =
+            leaves_some_out.then(|| Alternatives::find(timeline, range, policy, &broken));
         Self {
-            advice: Advice::find(timeline, range, policy, envs, &broken),
+            alternatives: alternatives.flatten(),
+            advice,
+            newest: newest.flatten(),
             broken,
             unimportable: Self::unimportable(findings.iter().copied()),
             fresh,
@@ -61,6 +78,17 @@ impl Verdict {
         });
         EnvSet::union_of(imports.map(|finding| &finding.environments))
     }
+}
+
+/// Orders sets of environments by their newest final DSL release, and then by their newest quack.
+fn newest_releases(universe: &Universe, envs: &EnvSet) -> impl Ord + use<> {
+    Package::ALL.map(|package| {
+        let releases = universe.releases_in(package, envs).into_iter();
+        releases
+            .map(|version| (!version.any_prerelease(), version))
+            .max()
+            .map(|(is_final, version)| (is_final, version.clone()))
+    })
 }
 
 /// The releases of a package in `envs`, oldest first, each with its part of them.

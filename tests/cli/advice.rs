@@ -6,7 +6,7 @@ use fastrand::Rng;
 use pep440_rs::Version;
 use rayon::prelude::*;
 
-use crate::support::{Report, check, project};
+use crate::support::{Report, check, project, run};
 
 const LINES: [&str; 12] = [
     "cute.core.ThrMma",
@@ -23,7 +23,13 @@ const LINES: [&str; 12] = [
     "from quack import gemm_act",
 ];
 
-fn random_requirements(random: &mut Rng) -> String {
+pub(crate) fn random_code(random: &mut Rng) -> String {
+    let lines =
+        (0..random.usize(1..4)).map(|_| LINES[random.usize(..LINES.len())]).collect::<Vec<_>>();
+    format!("import cutlass\nimport cutlass.cute as cute\n{}\n", lines.join("\n"))
+}
+
+pub(crate) fn random_requirements(random: &mut Rng) -> String {
     let mut pick = |choices: &[&'static str]| choices[random.usize(..choices.len())];
     let floor = pick(&[">=4.2", ">=4.3.4", ">=4.4.1", ">4.5.1", ">=4.5.0.dev0", ">=4.6.0.dev0"]);
     let rest = pick(&["", "", ",<4.9", ",<=4.7.0", ",!=4.5.2", ",!=4.6.*"]);
@@ -40,9 +46,7 @@ fn broken(report: &Report) -> BTreeSet<String> {
 fn following_it_leaves_no_error_that_a_pin_could_cure() {
     let advised = (0..60u64).into_par_iter().filter(|seed| {
         let mut random = Rng::with_seed(*seed);
-        let lines =
-            (0..random.usize(1..4)).map(|_| LINES[random.usize(..LINES.len())]).collect::<Vec<_>>();
-        let code = format!("import cutlass\nimport cutlass.cute as cute\n{}\n", lines.join("\n"));
+        let code = random_code(&mut random);
         let requirements = random_requirements(&mut random);
         let folder = project(&[("kernel.py", &code), ("requirements.txt", &requirements)]);
         let report = check(folder.path(), &[]);
@@ -57,15 +61,17 @@ fn following_it_leaves_no_error_that_a_pin_could_cure() {
             );
             return false;
         };
-        let again = advice.follow(folder.path());
-        assert!(
-            !again.environments.is_empty() && again.names().is_subset(&all),
-            "{requirements}{code}{advice:?}"
-        );
-        assert!(
-            again.errors().all(|error| !error.curable) && again.advice.is_none(),
-            "{requirements}{code}{advice:?}"
-        );
+        for advice in [advice].into_iter().chain(&report.newest_advice) {
+            let again = advice.follow(folder.path());
+            assert!(
+                !again.environments.is_empty() && again.names().is_subset(&all),
+                "{requirements}{code}{advice:?}"
+            );
+            assert!(
+                again.errors().all(|error| !error.curable) && again.advice.is_none(),
+                "{requirements}{code}{advice:?}"
+            );
+        }
         true
     });
     assert!(advised.count() > 30);
@@ -125,4 +131,69 @@ fn it_is_written_as_a_maintainer_would() {
     }
     assert_eq!(advice_for("cute.a_typo"), None);
     assert_eq!(advice_for("cute.core.ThrMma\nimport cutlass.memory"), None);
+}
+
+const BOTH: &str = "nvidia-cutlass-dsl>=4.4.1\nquack-kernels>=0.2.10\n";
+
+#[test]
+fn the_newest_range_is_given_too_where_the_widest_lacks_it() {
+    let folder = project(&[("kernel.py", "import quack\n"), ("requirements.txt", BOTH)]);
+    let report = check(folder.path(), &[]);
+    let (widest, newest) = (report.advice.unwrap(), report.newest_advice.unwrap());
+    assert_eq!(widest.requirements[0], "nvidia-cutlass-dsl>=4.4.1,<4.6");
+    assert_eq!(newest.requirements[1], "quack-kernels>=0.6.0");
+    assert!(newest.follow(folder.path()).names().contains("4.9.0/cu12/0.6.5"));
+    for format in ["full", "markdown"] {
+        let text = run(folder.path(), &["--format", format]).stdout;
+        let place = |words| text.find(words).unwrap_or_else(|| panic!("{text}"));
+        assert!(place("quack-kernels>=0.6.0\n") < place("The widest range"));
+    }
+
+    let folder = project(&[("kernel.py", "import cutlass.memory\n"), ("requirements.txt", BOTH)]);
+    let report = check(folder.path(), &[]);
+    assert!(
+        report.advice.is_some()
+            && report.newest_advice.is_none()
+            && report.supported_advice.is_none()
+    );
+}
+
+#[test]
+fn the_offered_setting_can_be_pasted_and_keeps_all_that_works() {
+    let hole = "from cutlass.base_dsl import Arch\n";
+    let narrowed = "[tool.dslcheck]\nsupported = [['!=4.8.0']]\n";
+    for (code, range, settings) in [
+        ("import quack\n", BOTH, ""),
+        ("import quack\n", BOTH, narrowed),
+        (hole, "nvidia-cutlass-dsl[cu13]>=4.4.1", ""),
+    ] {
+        let files =
+            [("kernel.py", code), ("requirements.txt", range), ("pyproject.toml", settings)];
+        let folder = project(&files);
+        let before = check(folder.path(), &[]);
+        let text = run(folder.path(), &[]).stdout;
+        let pasted =
+            &text[text.find("    [tool.dslcheck]").unwrap()..text.find("\nRange").unwrap()];
+        std::fs::write(folder.path().join("pyproject.toml"), pasted).unwrap();
+        let mut offered = before.supported_advice.iter().flatten().flatten().peekable();
+        assert!(offered.peek().is_some() && offered.all(|line| pasted.contains(line)));
+        let after = check(folder.path(), &[]);
+        assert_eq!(after.errors().count(), 0);
+        assert_eq!(after.names(), &before.names() - &broken(&before), "{pasted}");
+    }
+}
+
+#[test]
+fn a_cure_changes_only_what_it_must_and_raises_a_floor_if_that_will_do() {
+    for (code, cure) in [
+        ("import quack", "require `quack-kernels>=0.5.1`"),
+        ("import cutlass.utils.rubin_helpers", "require `nvidia-cutlass-dsl>=4.8.0`"),
+        ("import quack\nimport cutlass.utils.rubin_helpers", "require `nvidia-cutlass-dsl>=4.8.0`"),
+        ("isinstance(x, cute.core.ThrMma)", "require `nvidia-cutlass-dsl>=4.4.1,<4.6`"),
+    ] {
+        let code = format!("from cutlass import cute\n{code}\n");
+        let folder = project(&[("kernel.py", &*code), ("requirements.txt", BOTH)]);
+        let log = run(folder.path(), &["compat"]).stderr;
+        assert!(log.contains(&format!("= cure: {cure}\n")), "{log}");
+    }
 }

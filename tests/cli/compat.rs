@@ -187,7 +187,7 @@ fn what_is_not_safe_is_left_alone_with_the_reason_and_the_cure() {
             "quack-kernels>=0.5.1,<=0.5.3",
             "from quack import sm90_utils\nsm90_utils.make_smem_layout(a, b, c, major_mode_size=8)",
             "could change the result",
-            "quack-kernels==0.5.3",
+            "quack-kernels>=0.5.3",
         ),
     ] {
         let code = format!("{cute}{code}\n");

@@ -13,6 +13,7 @@ mod help;
 #[cfg(target_os = "linux")]
 mod limits;
 mod matrix;
+mod pins;
 mod programs;
 mod ranges;
 mod reports;

@@ -83,6 +83,8 @@ pub(crate) struct Report {
     pub(crate) environments: Vec<Environment>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) advice: Option<Advice>,
+    pub(crate) newest_advice: Option<Advice>,
+    pub(crate) supported_advice: Option<Vec<Vec<String>>>,
 }
 
 #[derive(Deserialize)]

@@ -92,6 +92,8 @@ def test_check_gives_what_the_command_does(dslcheck, example):
 
     advice = report.advice
     assert dslcheck.check(example, range=advice.requirements, flavors=advice.flavors).ok
+    assert dslcheck.check(example, range=report.newest_advice.requirements).ok
+    assert advice.requirements in report.supported_advice
     narrow = dslcheck.check(["softmax.py"], range=example / "requirements.txt", flavors="cu13")
     assert {one.flavor for one in narrow.environments} == {"cu13"}
 
@@ -110,6 +112,13 @@ def test_the_baseline_hides_as_it_does_for_the_command(dslcheck, example):
     assert dslcheck.check().ok and not dslcheck.check(baseline=False).ok
     moved = (example / "dslcheck-baseline.json").rename(example / "known.json")
     assert dslcheck.check(baseline=moved).ok and not dslcheck.check().ok
+
+
+def test_compat_pins_what_no_edit_repairs(dslcheck, example):
+    (example / "rubin.py").write_text("import cutlass.utils.rubin_helpers\n")
+    (pin,) = dslcheck.compat(pin=True, write=True).pins
+    assert (pin.path, pin.old) == ("requirements.txt", "nvidia-cutlass-dsl>=4.4.1")
+    assert pin.new in (example / pin.path).read_text() and dslcheck.check().ok
 
 
 def test_compat_changes_files_only_when_told_to(dslcheck, example):

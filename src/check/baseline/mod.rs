@@ -27,7 +27,7 @@ use crate::verdict::Verdict;
 const VERSION: u64 = 1;
 
 /// Only a check for its own sake uses a baseline. To other commands a known break is still a break.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) enum Choice {
     #[default]
     None,

@@ -18,6 +18,7 @@ const PRINTABLE: usize = 12;
 
 pub(in crate::range) fn read(source: &Arc<Source>) -> Result<Declared> {
     let mut declared = Declared::new(&source.path, Vec::new());
+    declared.is_built = true;
     let mut fields: Vec<std::ops::Range<usize>> = Vec::new();
     // A blank line ends the headers, and an indented one continues the last.
     for span in source.lines() {

@@ -15,26 +15,27 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 pub(super) use metadata::{read as read_metadata, read_wheel};
+pub(crate) use poetry::specifiers as poetry_specifiers;
 
 use super::declared::{Declared, Line};
 use crate::archive::Archive;
-use crate::config::{is_dist_info, names_a_package};
+use crate::config::{Overlay, is_dist_info, names_a_package};
 use crate::disk;
-use crate::source::{Source, shown};
+use crate::source::shown;
 
 /// Chooses the reader by the file's name.
-pub(super) fn read(path: &Path) -> Result<Declared> {
+pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     match name.rsplit('.').next().unwrap_or("") {
-        "toml" => pyproject::read(path),
-        "cfg" => setup_cfg::read(path),
-        "py" => setup_py::read(path),
-        "metadata" | "pkg-info" => metadata::read(&Source::read(path)?),
+        "toml" => pyproject::read(path, overlay),
+        "cfg" => setup_cfg::read(path, overlay),
+        "py" => setup_py::read(path, overlay),
+        "metadata" | "pkg-info" => metadata::read(&overlay.read(path)?),
         "whl" => metadata::read_wheel(path, &Archive::open(path)?),
         "lock" | "yml" | "yaml" | "json" => {
             bail!("{} is not a kind of file that gives a range", shown(path))
         }
-        _ => Ok(Declared::new(&shown(path), requirements_file::read_named(path)?)),
+        _ => Ok(Declared::new(&shown(path), requirements_file::read_named(path, overlay)?)),
     }
 }
 
@@ -81,10 +82,10 @@ impl Listing {
     }
 
     /// The most authoritative first. Built metadata is last, since an edit does not reach it.
-    pub(super) fn read(&self) -> Vec<Declared> {
+    pub(super) fn read(&self, overlay: &Overlay) -> Vec<Declared> {
         let read = |path: PathBuf| {
             let regular = disk::require_regular(&path).with_context(|| disk::cannot_read(&path));
-            regular.and_then(|()| read(&path)).unwrap_or_else(|error| {
+            regular.and_then(|()| read(&path, overlay)).unwrap_or_else(|error| {
                 // A syntax error says nothing of what a file names. An unread one may name both.
                 let is_ours =
                     disk::read_source(&path).map_or(true, |file| names_a_package(&file.text));

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use itertools::Itertools;
-use pep440_rs::Version;
+use pep440_rs::{Version, VersionSpecifiers};
 
 use crate::config::{Text, Value};
 use crate::range::declared::{Declared, Kind, Line};
+use crate::range::{Notation, Requirement};
 use crate::signatures::Package;
 use crate::source::Location;
 
@@ -53,9 +54,13 @@ fn line(name: &Text, value: &Value) -> Result<Option<Line>> {
         Location::new(&name.location.source, name.location.range.cover(value.location.range));
     let mut ways = Vec::new();
     for constraint in value.items() {
+        let versions = constraint.get("version").unwrap_or(constraint).text().ok();
+        let notation = Notation::Poetry(versions.map(|versions| versions.location));
         for text in standard_forms(&name.text, constraint)? {
             match Line::parse(&text, &location) {
-                Line::Ours(requirement) => ways.push(vec![requirement]),
+                Line::Ours(requirement) => {
+                    ways.push(vec![Requirement { notation: notation.clone(), ..requirement }]);
+                }
                 other => return Ok(Some(other)),
             }
         }
@@ -95,12 +100,17 @@ fn standard_forms(name: &str, constraint: &Value) -> Result<Vec<String>> {
     } else {
         Some(constraint.text()?.text)
     };
-    let form = |way: &Vec<(String, String)>| {
-        let specifiers =
-            way.iter().map(|(operator, version)| format!("{operator}{version}")).join(",");
-        format!("{head}{specifiers}{tail}")
-    };
+    let form = |way: &Vec<(String, String)>| format!("{head}{}{tail}", joined(way));
     Ok(comparisons(&version.unwrap_or_default()).iter().map(form).collect())
+}
+
+/// What one alternative of a constraint allows, such as `^4.5`.
+pub(crate) fn specifiers(alternative: &str) -> Option<VersionSpecifiers> {
+    joined(comparisons(alternative).first()?).parse().ok()
+}
+
+fn joined(comparisons: &[(String, String)]) -> String {
+    comparisons.iter().map(|(operator, version)| format!("{operator}{version}")).join(",")
 }
 
 /// For each alternative, its operators and versions.

@@ -6,9 +6,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{poetry, requirements_file};
-use crate::config::Value;
+use crate::config::{Overlay, Value};
 use crate::range::declared::{Declared, Kind, Line};
-use crate::source::Source;
 
 /// Tables of named lists.
 const PARTS: [(Kind, &str); 3] = [
@@ -17,8 +16,8 @@ const PARTS: [(Kind, &str); 3] = [
     (Kind::Group, "tool.pdm.dev-dependencies"),
 ];
 
-pub(super) fn read(path: &Path) -> Result<Declared> {
-    let source = Source::read(path)?;
+pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
+    let source = overlay.read(path)?;
     let file = Value::parse(&source)?;
     let entries = |table| file.get(table).map_or(Ok(&[][..]), Value::entries);
     let mut declared = Declared::new(&source.path, Vec::new());
@@ -41,7 +40,10 @@ pub(super) fn read(path: &Path) -> Result<Declared> {
     // Build backends that take the lists from files.
     let from_files = |names: Option<&Value>| -> Result<Vec<Line>> {
         let names = names.map_or(Ok(Vec::new()), Value::texts)?.into_iter();
-        Ok(requirements_file::read(names.map(|name| path.with_file_name("").join(name.text))))
+        Ok(requirements_file::read(
+            names.map(|name| path.with_file_name("").join(name.text)),
+            overlay,
+        ))
     };
     declared.base.extend(from_files(file.get("tool.setuptools.dynamic.dependencies.file"))?);
     declared.base.extend(from_files(file.get("tool.hatch.metadata.hooks.requirements_txt.files"))?);

@@ -7,17 +7,18 @@ use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
+use crate::config::Overlay;
 use crate::disk;
 use crate::range::Requirement;
 use crate::range::declared::Line;
 use crate::range::requirement::{Role, names_a_package};
-use crate::source::{Location, Source, shown};
+use crate::source::{Location, shown};
 
 const INCLUDE_LIMIT: usize = 32;
 
 /// What cannot be read becomes a faulty line, which is an error if the file turns out to matter.
-pub(super) fn read(paths: impl IntoIterator<Item = PathBuf>) -> Vec<Line> {
-    let mut reader = Reader::default();
+pub(super) fn read(paths: impl IntoIterator<Item = PathBuf>, overlay: &Overlay) -> Vec<Line> {
+    let mut reader = Reader::new(overlay);
     for path in paths {
         if let Err(error) = reader.include(&path, Role::Required) {
             reader.lines.push(Line::Faulty { cause: format!("{error:#}"), is_ours: false });
@@ -27,21 +28,25 @@ pub(super) fn read(paths: impl IntoIterator<Item = PathBuf>) -> Vec<Line> {
 }
 
 /// The file itself must be readable. It may be a pipe, as in `--range <(uv export)`.
-pub(super) fn read_named(path: &Path) -> Result<Vec<Line>> {
-    let mut reader = Reader::default();
+pub(super) fn read_named(path: &Path, overlay: &Overlay) -> Result<Vec<Line>> {
+    let mut reader = Reader::new(overlay);
     reader.read(path, Role::Required)?;
     Ok(reader.lines)
 }
 
-#[derive(Default)]
-struct Reader {
+struct Reader<'a> {
+    overlay: &'a Overlay,
     lines: Vec<Line>,
     including: Vec<PathBuf>,
     /// A file that many others include is read once.
     done: FxHashSet<(PathBuf, Role)>,
 }
 
-impl Reader {
+impl<'a> Reader<'a> {
+    fn new(overlay: &'a Overlay) -> Self {
+        Self { overlay, lines: Vec::new(), including: Vec::new(), done: FxHashSet::default() }
+    }
+
     fn include(&mut self, path: &Path, role: Role) -> Result<()> {
         disk::require_regular(path).with_context(|| disk::cannot_read(path))?;
         self.read(path, role)
@@ -62,7 +67,7 @@ impl Reader {
         if !self.done.insert((identity.clone(), role)) {
             return Ok(());
         }
-        let source = Source::read(path)?;
+        let source = self.overlay.read(path)?;
         self.including.push(identity);
         for (line, span) in logical_lines(&source.text) {
             let location = Location::at(&source, span);

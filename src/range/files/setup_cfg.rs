@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::requirements_file::{self, without_comment};
+use crate::config::Overlay;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::source::{Location, Source};
 
@@ -17,15 +18,15 @@ struct Entry<'a> {
     lines: Vec<Location>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Declared> {
-    let source = Source::read(path)?;
+pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
+    let source = overlay.read(path)?;
     let mut declared = Declared::new(&source.path, Vec::new());
     for Entry { section, key, lines, .. } in entries(&source) {
         match (section, &*key.to_ascii_lowercase().replace('-', "_")) {
             ("metadata", "name") => declared.project = lines.iter().map(Location::text).collect(),
-            ("options", "install_requires") => declared.base = requirements(path, &lines),
+            ("options", "install_requires") => declared.base = requirements(path, &lines, overlay),
             ("options.extras_require", _) => {
-                declared.add(Kind::Extra, key, requirements(path, &lines))?;
+                declared.add(Kind::Extra, key, requirements(path, &lines, overlay))?;
             }
             _ => {}
         }
@@ -58,11 +59,11 @@ fn entries(source: &Arc<Source>) -> Vec<Entry<'_>> {
     entries
 }
 
-fn requirements(path: &Path, lines: &[Location]) -> Vec<Line> {
+fn requirements(path: &Path, lines: &[Location], overlay: &Overlay) -> Vec<Line> {
     let read = |line: &Location| -> Vec<Line> {
         if let Some(names) = line.text().strip_prefix("file:") {
             let files = names.split(',').map(|name| path.with_file_name(name.trim()));
-            return requirements_file::read(files);
+            return requirements_file::read(files, overlay);
         }
         // On the key's own line, a semicolon parts requirements. Below it, it starts a marker.
         let is_list = lines.len() == 1 && !line.text().contains(['"', '\'']);

@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::flows::{Flow, Flows, entries, file_name, literal};
 use super::requirements_file::{self, without_comment};
-use crate::config::{directive, names_a_package};
+use crate::config::{Overlay, directive, names_a_package};
 use crate::disk::is_there;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::range::pep508::LENGTH_LIMIT;
@@ -20,12 +20,16 @@ use crate::syntax::{self, Nodes};
 
 struct Script<'a> {
     path: &'a Path,
+    overlay: &'a Overlay,
     source: Arc<Source>,
     flows: Flows<'a>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Declared> {
-    let (text, problem) = syntax::read(path);
+pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
+    let (text, problem) = match overlay.bytes(path) {
+        Some(bytes) => syntax::load(bytes.len() as u64, || Ok(bytes.to_vec())),
+        None => syntax::read(path),
+    };
     let source = Source::new(shown(path), text);
     let mut declared = Declared::new(&source.path, Vec::new());
     let parsed = match problem.map_or_else(|| syntax::parse(&source.text, directive::MARK), Err) {
@@ -33,7 +37,7 @@ pub(super) fn read(path: &Path) -> Result<Declared> {
         Err(_) if !source.text.is_empty() && !names_a_package(&source.text) => return Ok(declared),
         Err(problem) => bail!("{}: {}", Location::new(&source, problem.range), problem.message),
     };
-    let script = Script { path, source, flows: Flows::of(&parsed.body) };
+    let script = Script { path, overlay, source, flows: Flows::of(&parsed.body) };
 
     // They are keywords of `setup`, or items of a dictionary that it is given.
     let nodes = Nodes::of(&parsed.body);
@@ -83,7 +87,7 @@ impl<'a> Script<'a> {
     fn lines_in(&self, value: &Expr) -> Vec<Line> {
         if let Some(name) = file_name(value) {
             let file = Some(self.path.with_file_name("").join(name)).filter(|it| is_there(it));
-            return requirements_file::read(file);
+            return requirements_file::read(file, self.overlay);
         }
         let text = self.text(value).unwrap_or_default();
         let texts = text.lines().map(|line| without_comment(line).trim());

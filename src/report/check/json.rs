@@ -7,6 +7,7 @@ use super::standalone;
 use crate::check::{Checked, Scope};
 use crate::env_set::EnvSet;
 use crate::matrix::Environment;
+use crate::verdict;
 
 const SCHEMA: u32 = 1;
 
@@ -15,7 +16,8 @@ pub(crate) struct Report<'a> {
     schema: u32,
     environments: Vec<Environment>,
     findings: Vec<Finding<'a>>,
-    advice: Option<Advice<'a>>,
+    #[serde(flatten)]
+    advice: AllAdvice<'a>,
     ranges: Vec<Range<'a>>,
     hidden: Hidden,
 }
@@ -25,7 +27,9 @@ struct Range<'a> {
     scope: Option<&'a str>,
     origins: &'a [String],
     environments: Vec<usize>,
-    advice: Option<Advice<'a>>,
+    unsupported: usize,
+    #[serde(flatten)]
+    advice: AllAdvice<'a>,
 }
 
 #[derive(Serialize)]
@@ -48,6 +52,13 @@ struct Finding<'a> {
     help: Option<&'a str>,
     curable: bool,
     environments: Vec<usize>,
+}
+
+#[derive(Default, Serialize)]
+struct AllAdvice<'a> {
+    advice: Option<Advice<'a>>,
+    newest_advice: Option<Advice<'a>>,
+    supported_advice: Option<&'a [Vec<String>]>,
 }
 
 #[derive(Serialize)]
@@ -78,13 +89,14 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
         scope: scope.label.as_deref(),
         origins: &scope.range.origins,
         environments: indexes(&scope.envs),
-        advice: advice(scope),
+        unsupported: universe.count(&scope.unsupported),
+        advice: all_advice(scope),
     });
     Report {
         schema: SCHEMA,
         environments: environments.collect(),
         findings: findings.collect(),
-        advice: checked.scopes.main().and_then(advice),
+        advice: checked.scopes.main().map(all_advice).unwrap_or_default(),
         ranges: ranges.collect(),
         hidden: Hidden {
             baseline: checked.hidden.baselined.len(),
@@ -94,9 +106,18 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
     }
 }
 
-fn advice(scope: &Scope) -> Option<Advice<'_>> {
-    scope.verdict.advice.as_ref().map(|advice| Advice {
+fn all_advice(scope: &Scope) -> AllAdvice<'_> {
+    let verdict = &scope.verdict;
+    AllAdvice {
+        advice: verdict.advice.as_ref().map(advice),
+        newest_advice: verdict.newest.as_ref().map(advice),
+        supported_advice: verdict.alternatives.as_ref().map(|offer| &offer.requirements[..]),
+    }
+}
+
+fn advice(advice: &verdict::Advice) -> Advice<'_> {
+    Advice {
         requirements: &advice.requirements,
         flavors: advice.flavors.iter().map(|flavor| flavor.name()).collect(),
-    })
+    }
 }

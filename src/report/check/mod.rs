@@ -1,5 +1,6 @@
 //! The findings of a check.
 
+mod advice;
 mod concise;
 mod full;
 mod github;

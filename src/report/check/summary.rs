@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 
-use super::grid;
+use super::{advice, grid};
 use crate::check::{Checked, Hidden, Scope};
 use crate::finding::Finding;
 use crate::range;
@@ -37,7 +37,7 @@ pub(super) fn write_ranges(out: &mut impl Write, checked: &Checked) -> io::Resul
             }
             grid::write(out, checked, scope)?;
             write_fresh_install(out, checked, scope)?;
-            write_advice(out, checked, scope)?;
+            advice::write(out, checked, scope)?;
             writeln!(out)?;
         }
     }
@@ -60,31 +60,10 @@ fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -
     )
 }
 
-fn write_advice(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
-    let Some(advice) = &scope.verdict.advice else {
-        return writeln!(out, "No part of the range works, so no pin can stand in for an edit.");
-    };
-    let size = counted(checked.timeline.universe().count(&advice.envs), "environment");
-    writeln!(out, "The widest range that works as the code stands ({size}):\n")?;
-    for line in &advice.requirements {
-        writeln!(out, "    {GOOD}{line}{GOOD:#}")?;
-    }
-    if advice.flavors != scope.policy.flavors {
-        let flavors = advice.flavors.iter().map(|flavor| format!("\"{flavor}\"")).join(", ");
-        writeln!(out, "\n    # One flavor must go. In pyproject.toml:\n    [tool.dslcheck]")?;
-        writeln!(out, "    {GOOD}flavors = [{flavors}]{GOOD:#}")?;
-    }
-    Ok(())
-}
-
 /// Where the range came from, and where an open one had to stop.
 fn write_scope(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
     let (universe, envs) = (checked.timeline.universe(), &scope.envs);
-    let origins = if scope.range.origins.is_empty() {
-        "not declared".into()
-    } else {
-        scope.range.origins.join(", ")
-    };
+    let origins = scope.range.origin();
     let label = scope.label.as_ref().filter(|_| checked.scopes.len() > 1);
     let line =
         format!("Range{}: {origins}", label.map(|it| format!(" for {it}")).unwrap_or_default());
@@ -103,12 +82,22 @@ fn write_scope(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
             .dedup()
             .join(" and ");
         let flavors = if package == Package::Dsl { format!(", {flavors}") } else { String::new() };
-        let limit = if scope.range.is_open(package) {
+        let limit = if scope.guessed().contains(&package) {
+            "; a guess, since a URL or a path has no version".into()
+        } else if scope.range.is_open(package) {
             format!("; open-ended, and snapshots end at {newest}")
         } else {
             format!("; snapshots end at {newest}")
         };
         writeln!(out, "  {package} {releases}{flavors}{limit}")?;
+    }
+    if let Some(supported) =
+        scope.policy.supported.as_ref().filter(|_| !scope.unsupported.is_empty())
+    {
+        let count = counted(universe.count(&scope.unsupported), "environment");
+        let line =
+            format!("narrowed by `supported` ({}), which leaves out {count}", supported.location);
+        writeln!(out, "{}", paragraph("  ", "    ", &line))?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::analysis::{Site, Targeting, UseKind};
 use crate::env_set::{EnvSet, PerEnv, covered};
 use crate::finding::{Finding, Level};
 use crate::gpu::Arch;
-use crate::signatures::{Admission, Universe};
+use crate::signatures::{Admission, Package, Universe};
 use crate::source::Location;
 
 /// How many callers up the test that lets an architecture through is looked for.
@@ -129,7 +129,8 @@ impl<'a> Judge<'a> {
             let is_curable = own.intersects(&(&fault.accepted & &covered(&fault.limits)))
                 || fault.limits.is_empty() && own.intersects(&fault.accepted)
                 || !project(&fault.accepted).is_empty();
-            for (envs, why) in [(certain, flavor), (doubted, Some(&*unevaluated))] {
+            let guess = self.guess_behind(fault, &certain, is_curable);
+            for (envs, why) in [(certain, guess.or(flavor)), (doubted, Some(&*unevaluated))] {
                 let key = (envs, fault.unsure.as_deref().or(why), is_curable);
                 match groups.iter_mut().find(|(known, _)| *known == key) {
                     Some((_, alike)) => alike.push(arch),
@@ -154,6 +155,18 @@ impl<'a> Judge<'a> {
             Some(finding)
         };
         groups.into_iter().filter_map(finding).collect()
+    }
+
+    /// The words for the doubt, if a fault in `envs` depends on a release that is a guess.
+    fn guess_behind(&self, fault: &Fault, envs: &EnvSet, is_curable: bool) -> Option<&'static str> {
+        let is_in_quack =
+            fault.through.is_some() || Package::from_path(&fault.symbol) == Some(Package::Quack);
+        [(Package::Quack, is_in_quack), (Package::Dsl, is_curable)].into_iter().find_map(
+            |(package, decides)| {
+                let (guessed, why) = self.context.guess(package);
+                (decides && envs.is_subset(guessed)).then_some(why)
+            },
+        )
     }
 
     /// Names the nearest test of the architecture on a way to the site.

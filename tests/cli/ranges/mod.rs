@@ -2,6 +2,8 @@
 
 mod files;
 mod folders;
+mod guesses;
+mod supported;
 
 use crate::support::{Environment, check, project, run};
 

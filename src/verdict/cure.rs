@@ -1,0 +1,151 @@
+//! The smallest change of the requirements that shuts some errors out.
+
+use std::cmp::Reverse;
+
+use itertools::{Itertools, iproduct};
+use pep440_rs::Version;
+
+use super::{newest_releases, slices};
+use crate::env_set::EnvSet;
+use crate::finding::Finding;
+use crate::range::{Bounds, Range};
+use crate::signatures::{Package, Universe};
+
+/// New bounds for the requirements. Each of them is needed.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Cure([Bounds; 2]);
+
+impl Cure {
+    pub(crate) fn floor(package: Package, floor: &Version) -> Self {
+        let mut cure = Self::default();
+        cure.0[package as usize].floor = Some(floor.clone());
+        cure
+    }
+
+    /// The packages whose requirements must change, with their new bounds.
+    pub(crate) fn bounds(&self) -> impl Iterator<Item = (Package, &Bounds)> {
+        Package::ALL.into_iter().zip(&self.0).filter(|(_, bounds)| !bounds.is_empty())
+    }
+
+    pub(crate) fn count_caps(&self) -> usize {
+        self.0.iter().filter(|bounds| bounds.cap.is_some()).count()
+    }
+
+    /// What is left of some environments.
+    pub(crate) fn kept(&self, universe: &Universe, envs: &EnvSet) -> EnvSet {
+        let bounds = self.bounds();
+        bounds.fold(envs.clone(), |kept, (package, bounds)| {
+            kept - &bounds.excluded(universe, package)
+        })
+    }
+}
+
+/// Looks for the cures of some errors within a range.
+pub(crate) struct CureSearch<'a> {
+    universe: &'a Universe,
+    envs: EnvSet,
+    broken: EnvSet,
+    /// Where neither the errors nor a failing `import quack` happen.
+    working: EnvSet,
+    /// The packages whose releases decide the errors. A cure changes another only if it must.
+    blamed: Vec<Package>,
+    can_bound_quack: bool,
+}
+
+impl<'a> CureSearch<'a> {
+    pub(crate) fn new(
+        universe: &'a Universe,
+        range: &Range,
+        envs: EnvSet,
+        errors: &[&Finding],
+        unimportable: &EnvSet,
+    ) -> Self {
+        let broken = EnvSet::union_of(errors.iter().map(|error| &error.environments)) & &envs;
+        // When quack fails on a DSL release, the pair is to blame.
+        let is_blamed = |package: &Package| {
+            errors
+                .iter()
+                .any(|error| error.package == *package || error.rule == "broken-dependency")
+        };
+        Self {
+            universe,
+            working: &envs - &broken - unimportable,
+            blamed: Package::ALL.into_iter().filter(is_blamed).collect(),
+            can_bound_quack: range.names_releases(Package::Quack),
+            envs,
+            broken,
+        }
+    }
+
+    /// The cures that keep the newest working DSL release, and beside it the newest working quack.
+    /// The best comes first: it has the fewest caps, and then gives up the least.
+    pub(crate) fn cures(&self) -> Vec<Cure> {
+        let mut columns = slices(self.universe, Package::Dsl, &self.envs);
+        columns.sort_by_key(|(version, _)| Reverse((!version.any_prerelease(), *version)));
+        for (dsl, column) in columns {
+            let rows = self.rows(&column);
+            let mut cells = rows.iter().rev().map(|(quack, cell)| (Some(*quack), cell));
+            let works = |(_, cell): &(_, &EnvSet)| {
+                cell.intersects(&self.working) && !cell.intersects(&self.broken)
+            };
+            let target = cells.find(works).or_else(|| Some((None, &column)).filter(works));
+            if let Some((quack, _)) = target {
+                let cures = self.keeping(dsl, quack).into_iter();
+                return cures.sorted_by_cached_key(|cure| Reverse(self.rank(cure))).collect();
+            }
+        }
+        Vec::new()
+    }
+
+    /// The quack releases that a bound can choose among, each with its part of `envs`.
+    fn rows(&self, envs: &EnvSet) -> Vec<(&'a Version, EnvSet)> {
+        if self.can_bound_quack { slices(self.universe, Package::Quack, envs) } else { Vec::new() }
+    }
+
+    /// For each way to bound the DSL around a release, the loosest bounds on quack that then cure.
+    fn keeping(&self, dsl: &Version, quack: Option<&Version>) -> Vec<Cure> {
+        let releases = self.universe.releases_in(Package::Dsl, &self.envs);
+        // A floor that names a pre-release would let the later pre-releases in.
+        let is_floor = |floor: &&Version| *floor == dsl || *floor < dsl && !floor.any_prerelease();
+        let floors = releases.iter().copied().skip(1).filter(is_floor).cloned().map(Some);
+        let cap = Bounds::cap_after(self.universe, Package::Dsl, dsl);
+        let caps = if releases.last() == Some(&dsl) { vec![None] } else { vec![None, Some(cap)] };
+        let cures = iproduct!([None].into_iter().chain(floors), caps).filter_map(|(floor, cap)| {
+            let mut cure = Cure([Bounds { floor, cap }, Bounds::default()]);
+            if let Some(quack) = quack {
+                let band = cure.kept(self.universe, &self.envs);
+                cure.0[Package::Quack as usize] = self.quack_bounds(&band, quack)?;
+            }
+            (!cure.kept(self.universe, &self.envs).intersects(&self.broken)).then_some(cure)
+        });
+        cures.collect()
+    }
+
+    /// The longest run of quack releases around one, in which nothing of `band` is broken.
+    fn quack_bounds(&self, band: &EnvSet, quack: &Version) -> Option<Bounds> {
+        let rows = self.rows(band);
+        let mut runs = rows.split(|(_, row)| row.intersects(&self.broken));
+        let run = runs.find(|run| run.iter().any(|(version, _)| *version == quack))?;
+        let (first, last) = (run.first()?.0, run.last()?.0);
+        Some(Bounds {
+            floor: (first != rows.first()?.0).then(|| first.clone()),
+            cap: (last != rows.last()?.0)
+                .then(|| Bounds::cap_after(self.universe, Package::Quack, last)),
+        })
+    }
+
+    fn rank(&self, cure: &Cure) -> impl Ord + use<> {
+        let kept = cure.kept(self.universe, &self.working);
+        let blameless = cure.bounds().filter(|(package, _)| !self.blamed.contains(package));
+        let bounds: usize = cure.bounds().map(|(_, bounds)| bounds.count()).sum();
+        (
+            Reverse(cure.count_caps()),
+            newest_releases(self.universe, &kept),
+            Reverse(blameless.count()),
+            self.universe.count(&kept),
+            Reverse(bounds),
+            // Of floors that keep the same environments, this names the first release that is kept.
+            cure.0[Package::Dsl as usize].floor.clone(),
+        )
+    }
+}
