@@ -54,20 +54,38 @@ pub(crate) fn cannot_write(path: &Path) -> String {
 /// Writes every file beside its place before it replaces any, in order. So a full disk or a
 /// read-only folder changes nothing, and a kill leaves each file whole, old or new.
 pub(crate) fn replace_all<'a>(files: impl IntoIterator<Item = (&'a Path, &'a [u8])>) -> Result<()> {
-    // A link stays a link.
+    let drafts: Vec<Draft> = drafts(files).try_collect()?;
+    drafts.into_iter().try_for_each(Draft::publish)
+}
+
+/// A file's new content, written beside its place. Dropping it removes it.
+pub(crate) struct Draft<'a> {
+    path: &'a Path,
+    /// Where the path leads, so that a link stays a link.
+    place: PathBuf,
+    file: TempPath,
+}
+
+impl Draft<'_> {
+    /// Replaces the file, in one step.
+    pub(crate) fn publish(self) -> Result<()> {
+        self.file.persist(&self.place).with_context(|| cannot_write(self.path))
+    }
+}
+
+/// Writes each draft as it is asked for.
+pub(crate) fn drafts<'a>(
+    files: impl IntoIterator<Item = (&'a Path, &'a [u8])>,
+) -> impl Iterator<Item = Result<Draft<'a>>> {
     let place = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let files = files.into_iter().map(|(path, content)| (path, place(path), content)).collect_vec();
     for folder in files.iter().map(|(_, place, _)| folder_of(place)).unique() {
         remove_drafts(&folder);
     }
-    let drafts: Vec<TempPath> = files
-        .iter()
-        .map(|(path, place, content)| draft(place, content).with_context(|| cannot_write(path)))
-        .try_collect()?;
-    for (draft, (path, place, _)) in drafts.into_iter().zip(&files) {
-        draft.persist(place).with_context(|| cannot_write(path))?;
-    }
-    Ok(())
+    files.into_iter().map(|(path, place, content)| {
+        let file = draft(&place, content).with_context(|| cannot_write(path))?;
+        Ok(Draft { path, place, file })
+    })
 }
 
 fn folder_of(file: &Path) -> PathBuf {

@@ -142,6 +142,7 @@ def compat(
     output: StrPath | None = None,
     write: bool = False,
     pin: bool = False,
+    deprecated: bool = False,
 ) -> Repair:
     """Repairs the breaks, with edits and generated adapters. It takes the arguments of `check`.
 
@@ -149,9 +150,10 @@ def compat(
         output: The module for the adapters.
         write: Change the files. Otherwise the result only says what would change.
         pin: Also edit the requirements, for the errors that only a pin cures.
+        deprecated: Also repair deprecations.
     """
     subject = _subject(paths, range, extras, groups, False, flavors, arch, pre)
-    text, diff = _native.compat(subject, output, write, pin)
+    text, diff = _native.compat(subject, output, write, pin, deprecated)
     data = json.loads(text)
     edits = tuple((what, sites) for what, sites in data["edits"])
     pins = tuple(build(Pin, edit) for edit in data["pins"])

@@ -10,7 +10,7 @@ use super::{Status, print, progress_line};
 use crate::archive::Archive;
 use crate::check::baseline::{Choice, can_hold};
 use crate::check::{Checked, Request, check};
-use crate::compat::Change;
+use crate::disk;
 use crate::gpu::{Arch, Declared};
 use crate::installed::Environment;
 use crate::report::check::{Format, write};
@@ -128,7 +128,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
 fn write_baseline(checked: &Checked) -> Result<Status> {
     let Checked { hidden, findings, timeline, .. } = checked;
     let after = hidden.baseline.rewritten(findings, timeline.universe())?.into_bytes();
-    Change::write_all(&[Change { path: hidden.baseline.path.clone(), before: None, after }])?;
+    disk::replace_all([(&*hidden.baseline.path, &*after)])?;
     let (count, path) = (counted(findings.len(), "finding"), shown(&hidden.baseline.path));
     progress_line(&format!("Recorded {count} in {path}."));
     Ok(Status::Clean)

@@ -3,22 +3,27 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::check::Subject;
+use super::signals::HeldSignals;
 use super::{Status, print, print_to};
-use crate::compat::{Change, pins, repair};
+use crate::compat::{Change, Options, repair};
 use crate::report::repair::{write_diff, write_outcome};
 
 #[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub(super) struct Arguments {
     #[command(flatten)]
     subject: Subject,
     /// One module for all adapters [default: those generated before, or `_dsl_compat.py` in each
-    /// top-level package that needs one]
+    /// shipped package that needs one]
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Also repair deprecations
+    #[arg(long)]
+    deprecated: bool,
     /// Also edit the requirements, for the errors that only a pin cures
     #[arg(long)]
     pin: bool,
@@ -31,20 +36,20 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let request = arguments.subject.into();
-    let repair_code = |request| repair(request, arguments.output.as_deref());
-    let repair = if arguments.pin {
-        pins::repair_and_pin(request, &repair_code)
-    } else {
-        repair_code(request)
-    }?;
+    let Arguments { output, deprecated, pin, .. } = arguments;
+    let options = Options { output, deprecated, pin };
+    let repair = repair(&arguments.subject.into(), &options)?;
     if arguments.write {
-        Change::write_all(&repair.changes)?;
-        print(|mut out| write_outcome(&mut out, &repair, true))?;
+        // Ctrl-C waits until no draft is left beside the files.
+        let signals = HeldSignals::hold().context("cannot watch for Ctrl-C")?;
+        let written = Change::write_all(&repair.changes, &|| signals.has_arrived());
+        signals.release();
+        written?;
+        print(|mut out| write_outcome(&mut out, &repair, &options, true))?;
     } else {
         print_to(io::stdout().lock(), |mut out| write_diff(&mut out, &repair.changes))?;
         let mut log = anstream::stderr();
-        let _ = write_outcome(&mut log, &repair, false).and_then(|()| log.flush());
+        let _ = write_outcome(&mut log, &repair, &options, false).and_then(|()| log.flush());
     }
     let has_failed = if arguments.check {
         !repair.changes.is_empty()

@@ -8,6 +8,7 @@ mod diff;
 mod explain;
 mod history;
 mod matrix;
+mod signals;
 mod snapshot;
 mod verify;
 mod wheel;

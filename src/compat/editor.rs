@@ -1,9 +1,12 @@
 //! Changes to one file's text. Whatever they do not touch stays as it is.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+use itertools::Itertools;
 use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextRange, TextSize};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::project::File;
 use crate::syntax::{self, Surroundings};
@@ -11,17 +14,25 @@ use crate::syntax::{self, Surroundings};
 pub(super) type Edit = (TextRange, String);
 
 pub(super) struct Editor<'a> {
-    pub(super) file: &'a File,
+    file: &'a File,
     edits: Vec<Edit>,
-    /// The import statements that have been added, with the local name that each binds.
-    pub(super) added: Vec<(TextSize, String, String)>,
-    /// The import statements that have been changed.
-    pub(super) rewritten: BTreeSet<TextSize>,
+    /// The start and end of each stretch of text that an edit touches. They do not overlap.
+    touched: BTreeMap<TextSize, TextSize>,
+    /// The names that new imports and adapters bind, each with the code that binds it.
+    pub(super) added: FxHashMap<String, String>,
+    /// Where those were put. A name that is imported lazily may be needed in several functions.
+    pub(super) placed: FxHashSet<(String, TextSize)>,
 }
 
 impl<'a> Editor<'a> {
     pub(super) fn new(file: &'a File) -> Self {
-        Self { file, edits: Vec::new(), added: Vec::new(), rewritten: BTreeSet::new() }
+        Self {
+            file,
+            edits: Vec::new(),
+            touched: BTreeMap::new(),
+            added: FxHashMap::default(),
+            placed: FxHashSet::default(),
+        }
     }
 
     pub(super) fn text(&self) -> &'a str {
@@ -31,16 +42,33 @@ impl<'a> Editor<'a> {
     /// Makes all of the edits, or none if one overlaps an earlier one; the next round then sees
     /// to it.
     pub(super) fn apply(&mut self, edits: Vec<Edit>) -> bool {
-        let overlap = |a: TextRange, b: TextRange| a.start() < b.end() && b.start() < a.end();
-        let is_free =
-            edits.iter().all(|(new, _)| self.edits.iter().all(|(old, _)| !overlap(*old, *new)));
-        if is_free {
-            self.edits.extend(edits);
+        if edits.iter().any(|(range, _)| self.is_touched(*range)) {
+            return false;
         }
-        is_free
+        for (range, _) in &edits {
+            // The edits of one repair may overlap one another, as when two neighbours are removed.
+            let mut whole = *range;
+            while let Some(earlier) = self.overlapping(whole) {
+                self.touched.remove(&earlier.start());
+                whole = whole.cover(earlier);
+            }
+            let end = self.touched.entry(whole.start()).or_default();
+            *end = whole.end().max(*end);
+        }
+        self.edits.extend(edits);
+        true
     }
 
-    pub(super) fn finish(mut self) -> Option<(&'a File, String)> {
+    pub(super) fn is_touched(&self, range: TextRange) -> bool {
+        self.overlapping(range).is_some()
+    }
+
+    fn overlapping(&self, range: TextRange) -> Option<TextRange> {
+        let (start, end) = self.touched.range(..range.end()).next_back()?;
+        (range.start() < *end).then(|| TextRange::new(*start, *end))
+    }
+
+    pub(super) fn finish(mut self) -> Option<(PathBuf, String)> {
         self.edits.sort_by_key(|(range, _)| (range.start(), range.end()));
         let (mut text, mut copied) = (String::new(), 0);
         for (range, replacement) in &self.edits {
@@ -49,7 +77,7 @@ impl<'a> Editor<'a> {
             copied = copied.max(range.end().into());
         }
         text.push_str(&self.text()[copied..]);
-        (text != self.text()).then_some((self.file, text))
+        (text != self.text()).then(|| (self.file.path.clone(), text))
     }
 
     pub(super) fn newline(&self) -> &'static str {
@@ -58,7 +86,7 @@ impl<'a> Editor<'a> {
     }
 
     /// The whole lines that hold a range, with the last one's line break.
-    fn lines(&self, range: TextRange) -> TextRange {
+    pub(super) fn lines(&self, range: TextRange) -> TextRange {
         let source = &self.file.source;
         let span = |at: TextSize| source.line_span(source.line_of(at.into()));
         let size = |at: usize| TextSize::try_from(at).unwrap_or_default();
@@ -66,7 +94,7 @@ impl<'a> Editor<'a> {
     }
 
     /// What is before and after a range on its lines.
-    fn margins(&self, range: TextRange) -> (&'a str, &'a str) {
+    pub(super) fn margins(&self, range: TextRange) -> (&'a str, &'a str) {
         let lines = self.lines(range);
         (
             &self.text()[TextRange::new(lines.start(), range.start())],
@@ -74,10 +102,20 @@ impl<'a> Editor<'a> {
         )
     }
 
-    fn has_own_lines(&self, range: TextRange) -> bool {
+    pub(super) fn has_own_lines(&self, range: TextRange) -> bool {
         let (before, after) = self.margins(range);
         let after = after.trim().trim_start_matches(',').trim_start();
         before.trim().is_empty() && (after.is_empty() || after.starts_with('#'))
+    }
+
+    /// Lines of code as they are written in place of a statement, with its indentation.
+    pub(super) fn indented(&self, code: &str, statement: TextRange) -> String {
+        let (indent, newline) = (self.margins(statement).0, self.newline());
+        let mut lines = code.lines();
+        let first = lines.next().unwrap_or("").to_string();
+        lines.fold(first, |text, line| {
+            text + newline + if line.is_empty() { "" } else { indent } + line
+        })
     }
 
     /// A new statement after another, in the same block.
@@ -89,7 +127,11 @@ impl<'a> Editor<'a> {
         let end = after.end() + TextSize::of(rest.trim_end_matches(['\r', '\n']));
         (
             TextRange::empty(end),
-            format!("{}{indent}{statement}", newline.repeat(1 + usize::from(blank_line))),
+            format!(
+                "{}{indent}{}",
+                newline.repeat(1 + usize::from(blank_line)),
+                self.indented(statement, after)
+            ),
         )
     }
 
@@ -116,23 +158,30 @@ impl<'a> Editor<'a> {
         (0..items.len()).filter(|at| is_removed(*at)).map(removal).collect()
     }
 
-    /// Takes out a whole statement, leaving its block valid.
-    pub(super) fn deletion(&self, statement: &Stmt, is_going_too: impl Fn(&Stmt) -> bool) -> Edit {
-        let range = statement.range();
-        let around = Surroundings::of(self.file.body(), range);
-        let parent = around.statements.iter().rev().find(|one| one.range() != range);
-        let block = parent.and_then(|parent| {
-            syntax::blocks(parent)
-                .into_iter()
-                .find(|block| block.iter().any(|one| one.range() == range))
-        });
-        let is_needed =
-            block.is_some_and(|block| block.iter().all(&is_going_too) && block[0].range() == range);
-        if is_needed || !self.has_own_lines(range) {
-            (range, "pass".into())
-        } else {
-            (self.with_spare_blank_line(self.lines(range)), String::new())
+    /// Takes out whole statements, which are in the order of the source, and leaves their blocks valid.
+    pub(super) fn deletions(&self, statements: &[&Stmt]) -> Vec<Edit> {
+        let is_going =
+            |other: &Stmt| statements.binary_search_by_key(&other.start(), Ranged::start).is_ok();
+        let (mut edits, mut lines) = (Vec::new(), Vec::new());
+        for range in statements.iter().map(Ranged::range) {
+            let around = Surroundings::of(self.file.body(), range);
+            let parent = around.statements.iter().rev().find(|outer| outer.range() != range);
+            let mut blocks = parent.into_iter().flat_map(|parent| syntax::blocks(parent));
+            let empties_block = blocks.any(|block| {
+                block.first().is_some_and(|first| first.range() == range)
+                    && block.iter().all(is_going)
+            });
+            if empties_block || !self.has_own_lines(range) {
+                edits.push((range, "pass".into()));
+            } else {
+                lines.push(self.lines(range));
+            }
         }
+        let runs = lines
+            .into_iter()
+            .coalesce(|a, b| if a.end() == b.start() { Ok(a.cover(b)) } else { Err((a, b)) });
+        edits.extend(runs.map(|run| (self.with_spare_blank_line(run), String::new())));
+        edits
     }
 
     /// Lines that were a paragraph of their own take the blank line after them along.
@@ -140,7 +189,8 @@ impl<'a> Editor<'a> {
         let (before, after) =
             (&self.text()[..lines.start().into()], &self.text()[lines.end().into()..]);
         let newline = self.newline();
-        let is_alone = (before.is_empty() || before.ends_with(&newline.repeat(2)))
+        let above = before.strip_suffix(newline).unwrap_or(before);
+        let is_alone = (above.is_empty() || above.ends_with(newline) || above.ends_with(':'))
             && after.starts_with(newline);
         if is_alone { lines.add_end(TextSize::of(newline)) } else { lines }
     }

@@ -5,10 +5,12 @@ use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::editor::{Edit, Editor};
-use super::plan::{Fault, Plan};
+use super::plan::{Fault, Plan, Refusal};
+use super::spelled::first_name;
 use crate::env_set::EnvSet;
+use crate::project::generated::Imported;
 use crate::signatures::{Link, Package};
-use crate::syntax::{self, Nodes, absolute_imports, aliases, bound_name};
+use crate::syntax::{self, Surroundings, absolute_imports, aliases, bound_name};
 
 /// The statement that imports `path` as `local`. Leading dots make it relative.
 pub(super) fn import_statement(path: &str, local: &str) -> String {
@@ -28,139 +30,131 @@ pub(super) fn split_last(path: &str) -> (&str, &str) {
     (if module.trim_matches('.').is_empty() { module } else { &module[..module.len() - 1] }, name)
 }
 
-/// The imports of a scope, also those under `if` and `try`.
-fn imports_in(block: &[Stmt]) -> Vec<&Stmt> {
-    let nested = block.iter().flat_map(|statement| match statement {
-        Stmt::Import(_) | Stmt::ImportFrom(_) => vec![statement],
-        Stmt::If(node) if syntax::is_type_checking(&node.test) => Vec::new(),
-        Stmt::FunctionDef(_) | Stmt::ClassDef(_) => Vec::new(),
-        other => syntax::blocks(other).into_iter().flat_map(imports_in).collect(),
-    });
-    nested.collect()
-}
-
-/// How often the file binds a name, in any scope.
-fn times_bound(nodes: &Nodes, name: &str) -> usize {
-    let by_statement = nodes.statements.iter().map(|statement| match statement {
-        Stmt::FunctionDef(node) => {
-            usize::from(node.name.id == name) + usize::from(node.parameters.includes(name))
-        }
-        Stmt::ClassDef(node) => usize::from(node.name.id == name),
-        other => aliases(other).iter().filter(|alias| bound_name(alias) == name).count(),
-    });
-    let by_expression = nodes.expressions.iter().filter(|expression| match expression {
-        Expr::Name(own) => own.id == name && !own.ctx.is_load(),
-        Expr::Lambda(node) => {
-            node.parameters.as_ref().is_some_and(|parameters| parameters.includes(name))
-        }
-        _ => false,
-    });
-    by_statement.sum::<usize>() + by_expression.count()
-}
-
 impl<'a> Fault<'a> {
     /// The faulty expression, if it is written out as a dotted name.
     pub(super) fn dotted_name(&self) -> Result<&'a Expr, &'static str> {
-        let expression = self.around.expression(0).filter(|one| one.is_attribute_expr());
-        expression.ok_or("the name is computed")
+        let expression = self.around.expression(0).filter(|inner| inner.is_attribute_expr());
+        expression
+            .filter(|inner| inner.end() == self.range.end())
+            .ok_or("the name is not written out here")
     }
 
-    /// The import that the faulty name starts from, if it is in this file.
+    /// The import that the faulty name starts from, if one statement of this file binds it.
     fn origin(&self) -> Option<&'a Stmt> {
-        let mut first = self.around.expression(0)?;
-        while let Expr::Attribute(node) = first {
-            first = &node.value;
-        }
-        let name = first.as_name_expr()?;
-        let binds =
-            |statement: &&Stmt| aliases(statement).iter().any(|alias| name.id == bound_name(alias));
-        let scopes = self.around.scopes(self.file.body());
-        scopes
-            .into_iter()
-            .find_map(|scope| imports_in(scope).into_iter().filter(binds).exactly_one().ok())
+        let name = first_name(self.around.expression(0)?)?;
+        let (body, imports) = (self.file.body(), self.index.imports_of(name));
+        self.around.scopes(body).find_map(|scope| {
+            let (start, end) = (scope.first()?.start(), scope.last()?.end());
+            let within = &imports[imports.partition_point(|import| import.start() < start)
+                ..imports.partition_point(|import| import.start() < end)];
+            let runs_in_scope = |statement: &&&Stmt| {
+                let around = Surroundings::of(scope, statement.range()).statements;
+                around.iter().all(|outer| match outer {
+                    Stmt::If(node) => !syntax::is_type_checking(&node.test),
+                    other => !other.is_function_def_stmt() && !other.is_class_def_stmt(),
+                })
+            };
+            // `import cutlass` and `import cutlass.utils` bind the same name to the same thing.
+            let is_plain =
+                |statement: &&Stmt| statement.is_import_stmt() && self.is_leading(statement);
+            match within.iter().filter(runs_in_scope).copied().collect_vec()[..] {
+                [only] => Some(only),
+                ref several => several.last().copied().filter(|_| several.iter().all(is_plain)),
+            }
+        })
     }
 
-    /// Whether the file cannot be imported without the package anyway.
-    pub(super) fn imports_at_top(&self, package: Package) -> bool {
-        let mut paths = self.file.body().iter().flat_map(absolute_imports);
-        paths.any(|path| Package::from_path(path) == Some(package))
+    pub(super) fn leading_imports(&self) -> &[&'a Stmt] {
+        self.index.leading_imports(self.range.start())
     }
 
-    /// The imports at the top of the file, which have run before the fault does.
-    fn leading_imports(&self) -> impl DoubleEndedIterator<Item = &'a Stmt> + use<'a> {
-        let is_code = |one: &Stmt| {
-            one.is_function_def_stmt()
-                || one.is_class_def_stmt()
-                || one.end() > self.at.site.range.start()
+    fn is_leading(&self, statement: &Stmt) -> bool {
+        self.leading_imports().binary_search_by_key(&statement.start(), Ranged::start).is_ok()
+    }
+
+    /// The statement after which code that imports the packages may go. In a file that imports them
+    /// only lazily or under a guard, that is the import which the faulty name comes from.
+    pub(super) fn anchor(&self, package: Package, prefers_last: bool) -> Result<&'a Stmt, Refusal> {
+        let imports = |statement: &Stmt, wanted: Package| {
+            absolute_imports(statement).any(|path| {
+                Package::from_path(path)
+                    .is_some_and(|found| found == wanted || found == Package::Quack)
+            })
         };
-        let body = self.file.body();
-        body[..body.iter().position(is_code).unwrap_or(body.len())]
-            .iter()
-            .filter(|one| !aliases(one).is_empty())
+        let is_eager = self.leading_imports().iter().any(|statement| imports(statement, package));
+        let last = self.leading_imports().last().copied().filter(|_| is_eager);
+        let origin = self.origin().filter(|origin| imports(origin, package));
+        let anchor = match origin {
+            Some(origin) if self.is_leading(origin) && !prefers_last => Some(origin),
+            _ => last.or(origin),
+        };
+        anchor.ok_or_else(|| {
+            "the file does not import the package itself, so a new import could fail where the file works now".into()
+        })
     }
 }
 
 impl Editor<'_> {
-    /// Imports a name for a fault, and returns what it is called. In a file that imports the DSL
-    /// only lazily or under a guard, the import goes beside that one.
-    pub(super) fn import(
-        &mut self,
-        fault: &Fault,
-        path: &str,
-        is_own: bool,
-    ) -> Result<String, String> {
-        let is_leading =
-            |statement: &&Stmt| fault.leading_imports().any(|one| one.range() == statement.range());
-        let is_eager =
-            fault.imports_at_top(Package::Dsl) && fault.leading_imports().next().is_some();
-        let origin =
-            fault.origin().filter(|origin| if is_leading(origin) { !is_own } else { !is_eager });
-        let after = origin
-            .or_else(|| fault.leading_imports().next_back())
-            .ok_or("the file has no import to put a new one beside")?;
-
-        let nodes = Nodes::of(self.file.body());
+    /// Imports a name after `anchor`, and returns what the file calls it.
+    pub(super) fn import(&mut self, fault: &Fault, anchor: &Stmt, path: &str) -> String {
         let last = split_last(path).1;
-        let qualified = format!(
-            "{}_{}",
-            path.trim_matches(['.', '_']).split('.').next().unwrap_or(""),
-            last.trim_start_matches('_')
-        );
-        let choices = [last.to_string()]
-            .into_iter()
-            .chain(Some(qualified).filter(|_| !last.starts_with('_')))
-            .chain((2..).map(|n| format!("{last}{n}")));
-        for local in choices {
-            let statement = import_statement(path, &local);
-            let is_present = |one: &&Stmt| self.text()[one.range()] == statement;
-            let earlier = self.added.iter().filter(|(.., name)| *name == local).collect_vec();
-            let same = nodes.statements.iter().copied().filter(is_present).collect_vec();
-            let is_clashing = times_bound(&nodes, &local) > same.len()
-                || same.is_empty() && nodes.reads(&local).next().is_some();
-            if is_clashing || earlier.iter().any(|(_, other, _)| *other != statement) {
-                continue;
+        let top = path.trim_matches(['.', '_']).split('.').next().unwrap_or("");
+        let qualified = (!last.starts_with('_')).then(|| format!("{top}_{last}"));
+        let numbered = (2..).map(|number| format!("{last}{number}"));
+        let is_same = |statement: &&Stmt, local: &str| {
+            let mut imported = Imported::all(statement).filter(|name| name.local == local);
+            imported.all(|name| {
+                ".".repeat(name.level as usize) + &name.path == path
+                    && (statement.is_import_from_stmt() || !path.contains('.'))
+            })
+        };
+        let suits = |local: &String| {
+            let imports = fault.index.imports_of(local);
+            let is_bound_to_it = !imports.is_empty()
+                && imports.len() == fault.index.times_bound(local)
+                && imports.iter().all(|statement| is_same(statement, local));
+            match self.added.get(local) {
+                Some(added) => *added == import_statement(path, local),
+                None => fault.index.is_free(local) || is_bound_to_it,
             }
-            if !same.iter().any(is_leading) && !earlier.iter().any(|(at, ..)| *at == after.end()) {
-                let ends_libraries = is_own && is_leading(&after) && !is_first_party(after, path);
-                self.apply(vec![self.insertion(after.range(), &statement, ends_libraries)]);
-                self.added.push((after.end(), statement, local.clone()));
-            }
-            return Ok(local);
+        };
+        let mut choices = [last.to_string()].into_iter().chain(qualified).chain(numbered);
+        let local = choices.find(suits).expect("the numbers do not run out");
+
+        let statement = import_statement(path, &local);
+        let is_in_sight = |earlier: &&Stmt| {
+            // An earlier round put it right after the same anchor.
+            let is_next = earlier.start() > anchor.end()
+                && self.text()[TextRange::new(anchor.end(), earlier.start())].trim().is_empty();
+            fault.is_leading(earlier) || is_next
+        };
+        let imports = fault.index.imports_of(&local);
+        let next = imports.partition_point(|earlier| earlier.start() < anchor.end());
+        let is_imported = imports.first().into_iter().chain(imports.get(next)).any(is_in_sight);
+        self.added.insert(local.clone(), statement.clone());
+        let mut above = fault.leading_imports().iter().map(|import| (local.clone(), import.end()));
+        let is_placed_above = above.any(|place| self.placed.contains(&place));
+        if !is_imported && !is_placed_above && self.placed.insert((local.clone(), anchor.end())) {
+            let is_own = Package::from_path(path).is_none();
+            let starts_group = is_own
+                && fault.is_leading(anchor)
+                && !is_first_party(anchor, path)
+                && self.placed.insert((String::new(), anchor.end()));
+            self.apply(vec![self.insertion(anchor.range(), &statement, starts_group)]);
         }
-        unreachable!("the numbers do not run out")
+        local
     }
 
-    /// Makes an import statement take some of its names from elsewhere: `moves` has an alias's
-    /// position and its new dotted name.
-    pub(super) fn move_imports(&mut self, statement: &Stmt, moves: &[(usize, String)]) -> bool {
+    /// The edits that make an import statement take some of its names from elsewhere. `moves` has
+    /// an alias's position and its new dotted name.
+    pub(super) fn moved_imports(&self, statement: &Stmt, moves: &[(usize, String)]) -> Vec<Edit> {
         let aliases = aliases(statement);
         let homes = moves.iter().map(|(_, path)| split_last(path).0);
         let module = statement.as_import_from_stmt().and_then(|node| node.module.as_ref());
-        let mut edits: Vec<Edit> = Vec::new();
         if let (Some(module), Ok(home), true) =
             (module, homes.dedup().exactly_one(), moves.len() == aliases.len())
         {
-            edits.push((module.range, home.into()));
+            let mut edits = vec![(module.range, home.into())];
             for (alias, (_, path)) in aliases.iter().zip(moves) {
                 let (name, local) = (split_last(path).1, bound_name(alias));
                 edits.push((
@@ -168,11 +162,12 @@ impl Editor<'_> {
                     if name == local { name.into() } else { format!("{name} as {local}") },
                 ));
             }
-            return self.rewritten.insert(statement.start()) && self.apply(edits);
+            return edits;
         }
+        let statements = moves.iter().sorted_by_key(|(_, path)| split_last(path).0);
         let statements =
-            moves.iter().map(|(at, path)| import_statement(path, bound_name(&aliases[*at])));
-        let mut statements = statements.coalesce(|first, next| {
+            statements.map(|(at, path)| import_statement(path, bound_name(&aliases[*at])));
+        let statements = statements.coalesce(|first, next| {
             match (first.split_once(" import "), next.split_once(" import ")) {
                 (Some((home, _)), Some((same, name))) if home == same => {
                     Ok(format!("{first}, {name}"))
@@ -180,15 +175,28 @@ impl Editor<'_> {
                 _ => Err((first, next)),
             }
         });
-        if moves.len() == aliases.len() {
-            edits.extend(statements.next().map(|first| (statement.range(), first)));
+        let positions = moves.iter().map(|(at, _)| *at).collect_vec();
+        self.replaced_imports(statement, &positions, statements)
+    }
+
+    /// The edits that take some names out of an import statement, and bind them by other code.
+    pub(super) fn replaced_imports(
+        &self,
+        statement: &Stmt,
+        positions: &[usize],
+        mut code: impl Iterator<Item = String>,
+    ) -> Vec<Edit> {
+        let ranges = aliases(statement).iter().map(Ranged::range).collect_vec();
+        let mut edits = if positions.len() == ranges.len() {
+            Vec::from_iter(
+                code.next()
+                    .map(|first| (statement.range(), self.indented(&first, statement.range()))),
+            )
         } else {
-            let ranges = aliases.iter().map(Ranged::range).collect_vec();
-            edits.extend(self.removals(&ranges, |at| moves.iter().any(|(moved, _)| *moved == at)));
-        }
-        edits.extend(statements.map(|new| self.insertion(statement.range(), &new, false)));
-        // The statement's first fault has seen to all of them.
-        self.rewritten.insert(statement.start()) && self.apply(edits)
+            self.removals(&ranges, |at| positions.contains(&at))
+        };
+        edits.extend(code.map(|new| self.insertion(statement.range(), &new, false)));
+        edits
     }
 }
 
@@ -204,33 +212,19 @@ fn is_first_party(statement: &Stmt, own_path: &str) -> bool {
 }
 
 impl<'a> Plan<'a> {
-    /// The expression to replace, and what to write there in order to reach `path`.
-    pub(super) fn spell(
-        &mut self,
-        fault: &Fault<'a>,
-        path: &str,
-    ) -> Result<(TextRange, String), String> {
-        let expression = fault.dotted_name()?;
-        let nodes = Nodes::of(fault.file.body());
-        let mut starts = self.own_prefixes(fault, expression);
+    /// What to write in place of the faulty name in order to reach `path`.
+    pub(super) fn spell(&mut self, fault: &Fault<'a>, path: &str) -> Result<String, Refusal> {
+        let mut starts = self.own_prefixes(fault);
         for statement in fault.leading_imports() {
-            let from = statement
-                .as_import_from_stmt()
-                .map(|node| node.module.as_ref().filter(|_| node.level == 0));
-            for alias in aliases(statement) {
-                let local = bound_name(alias);
-                let imported = match from {
-                    Some(module) => module.map(|module| format!("{module}.{}", alias.name)),
-                    None => {
-                        Some(if alias.asname.is_some() { &alias.name } else { local }.to_string())
-                    }
-                };
-                let is_sure = |imported: &String| {
-                    Package::from_path(imported).is_some()
-                        && (imported == local || times_bound(&nodes, local) == 1)
-                };
-                starts
-                    .extend(imported.filter(is_sure).map(|imported| (imported, local.to_string())));
+            for (alias, imported) in aliases(statement).iter().zip(Imported::all(statement)) {
+                let is_whole = statement.is_import_from_stmt() || alias.asname.is_some();
+                let bound = if is_whole { &imported.path } else { imported.local };
+                let imports = fault.index.imports_of(imported.local);
+                let is_unambiguous = fault.index.times_bound(imported.local)
+                    == if is_whole { 1 } else { imports.len() };
+                if imported.level == 0 && Package::from_path(bound).is_some() && is_unambiguous {
+                    starts.push((bound.to_string(), imported.local.to_string()));
+                }
             }
         }
         let spellings = starts.iter().filter_map(|(start, text)| {
@@ -240,28 +234,35 @@ impl<'a> Plan<'a> {
             self.is_loaded(start, rest, &fault.needed).then(|| format!("{text}{rest}"))
         });
         if let Some(shortest) = spellings.min_by_key(|text| text.matches('.').count()) {
-            return Ok((expression.range(), shortest));
+            return Ok(shortest);
         }
         let (module, inner) = self.timeline.module_of(self.timeline.dotted(path));
         let (top, rest) = inner
             .split_once('.')
             .map_or((&*inner, String::new()), |(top, rest)| (top, format!(".{rest}")));
         let target = format!("{module}.{top}");
-        if !self
-            .checked
-            .repairable()
-            .is_subset(&self.timeline[self.timeline.dotted(&target)].present)
-        {
+        let (symbol, anchor) = (
+            self.timeline.dotted(&target),
+            fault.anchor(Package::from_path(path).unwrap_or(Package::Dsl), false)?,
+        );
+        if !self.coverage.required(self.checked, symbol).is_subset(&self.timeline[symbol].present) {
             return Err(format!(
                 "`{path}` would do, but importing it would fail in other releases"
             ));
         }
-        Ok((expression.range(), self.editor(fault.module).import(fault, &target, false)? + &rest))
+        // An operation of MLIR is known to the DSL's preprocessor by its dialect, as in `llvm.add`.
+        let (target, rest) = if module.contains("._mlir.dialects.") {
+            (module, format!(".{inner}"))
+        } else {
+            (target, rest)
+        };
+        Ok(self.editor(fault.module).import(fault, anchor, &target) + &rest)
     }
 
     /// The shorter dotted names within the faulty one, as paths and as they are written.
-    fn own_prefixes(&self, fault: &Fault, expression: &Expr) -> Vec<(String, String)> {
-        let (mut prefixes, mut expression, mut symbol) = (Vec::new(), expression, fault.at.symbol);
+    fn own_prefixes(&self, fault: &Fault) -> Vec<(String, String)> {
+        let Ok(mut expression) = fault.dotted_name() else { return Vec::new() };
+        let (mut prefixes, mut symbol) = (Vec::new(), fault.symbol);
         while let (Expr::Attribute(node), Some((parent, Link::Attribute(_) | Link::Submodule(_)))) =
             (expression, &self.timeline[symbol].parent)
         {

@@ -1,37 +1,53 @@
 //! Turns findings into edits and adapters.
 //!
-//! Each round checks the project as edited so far, in memory, and repairs what it finds. So one
-//! repair may uncover the next, and the last round is the proof that the result checks.
+//! | Part | Job |
+//! |---|---|
+//! | [`rounds`] | Checks, repairs and checks again, in memory, until nothing more changes |
+//! | [`plan`], [`repairs`] | One round: the edits for each finding |
+//! | [`adapters`] | The code that bridges releases, in a generated module or in the file itself |
+//! | [`placement`] | Which of those two a file gets |
+//! | [`coverage`], [`reliance`] | What must keep working: which releases, and which other files |
+//! | [`pins`] | Narrows the requirements, for what no edit repairs |
+//! | [`files`] | Writes the result, without losing anything |
 
-mod adapter;
-mod calls;
-mod convention;
+mod adapters;
+mod coverage;
 mod editor;
 mod files;
 mod imports;
-mod module;
-mod names;
+mod index;
 pub(crate) mod pins;
 mod placement;
 mod plan;
-mod render;
-mod strings;
+mod reliance;
+mod repairs;
+mod rounds;
+mod spelled;
 mod unused;
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use itertools::Itertools;
 
 pub(crate) use files::Change;
 
-use self::placement::Modules;
-use self::plan::Plan;
+use self::files::SavedMeanwhile;
 use crate::archive::Archive;
-use crate::check::{Checked, Request, check};
+use crate::check::{Checked, Request};
+use crate::finding::Finding;
 
-/// A repair needs a round only for what an earlier one uncovered.
-const ROUND_LIMIT: usize = 12;
+/// How often a repair starts again because a file was saved while it was being worked out.
+const RETRIES: usize = 2;
+
+pub(crate) struct Options {
+    /// One module for all adapters.
+    pub(crate) output: Option<PathBuf>,
+    /// Repair deprecations too, even where they are only warnings.
+    pub(crate) deprecated: bool,
+    /// Narrow the requirements, for the errors that are left.
+    pub(crate) pin: bool,
+}
 
 pub(crate) struct Repair {
     pub(crate) changes: Vec<Change>,
@@ -42,88 +58,35 @@ pub(crate) struct Repair {
     pub(crate) had_errors: bool,
     /// The check of the repaired project.
     pub(crate) after: Checked,
-    /// For each error that is left, by its index, why.
-    pub(crate) refusals: Vec<(usize, String)>,
+    /// For each finding that was to be repaired and is left, by its index, why.
+    pub(crate) refusals: BTreeMap<usize, String>,
     /// What `--pin` did to the requirements.
     pub(crate) pins: pins::Pins,
 }
 
-pub(crate) fn repair(mut request: Request, output: Option<&Path>) -> Result<Repair> {
+impl Options {
+    pub(crate) fn wants(&self, finding: &Finding) -> bool {
+        finding.is_error() || self.deprecated && finding.rule == "deprecated"
+    }
+}
+
+/// Works out the repair, and writes nothing.
+pub(crate) fn repair(request: &Request, options: &Options) -> Result<Repair> {
     if request.paths.iter().any(|path| Archive::has_extension(path) && path.is_file()) {
         bail!("a wheel cannot be repaired; name the sources that it was built from");
     }
-    let mut checked = check(&request)?;
-    let had_errors = checked.has_errors();
-    let mut modules = Modules::find(&checked, output)?;
-    let overlooked = modules.all().filter_map(|module| module.overlooked()).collect_vec();
-    if !overlooked.is_empty() {
-        request.edited.extend(overlooked);
-        checked = check(&request)?;
-        modules = Modules::find(&checked, output)?;
+    let repair_code = |request: Request| {
+        for _ in 0..RETRIES {
+            match rounds::settle(&request, options) {
+                Err(error) if error.is::<SavedMeanwhile>() => {}
+                outcome => return outcome,
+            }
+        }
+        rounds::settle(&request, options)
+    };
+    if options.pin {
+        pins::repair_and_pin(request.clone(), &repair_code)
+    } else {
+        repair_code(request.clone())
     }
-    let mut remarks = modules.all().flat_map(|module| module.prune(&checked)).collect_vec();
-    let mut done = Vec::new();
-    let mut originals: Vec<(PathBuf, String)> = Vec::new();
-
-    for _ in 0..ROUND_LIMIT {
-        let mut plan = Plan::new(&checked, &mut modules);
-        let refusals = plan.repair_all();
-        done.append(&mut plan.done);
-        let mut edited = plan.finish();
-        if edited.is_empty() {
-            edited = unused::remove_imports(&checked, &originals);
-        }
-        for (file, _) in edited.iter().filter(|(file, _)| !request.edited.contains_key(&file.path))
-        {
-            originals.push((file.path.clone(), file.source.text.clone()));
-        }
-        let mut texts =
-            edited.into_iter().map(|(file, text)| (file.path.clone(), text)).collect_vec();
-        for module in modules.all() {
-            texts.extend(module.refresh(&checked)?);
-        }
-
-        if texts.is_empty() {
-            remarks.extend(modules.all().flat_map(|module| module.needless(&checked)));
-            let changes = request
-                .edited
-                .iter()
-                .map(|(path, text)| Change::new(path, text))
-                .flatten_ok()
-                .try_collect()?;
-            let done = done
-                .into_iter()
-                .sorted()
-                .dedup_with_count()
-                .map(|(count, what)| (what, count))
-                .collect();
-            let pins = pins::Pins::default();
-            return Ok(Repair {
-                changes,
-                done,
-                remarks,
-                had_errors,
-                after: checked,
-                refusals,
-                pins,
-            });
-        }
-        request.edited.extend(texts);
-        checked = check(&request)?;
-        let mut edited = checked
-            .project
-            .files()
-            .map(|(_, file)| file)
-            .filter(|file| request.edited.contains_key(&file.path));
-        if let Some(file) = edited.find(|file| file.problem.is_some()) {
-            bail!(
-                "a repair would leave {} unreadable, so nothing was changed; please report this",
-                file.source.path
-            );
-        }
-    }
-    bail!(
-        "the repairs did not settle in {ROUND_LIMIT} rounds, so nothing was changed; please \
-         report this"
-    )
 }

@@ -1,189 +1,307 @@
-//! One round of repairs: hands each error to the planner for its kind.
+//! One round of repairs: hands each finding to the repair for its kind.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
+use std::path::PathBuf;
+use std::rc::Rc;
 
 use itertools::Itertools;
-use ruff_text_size::{TextRange, TextSize};
-use rustc_hash::FxHashMap;
+use ruff_text_size::TextRange;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::adapter::Adapter;
+use super::adapters::{Adapter, Resolved};
+use super::coverage::Coverage;
 use super::editor::{Edit, Editor};
+use super::files::foreign_owner;
+use super::index::FileIndex;
 use super::placement::Modules;
-use super::strings;
+use super::reliance::Reliance;
+use super::rounds::{Holds, Progress};
 use crate::analysis::{Call, Use, UseKind};
 use crate::check::Checked;
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::project::{File, ModuleId};
-use crate::signatures::{Package, SymbolId, Timeline};
+use crate::signatures::{Key, SymbolId, Timeline};
+use crate::source::Location;
 use crate::syntax::Surroundings;
 
-/// An error says why nothing can be done.
-pub(super) type Outcome = Result<(), String>;
+/// Why something is left as it is, in words for the user.
+pub(super) type Refusal = String;
+pub(super) type Outcome = Result<(), Refusal>;
 
 pub(super) struct Plan<'a> {
     pub(super) checked: &'a Checked,
     pub(super) timeline: &'a Timeline,
+    pub(super) coverage: &'a Coverage,
+    pub(super) reliance: Reliance<'a>,
     pub(super) modules: &'a mut Modules,
-    /// A sentence for each site that was repaired.
-    pub(super) done: Vec<String>,
+    pub(super) holds: &'a mut Holds,
+    pub(super) progress: &'a mut Progress,
+    /// The deprecated names that are to be replaced, each with a file that has a finding for it.
+    pub(super) deprecated: FxHashSet<(ModuleId, &'a str)>,
+    /// The uses of the packages in each file.
+    pub(super) uses: BTreeMap<ModuleId, Vec<&'a Use>>,
+    /// The names in the packages that the project assigns where they exist.
+    pub(super) patched: FxHashSet<&'a str>,
     editors: BTreeMap<ModuleId, Editor<'a>>,
-    /// By where they end, which is the same for a dotted name and for a call of it.
-    uses: FxHashMap<(ModuleId, TextSize), Vec<&'a Use>>,
-    uses_by_module: FxHashMap<ModuleId, Vec<&'a Use>>,
+    indexes: FxHashMap<ModuleId, Result<Rc<FileIndex<'a>>, Refusal>>,
+    // Many sites ask the same questions, and each is answered once.
+    resolved: FxHashMap<Adapter, Result<Rc<Resolved>, Refusal>>,
+    substitutes: FxHashMap<(SymbolId, EnvSet), Result<Vec<SymbolId>, Refusal>>,
+    pub(super) replaced_members: FxHashMap<(ModuleId, SymbolId), bool>,
+    pub(super) moved_names: FxHashMap<(Option<ModuleId>, &'a str), Outcome>,
+    pub(super) made_classes: FxHashMap<Key, bool>,
+    pub(super) version_tests: FxHashSet<(ModuleId, TextRange)>,
 }
 
-/// A use that must be made to work.
+/// A use of the packages that must be made to work.
+#[derive(Clone)]
 pub(super) struct Fault<'a> {
-    pub(super) at: &'a Use,
+    pub(super) symbol: SymbolId,
+    /// The dotted name, or the name in an import statement.
+    pub(super) range: TextRange,
     pub(super) module: ModuleId,
     pub(super) file: &'a File,
-    pub(super) around: Surroundings<'a>,
-    /// Where it can run, leaving aside where quack itself is broken.
+    pub(super) index: Rc<FileIndex<'a>>,
+    pub(super) around: Rc<Surroundings<'a>>,
+    /// Where the line can run and must work after the repair.
     pub(super) needed: EnvSet,
+    /// Where the file must keep working, whether or not this line runs there.
+    pub(super) kept: EnvSet,
+}
+
+impl<'a> Fault<'a> {
+    /// The call of the dotted name at `callee`, if that name stands for one thing.
+    pub(super) fn call_at(&self, callee: TextRange) -> Option<(SymbolId, &'a Call)> {
+        let calls =
+            self.index.uses_at(callee).iter().filter_map(|at| Some((at.symbol, at.call()?)));
+        calls.dedup().exactly_one().ok()
+    }
+
+    /// The fault of another name in the same file, which must work wherever this one must.
+    pub(super) fn at(&self, symbol: SymbolId, range: TextRange) -> Self {
+        Self {
+            symbol,
+            range,
+            around: Surroundings::of(self.file.body(), range).into(),
+            ..self.clone()
+        }
+    }
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn new(checked: &'a Checked, modules: &'a mut Modules) -> Self {
-        let mut uses: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        let mut uses_by_module: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for at in &checked.analysis.record.uses {
-            let module = at.site.node.module;
-            uses.entry((module, at.site.range.end())).or_default().push(at);
-            uses_by_module.entry(module).or_default().push(at);
-        }
+    pub(super) fn new(
+        checked: &'a Checked,
+        coverage: &'a Coverage,
+        modules: &'a mut Modules,
+        holds: &'a mut Holds,
+        progress: &'a mut Progress,
+    ) -> Self {
+        let uses = checked.analysis.record.uses.iter().into_group_map_by(|at| at.site.node.module);
+        let patches = uses.values().flatten().filter(|at| {
+            let reach = || checked.analysis.reach.of(&at.site).possible;
+            matches!(at.kind, UseKind::Patch)
+                && reach().intersects(&checked.timeline[at.symbol].present)
+        });
         Self {
+            patched: patches.map(|at| checked.timeline[at.symbol].path.as_str()).collect(),
             checked,
             timeline: &checked.timeline,
+            coverage,
+            reliance: Reliance::new(checked),
             modules,
-            done: Vec::new(),
+            holds,
+            progress,
+            deprecated: FxHashSet::default(),
+            uses: uses.into_iter().collect(),
             editors: BTreeMap::new(),
-            uses,
-            uses_by_module,
+            indexes: FxHashMap::default(),
+            resolved: FxHashMap::default(),
+            substitutes: FxHashMap::default(),
+            replaced_members: FxHashMap::default(),
+            moved_names: FxHashMap::default(),
+            made_classes: FxHashMap::default(),
+            version_tests: FxHashSet::default(),
         }
     }
 
-    /// Returns the errors that it leaves, by index, with the reason.
-    pub(super) fn repair_all(&mut self) -> Vec<(usize, String)> {
-        let checked = self.checked;
+    /// Returns the wanted findings that it leaves, by index, with the reason.
+    pub(super) fn repair_all(
+        &mut self,
+        is_wanted: impl Fn(&Finding) -> bool,
+    ) -> BTreeMap<usize, Refusal> {
+        let project = &self.checked.project;
         let files: FxHashMap<&str, ModuleId> =
-            checked.project.files().map(|(id, file)| (&*file.source.path, id)).collect();
-        let errors = checked.findings.iter().enumerate().filter(|(_, finding)| finding.is_error());
-        let sites = errors.chunk_by(|(_, finding)| {
-            (&finding.location.source.path, finding.location.range, finding.rule)
-        });
-        let mut refusals = Vec::new();
-        for ((path, ..), findings) in &sites {
-            let findings = findings.collect_vec();
-            if let Err(why) = self.repair(files.get(path.as_str()).copied(), findings[0].1) {
-                refusals.extend(findings.iter().map(|(index, _)| (*index, why.clone())));
+            project.files().map(|(id, file)| (&*file.source.path, id)).collect();
+        let (mut wanted, mut refusals) = (Vec::new(), BTreeMap::new());
+        for (index, finding) in
+            self.checked.findings.iter().enumerate().filter(|(_, finding)| is_wanted(finding))
+        {
+            match files.get(finding.location.source.path.as_str()) {
+                Some(module) => wanted.push((index, *module, finding)),
+                None => drop(refusals.insert(index, by_hand(finding))),
             }
         }
+        // A library goes first, so that its tests find its module in place.
+        wanted.sort_by_key(|(_, id, _)| project.is_auxiliary(*id) || !project.is_in_package(*id));
+        let deprecated = wanted.iter().filter(|(.., finding)| finding.rule == "deprecated");
+        self.deprecated =
+            deprecated.map(|(_, module, finding)| (*module, &*finding.symbol)).collect();
+        for (_, module, finding) in
+            wanted.iter().filter(|(.., finding)| finding.rule != "deprecated")
+        {
+            self.remove_version_test(*module, finding);
+        }
+        let sites = wanted.iter().chunk_by(|(_, module, it)| (*module, it.location.range, it.rule));
+        for ((module, ..), findings) in &sites {
+            let findings = findings.collect_vec();
+            if let Err(why) = self.repair(module, findings[0].2) {
+                refusals.extend(findings.iter().map(|(index, ..)| (*index, why.clone())));
+            }
+        }
+        self.move_classes_together();
         refusals
     }
 
-    fn repair(&mut self, module: Option<ModuleId>, finding: &Finding) -> Outcome {
-        let wants_call = match finding.rule {
-            "bad-call" | "bad-method-call" | "bad-argument" => true,
-            "missing-module" | "missing-name" => false,
+    fn repair(&mut self, module: ModuleId, finding: &'a Finding) -> Outcome {
+        match finding.rule {
+            "bad-call" | "bad-method-call" | "bad-argument" | "missing-module" | "missing-name" => {
+            }
+            "deprecated" => return self.repair_deprecation(module, finding),
             "broken-dependency" => return Err("the fault is in quack".into()),
             "missing-member" => {
                 return Err("the object has nothing that is known to take its place".into());
             }
-            _ => return Err(finding.help.clone().unwrap_or("it needs an edit by hand".into())),
-        };
-        let module =
-            module.filter(|module| !self.modules.includes(self.checked.project.file(*module)));
-        let module = module.ok_or("no adapter can cover this any more")?;
-        let is_meant = |at: &&Use| match at.kind {
-            UseKind::Call(_) => wants_call,
-            UseKind::Import | UseKind::Read | UseKind::Annotation { .. } => !wants_call,
-            _ => false,
-        };
-        let here = self.uses_at(module, finding.location.range).filter(is_meant).collect_vec();
-        let at = here
-            .iter()
-            .find(|at| self.timeline[at.symbol].path == finding.symbol)
-            .ok_or("it needs an edit by hand")?;
-        if here
-            .iter()
-            .any(|other| other.symbol != at.symbol && !matches!(other.kind, UseKind::Import))
-        {
-            return Err("the name stands for several things here".into());
+            _ => return Err(by_hand(finding)),
         }
-
-        let reached = here
-            .iter()
-            .filter(|other| other.symbol == at.symbol)
-            .map(|other| self.checked.analysis.reach.of(&other.site).possible);
-        let in_range = self.checked.repairable() & &self.checked.scopes.at(&finding.location).envs;
-        let needed = reached.fold(EnvSet::EMPTY, |all, envs| all | &envs) & &in_range;
-        if !needed.intersects(&finding.environments) {
+        let at = self.use_behind(module, finding)?;
+        let fault = self.fault(at)?;
+        if !fault.needed.intersects(&finding.environments) {
             return Err("it breaks only where quack cannot be imported".into());
+        } else if self.editor(module).is_touched(fault.range) {
+            return Ok(());
         }
-        let file = self.checked.project.file(module);
-        let fault = Fault {
-            at,
-            module,
-            file,
-            around: Surroundings::of(file.body(), at.site.range),
-            needed,
-        };
         match &at.kind {
+            UseKind::KernelKeyword(keyword) => self.repair_kernel_keyword(&fault, keyword),
             UseKind::Call(call) if finding.rule == "bad-argument" => {
                 self.repair_arguments(&fault, call)
             }
             UseKind::Call(call) => self.repair_call(&fault, call),
-            _ => match self.members_as_strings(&fault) {
-                Some(edits) => {
-                    self.commit(&fault, edits, strings::DONE.into());
-                    Ok(())
-                }
-                None => self.repair_name(&fault),
-            },
+            _ => self.repair_missing_name(&fault),
         }
+    }
+
+    /// The use that an error is about.
+    pub(super) fn use_behind(
+        &mut self,
+        module: ModuleId,
+        finding: &Finding,
+    ) -> Result<&'a Use, Refusal> {
+        let is_meant = |at: &&Use| match at.kind {
+            UseKind::KernelKeyword(_) => finding.rule == "bad-method-call",
+            UseKind::Call(_) => !finding.rule.starts_with("missing-"),
+            UseKind::Import | UseKind::Read | UseKind::Annotation { .. } => {
+                finding.rule.starts_with("missing-")
+            }
+            _ => false,
+        };
+        let index = self.index(module)?;
+        let here =
+            index.uses_at(finding.location.range).iter().copied().filter(is_meant).collect_vec();
+        let is_it = |at: &&&Use| {
+            self.timeline[at.symbol].path == finding.symbol
+                || matches!(at.kind, UseKind::KernelKeyword(_))
+        };
+        here.iter().find(is_it).copied().ok_or_else(|| by_hand(finding))
+    }
+
+    pub(super) fn fault(&mut self, at: &'a Use) -> Result<Fault<'a>, Refusal> {
+        let (module, range) = (at.site.node.module, at.site.range);
+        let (index, file) = (self.index(module)?, self.checked.project.file(module));
+        let alike = index
+            .uses_at(range)
+            .iter()
+            .filter(|other| discriminant(&other.kind) == discriminant(&at.kind));
+        let (same, others): (Vec<&Use>, Vec<&Use>) =
+            alike.partition(|other| other.symbol == at.symbol);
+        // A module's import also imports each of the packages above it.
+        if !others.is_empty() && !matches!(at.kind, UseKind::Import) {
+            return Err("the name stands for several things here".into());
+        }
+        let scope = self.checked.scopes.at(&Location::new(&file.source, range));
+        let kept = self.coverage.kept(self.checked, scope);
+        let mut working = self.timeline[at.symbol].present.clone();
+        if let Some(call) = at.call() {
+            working -= &self.timeline.rejecting(at.symbol, &call.shape);
+        }
+        let must_work = (self.checked.repairable() & &scope.envs) | &(working & &kept);
+        let reached = same.iter().fold(EnvSet::EMPTY, |all, other| all | &self.reach(other));
+        let around = Surroundings::of(file.body(), range).into();
+        Ok(Fault {
+            symbol: at.symbol,
+            range,
+            module,
+            file,
+            index,
+            around,
+            needed: reached & &must_work,
+            kept,
+        })
+    }
+
+    pub(super) fn reach(&self, at: &Use) -> EnvSet {
+        self.checked.analysis.reach.of(&at.site).possible
+    }
+
+    /// Fails for a file that may not be edited.
+    pub(super) fn index(&mut self, module: ModuleId) -> Result<Rc<FileIndex<'a>>, Refusal> {
+        if !self.indexes.contains_key(&module) {
+            let file = self.checked.project.file(module);
+            let uses = self.uses.get(&module).cloned().unwrap_or_default();
+            let index =
+                self.objection(file).map_or_else(|| Ok(FileIndex::new(file, uses).into()), Err);
+            self.indexes.insert(module, index);
+        }
+        self.indexes[&module].clone()
+    }
+
+    fn objection(&self, file: &File) -> Option<Refusal> {
+        if !file.is_reported {
+            Some("the file is not among those that were asked about".into())
+        } else if file.is_generated() {
+            let frozen = self.modules.get(&file.path).and_then(|module| module.frozen());
+            Some(frozen.map_or("no adapter can cover this any more".into(), |why| {
+                format!("the module is left as it is, because {why}")
+            }))
+        } else {
+            self.holds
+                .files
+                .get(&file.path)
+                .cloned()
+                .or_else(|| foreign_owner(self.checked, &file.path))
+        }
+    }
+
+    pub(super) fn resolve(&mut self, adapter: &Adapter) -> Result<Rc<Resolved>, Refusal> {
+        let resolve = || adapter.resolve(self.checked, self.coverage).map(Rc::new);
+        self.resolved.entry(adapter.clone()).or_insert_with(resolve).clone()
+    }
+
+    pub(super) fn substitutes(
+        &mut self,
+        old: SymbolId,
+        envs: &EnvSet,
+    ) -> Result<Vec<SymbolId>, Refusal> {
+        let find = || self.timeline.substitutes(old, envs);
+        self.substitutes.entry((old, envs.clone())).or_insert_with(find).clone()
     }
 
     /// Makes the edits, and notes `what` they do. If others are in their way, the next round will.
     pub(super) fn commit(&mut self, fault: &Fault, edits: Vec<Edit>, what: String) {
         if self.editor(fault.module).apply(edits) {
-            self.done.push(what);
+            self.progress.done.push(what);
         }
-    }
-
-    /// Puts an adapter where the faulty file can import it, and returns its name.
-    pub(super) fn adapt(&mut self, fault: &Fault, adapter: Adapter) -> Result<String, String> {
-        let project = &self.checked.project;
-        let is_required = fault.imports_at_top(Package::Quack)
-            && self.checked.scopes.iter().all(|scope| scope.range.always_requires(Package::Quack));
-        if Package::from_path(&adapter.path) == Some(Package::Quack) && !is_required {
-            return Err(
-                "quack is optional here, and an adapter would import it for every file".into()
-            );
-        }
-        self.modules.check_access(project, fault)?;
-        Ok(self.modules.serving(project, fault.module).add(adapter))
-    }
-
-    pub(super) fn uses_in(&self, module: ModuleId) -> impl Iterator<Item = &'a Use> {
-        self.uses_by_module.get(&module).into_iter().flatten().copied()
-    }
-
-    pub(super) fn uses_at(
-        &self,
-        module: ModuleId,
-        range: TextRange,
-    ) -> impl Iterator<Item = &'a Use> {
-        self.uses.get(&(module, range.end())).into_iter().flatten().copied()
-    }
-
-    pub(super) fn call_at(
-        &self,
-        module: ModuleId,
-        callee: TextRange,
-    ) -> Option<(SymbolId, &'a Call)> {
-        let calls = self.uses_at(module, callee).filter_map(|at| Some((at.symbol, at.call()?)));
-        calls.exactly_one().ok()
     }
 
     pub(super) fn editor(&mut self, module: ModuleId) -> &mut Editor<'a> {
@@ -192,7 +310,11 @@ impl<'a> Plan<'a> {
     }
 
     /// The new text of each file that changes.
-    pub(super) fn finish(self) -> Vec<(&'a File, String)> {
+    pub(super) fn finish(self) -> Vec<(PathBuf, String)> {
         self.editors.into_values().filter_map(Editor::finish).collect()
     }
+}
+
+fn by_hand(finding: &Finding) -> Refusal {
+    finding.help.clone().unwrap_or("it needs an edit by hand".into())
 }

@@ -1,78 +1,125 @@
 //! Removes the imports that the repairs have left without a use.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
 use ruff_python_ast::{Alias, Stmt};
-use ruff_text_size::Ranged;
+use ruff_text_size::{Ranged, TextRange};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::editor::Editor;
-use crate::check::Checked;
+use super::reliance::Reliance;
+use crate::analysis::UseKind;
 use crate::config::directive;
-use crate::project::File;
+use crate::project::ModuleId;
+use crate::signatures::SymbolId;
 use crate::syntax::{self, Nodes, aliases, bound_name};
 
+/// The symbols that the import of each dotted name loads, by its file and range.
+type Loaded = FxHashMap<(ModuleId, TextRange), Vec<SymbolId>>;
+
+/// `originals` has the text that each edited file started with.
+pub(super) fn remove_imports(
+    reliance: &Reliance,
+    originals: &BTreeMap<PathBuf, String>,
+) -> Vec<(PathBuf, String)> {
+    let checked = reliance.checked;
+    let imports =
+        checked.analysis.record.uses.iter().filter(|at| matches!(at.kind, UseKind::Import));
+    let loaded = imports.map(|at| ((at.site.node.module, at.site.range), at.symbol));
+    let loaded: Loaded = loaded.into_group_map().into_iter().collect();
+    let edited = checked.project.files().filter(|(_, file)| !file.is_generated());
+    edited
+        .filter_map(|(id, file)| remove_from(reliance, id, originals.get(&file.path)?, &loaded))
+        .collect()
+}
+
+fn remove_from(
+    reliance: &Reliance,
+    module: ModuleId,
+    original: &str,
+    loaded: &Loaded,
+) -> Option<(PathBuf, String)> {
+    let (checked, file) = (reliance.checked, reliance.checked.project.file(module));
+    let original = syntax::parse(original, directive::MARK).ok()?;
+    let (before, now) = (Nodes::of(&original.body), Nodes::of(file.body()));
+    let (was_used, is_used) = (used_names(&before), used_names(&now));
+    let old_aliases = || before.statements.iter().flat_map(|statement| aliases(statement));
+    let was_imported: FxHashSet<&str> = old_aliases().map(bound_name).collect();
+    let plain = old_aliases().filter(|alias| alias.asname.is_none());
+    let had_import: FxHashSet<&str> = plain.map(|alias| alias.name.as_str()).collect();
+    let loads_for_others = |range: TextRange| {
+        let mut symbols = loaded.get(&(module, range)).into_iter().flatten();
+        // Nothing can count on an import that fails.
+        symbols.clone().all(|symbol| !checked.timeline[*symbol].absent.intersects(&checked.envs))
+            && symbols.any(|symbol| reliance.counts_on_import(module, *symbol))
+    };
+    let is_spare = |statement: &Stmt, alias: &Alias| {
+        let name = bound_name(alias);
+        // An earlier round added `import cutlass.utils` for a use that has moved since.
+        if alias.name.contains('.')
+            && alias.asname.is_none()
+            && !had_import.contains(alias.name.as_str())
+        {
+            return !loads_for_others(alias.name.range) && was_imported.contains(name);
+        }
+        let was_idle = was_imported.contains(name) && !was_used.contains(name);
+        let is_offered = file.is_init && !name.starts_with('_') && statement.is_import_from_stmt();
+        // Of the names from a module that others count on being loaded, the first stays to load it.
+        let source = statement.as_import_from_stmt().and_then(|node| node.module.as_ref());
+        let is_last_hold = || {
+            aliases(statement)[0].range == alias.range
+                && source.is_some_and(|path| loads_for_others(path.range))
+                && aliases(statement).iter().all(|other| !is_used.contains(bound_name(other)))
+        };
+        name != "*"
+            && !is_used.contains(name)
+            && !was_idle
+            && !is_offered
+            && !loads_for_others(alias.name.range)
+            && !is_last_hold()
+            && !reliance.is_used_elsewhere(module, name)
+    };
+    let is_all_spare = |statement: &Stmt| {
+        !aliases(statement).is_empty()
+            && aliases(statement).iter().all(|alias| is_spare(statement, alias))
+    };
+
+    // An import under `try` may be there to see whether it fails.
+    let tries = now.statements.iter().filter_map(|statement| statement.as_try_stmt());
+    let guarded: FxHashSet<TextRange> =
+        tries.flat_map(|node| &node.body).map(Ranged::range).collect();
+    let imports = now.statements.iter().filter(|statement| {
+        !aliases(statement).is_empty() && !guarded.contains(&statement.range())
+    });
+    let (spare, others): (Vec<&Stmt>, Vec<&Stmt>) =
+        imports.partition(|statement| is_all_spare(statement));
+    let mut editor = Editor::new(file);
+    editor.apply(editor.deletions(&spare));
+    for statement in others {
+        let ranges = aliases(statement).iter().map(Ranged::range).collect_vec();
+        editor.apply(editor.removals(&ranges, |at| is_spare(statement, &aliases(statement)[at])));
+    }
+    editor.finish()
+}
+
 /// A name in a string may be an annotation, or in `__all__`.
-fn is_used(nodes: &Nodes, name: &str) -> bool {
+fn used_names<'a>(nodes: &Nodes<'a>) -> FxHashSet<&'a str> {
     let texts = nodes
         .expressions
         .iter()
-        .filter_map(|one| Some(one.as_string_literal_expr()?.value.to_str()));
-    let mut words = texts
+        .filter_map(|part| Some(part.as_string_literal_expr()?.value.to_str()));
+    let words = texts
         .filter(|text| !text.contains(". "))
-        .flat_map(|text| text.split(['[', ']', ',', ' ', '|']))
-        .map(|word| word.split('.').next());
-    nodes.reads(name).next().is_some() || words.contains(&Some(name))
-}
-
-/// `originals` has the text that each edited file started with.
-pub(super) fn remove_imports<'a>(
-    checked: &'a Checked,
-    originals: &[(PathBuf, String)],
-) -> Vec<(&'a File, String)> {
-    let edited = checked.project.files().filter_map(|(module, file)| {
-        let (_, original) = originals.iter().find(|(path, _)| *path == file.path)?;
-        let original = syntax::parse(original, directive::MARK).ok()?;
-        let (before, now) = (Nodes::of(&original.body), Nodes::of(file.body()));
-        let was_idle = |name: &str| {
-            !is_used(&before, name)
-                && before
-                    .statements
-                    .iter()
-                    .flat_map(|one| aliases(one))
-                    .any(|alias| bound_name(alias) == name)
-        };
-        let is_spare = |statement: &Stmt, alias: &Alias| {
-            let name = bound_name(alias);
-            let is_offered =
-                file.is_init && !name.starts_with('_') && statement.is_import_from_stmt()
-                    || checked.project.is_used_elsewhere(module, name);
-            name != "*" && !is_used(&now, name) && !was_idle(name) && !is_offered
-        };
-        let is_all_spare = |statement: &Stmt| {
-            !aliases(statement).is_empty()
-                && aliases(statement).iter().all(|alias| is_spare(statement, alias))
-        };
-
-        let mut editor = Editor::new(file);
-        // An import under `try` may be there to see whether it fails.
-        let guarded = now
-            .statements
-            .iter()
-            .filter_map(|one| one.as_try_stmt())
-            .flat_map(|node| &node.body)
-            .map(Ranged::range)
-            .collect_vec();
-        for statement in now.statements.iter().filter(|one| !guarded.contains(&one.range())) {
-            let ranges = aliases(statement).iter().map(Ranged::range).collect_vec();
-            let edits = if is_all_spare(statement) {
-                vec![editor.deletion(statement, is_all_spare)]
-            } else {
-                editor.removals(&ranges, |at| is_spare(statement, &aliases(statement)[at]))
-            };
-            editor.apply(edits);
-        }
-        editor.finish()
-    });
-    edited.collect()
+        .flat_map(|text| text.split(['[', ']', '(', ')', ',', ' ', '|']));
+    let names = nodes
+        .expressions
+        .iter()
+        .filter_map(|part| part.as_name_expr())
+        .filter(|name| !name.ctx.is_store());
+    names
+        .map(|name| name.id.as_str())
+        .chain(words.filter_map(|word| word.split('.').next()))
+        .collect()
 }

@@ -1,11 +1,9 @@
 //! Which of the project's own modules an import means.
 
 use itertools::Itertools;
-use ruff_python_ast::{Expr, StmtImportFrom};
 
-use super::{File, ModuleId, Project};
+use super::{ModuleId, Project};
 use crate::signatures::Package;
-use crate::syntax::{Nodes, aliases};
 
 /// Folders that projects put on the import path.
 pub(crate) const SOURCE_FOLDERS: [&str; 3] = ["src", "python", "lib"];
@@ -74,44 +72,6 @@ impl Project {
     fn with_source_folders(&self, folder: ModuleId) -> impl Iterator<Item = ModuleId> {
         let inner = SOURCE_FOLDERS.into_iter().filter_map(move |name| self[folder].child(name));
         [folder].into_iter().chain(inner)
-    }
-
-    /// Whether another file may use a name of this module: it imports the name from here, or it
-    /// imports the module and has an attribute of that name.
-    pub(crate) fn is_used_elsewhere(&self, module: ModuleId, name: &str) -> bool {
-        let mentions = |file: &File| {
-            file.source.text.contains(name) && file.source.text.contains(&self[module].name)
-        };
-        self.files().filter(|(id, file)| *id != module && mentions(file)).any(|(id, file)| {
-            let nodes = Nodes::of(file.body());
-            let mut imports = nodes.statements.iter().filter_map(|one| one.as_import_from_stmt());
-            let is_from_here = |node: &StmtImportFrom| {
-                self.imported(id, node.level, node.module.as_ref().map_or("", |path| path))
-                    == Some(module)
-            };
-            imports.any(|node| {
-                is_from_here(node)
-                    && node.names.iter().any(|alias| [name, "*"].contains(&alias.name.as_str()))
-            }) || nodes
-                .expressions
-                .iter()
-                .filter_map(|one| one.as_attribute_expr())
-                .any(|node| node.attr.id == name && self.may_name(&nodes, &node.value, module))
-        })
-    }
-
-    /// Whether an expression ends in the module's name, or in a name that it is imported as.
-    fn may_name(&self, nodes: &Nodes, expression: &Expr, module: ModuleId) -> bool {
-        let own = self[module].name.as_str();
-        let aliases = nodes.statements.iter().flat_map(|statement| aliases(statement));
-        let mut renamed = aliases
-            .filter(|alias| alias.name.rsplit('.').next() == Some(own))
-            .filter_map(|alias| alias.asname.as_ref());
-        match expression {
-            Expr::Name(name) => name.id == own || renamed.any(|alias| alias.id == name.id),
-            Expr::Attribute(node) => node.attr.id == own,
-            _ => false,
-        }
     }
 
     /// The project's module that `level` dots and then `path` name.

@@ -3,6 +3,7 @@
 mod built;
 mod comments;
 mod files;
+pub(crate) mod generated;
 mod imports;
 
 use std::collections::BTreeMap;

@@ -14,7 +14,7 @@ use serde_json::json;
 use self::job::{ArgumentError, UnknownNameError, run_job};
 use crate::check::Request;
 use crate::check::baseline::Choice;
-use crate::compat::{Change, pins, repair};
+use crate::compat::{Change, Options, repair};
 use crate::gpu::{Declared, Driver, Selection};
 use crate::history::{History, timeline};
 use crate::installed::{self, Environment};
@@ -106,12 +106,11 @@ fn compat(
     output: Option<PathBuf>,
     write: bool,
     pin: bool,
+    deprecated: bool,
 ) -> PyResult<(String, Vec<u8>)> {
     let request = subject.try_into()?;
     let (outcome, changes) = run_job(py, move || {
-        let repair_code = |request| repair(request, output.as_deref());
-        let repair =
-            if pin { pins::repair_and_pin(request, &repair_code) } else { repair_code(request) }?;
+        let repair = repair(&request, &Options { output, deprecated, pin })?;
         let outcome = json!({
             "files": repair.changes.iter().map(|change| shown(&change.path)).collect_vec(),
             "edits": repair.done,
@@ -127,7 +126,7 @@ fn compat(
         let mut diff = Vec::new();
         report::repair::write_diff(&mut diff, &changes)?;
         if write {
-            Change::write_all(&changes)?;
+            Change::write_all(&changes, &|| false)?;
         }
         Ok((outcome, diff))
     };

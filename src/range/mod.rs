@@ -19,6 +19,7 @@ pub(crate) use bounds::Bounds;
 pub(crate) use conflict::Conflict;
 pub(crate) use declared::{Choice, Kind};
 pub(crate) use describe::{describe, describe_releases};
+pub(crate) use files::setup_cfg::setup_cfg_values;
 pub(crate) use files::{Listing, poetry_specifiers};
 pub(crate) use requirement::{Notation, Requirement};
 pub(crate) use resolve::Policy;

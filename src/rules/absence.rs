@@ -132,24 +132,38 @@ fn help(context: &Context, id: SymbolId, broken: &EnvSet) -> Option<String> {
     if timeline[id].present.is_empty() {
         return timeline.near_miss(id).map(|name| format!("did you mean `{name}`?"));
     }
-    let other = timeline.replacement(id, broken, context.envs)?;
-    Some(context.suggest(&other.path, other.partly, &other.available))
+    context.suggest(id, broken)
 }
 
 impl Context<'_> {
-    /// Offers another name, and says how much of the range has it.
-    pub(super) fn suggest(&self, path: &str, is_partial: bool, available: &EnvSet) -> String {
-        let lead = if is_partial { "move to" } else { "use" };
-        let package = Package::from_path(path).unwrap_or(Package::Dsl);
-        match (available & self.envs).non_empty() {
-            Some(envs) if envs == *self.envs => {
-                format!("{lead} `{path}`, which the whole range has")
+    /// Offers the name that `compat` would use in `envs`, and says how much of the range has it. If
+    /// `compat` would refuse every candidate, this gives its reason instead.
+    pub(super) fn suggest(&self, id: SymbolId, envs: &EnvSet) -> Option<String> {
+        let timeline = self.timeline;
+        let (mut best, mut objection) = (None, None);
+        // Finding other homes reads far more of the timeline, so stop at the first full cure.
+        for candidate in timeline.candidates(id, self.envs) {
+            match candidate {
+                Ok(new) if self.envs.is_subset(&timeline[new].present) => {
+                    let path = &timeline[new].path;
+                    let retired = timeline.deprecated_in(new) & self.envs;
+                    return Some(if retired.is_empty() {
+                        format!("use `{path}`, which the whole range has")
+                    } else {
+                        format!("use `{path}` on {}", self.describe(envs, timeline[new].package()))
+                    });
+                }
+                Ok(new) if envs.intersects(&timeline[new].present) => best = best.or(Some(new)),
+                Ok(_) => {}
+                Err(why) => objection = objection.or(Some(why)),
             }
-            Some(envs) => format!(
-                "{lead} `{path}` on {}",
-                range::describe(self.timeline.universe(), &envs, self.envs, package)
-            ),
-            None => format!("later releases have `{path}`"),
         }
+        let Some(new) = best.map(|new| &timeline[new]) else { return objection };
+        let available = self.describe(&(&new.present & self.envs), new.package());
+        Some(format!("use `{}` on {available}", new.path))
+    }
+
+    fn describe(&self, envs: &EnvSet, package: Package) -> String {
+        range::describe(self.timeline.universe(), envs, self.envs, package)
     }
 }

@@ -34,18 +34,9 @@ fn of_name(context: &Context, at: &Use) -> Vec<Finding> {
     let report = |(envs, _): &(EnvSet, Deprecation)| {
         context.report(&Break::new(&RULE, at, envs - &context.patches.of(at)), |finding| {
             finding.message = format!("`{}` is deprecated", symbol.path);
-            let successor = symbol
-                .deprecations
-                .iter()
-                .rev()
-                .find_map(|(_, one)| Some((one.replacement.as_ref()?, one.partly)));
-            finding.help = successor.map(|(path, partly)| {
-                context.suggest(
-                    path,
-                    partly,
-                    &context.timeline[context.timeline.dotted(path)].present,
-                )
-            });
+            let key = (at.symbol, finding.environments.clone());
+            finding.help =
+                context.helps.get(&key, || key.clone(), || context.suggest(key.0, &key.1));
         })
     };
     warnings.flat_map(report).collect()

@@ -11,6 +11,7 @@ mod broken_dependency;
 mod changed_default;
 mod context;
 mod deprecated;
+mod generated_module;
 mod incompatible_override;
 mod missing_member;
 mod missing_module;

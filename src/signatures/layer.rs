@@ -97,6 +97,16 @@ impl Layer {
         })
     }
 
+    /// The lines that hold a text. It is far quicker than going through [`Self::lines`].
+    pub(super) fn lines_with<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Line<'a>> {
+        let bytes = self.text.as_bytes();
+        memchr::memmem::find_iter(bytes, text).filter_map(move |at| {
+            let section = self.sections.partition_point(|(_, _, end)| *end <= at);
+            let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1);
+            Line::parse(&self.sections.get(section)?.0, self.text[start..].lines().next()?)
+        })
+    }
+
     /// The lines about one key.
     pub(super) fn find<'a>(&'a self, key: &'a str) -> impl Iterator<Item = Line<'a>> {
         let (section, name) = split_key(key);

@@ -23,6 +23,7 @@ mod sections;
 mod signature;
 mod spans;
 mod store;
+mod substitutes;
 mod symbol;
 mod timeline;
 mod universe;

@@ -168,6 +168,18 @@ impl Timeline {
         names.sorted().dedup().map(String::from).collect()
     }
 
+    /// The key of each deprecated name that has a successor, with that successor's dotted name.
+    pub(super) fn deprecations(&self) -> impl Iterator<Item = (String, Arc<str>)> {
+        let lines =
+            self.sources.iter().flat_map(|source| source.layer.lines_with("\tdeprecated\t"));
+        lines.filter_map(|line| match Fact::parse(&line).ok()? {
+            Fact::Deprecated(notice) if !notice.partly => {
+                Some((format!("{}:{}", line.section, line.name), notice.replacement?))
+            }
+            _ => None,
+        })
+    }
+
     /// Whether some release has a line under this key. It decodes nothing.
     pub(super) fn mentions(&self, key: &str) -> bool {
         self.sources.iter().any(|source| source.layer.find(key).next().is_some())

@@ -35,6 +35,13 @@ impl<'a> Surroundings<'a> {
 }
 
 impl<'a> Visitor<'a> for Surroundings<'a> {
+    fn visit_body(&mut self, body: &'a [Stmt]) {
+        let first = body.partition_point(|statement| statement.end() < self.range.end());
+        if let Some(statement) = body.get(first) {
+            self.visit_stmt(statement);
+        }
+    }
+
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         if statement.range().contains_range(self.range) {
             self.statements.push(statement);

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::UNIX_EPOCH;
 
@@ -239,6 +239,53 @@ fn a_kill_in_the_middle_of_a_write_loses_nothing_and_a_later_run_clears_up() {
         }
         assert!(contents(&folder) == contents(&undisturbed) && contents(&folder) != before);
     }
+}
+
+/// Starts a repair of many files, and stops it at a moment when it has drafts but no file is replaced.
+fn stopped_while_drafting() -> (TempDir, Child) {
+    let names = (0..300).map(|number| format!("k{number:03}.py")).collect::<Vec<_>>();
+    let files = names.iter().map(|name| (&**name, BROKEN)).chain([WIDE]).collect::<Vec<_>>();
+    loop {
+        let folder = project(&files);
+        let mut repair = command(folder.path());
+        let mut child =
+            repair.args(WRITERS[0]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let drafts = || fs::read_dir(&folder).unwrap().count() - files.len() - 1;
+        while drafts() == 0 && child.try_wait().unwrap().is_none() {}
+        signal(&child, "STOP");
+        if (1..names.len()).contains(&drafts())
+            && fs::read(folder.path().join("k000.py")).unwrap() == BROKEN.as_bytes()
+        {
+            return (folder, child);
+        }
+        // This machine was too quick for the signal.
+        signal(&child, "CONT");
+        child.wait().unwrap();
+    }
+}
+
+fn signal(child: &Child, name: &str) {
+    Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).output().unwrap();
+}
+
+#[test]
+fn a_file_that_is_saved_during_a_repair_keeps_what_was_saved() {
+    let (folder, mut child) = stopped_while_drafting();
+    let saved = format!("{BROKEN}saved = 1\n");
+    fs::write(folder.path().join("k000.py"), &saved).unwrap();
+    signal(&child, "CONT");
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+    assert_eq!(fs::read_to_string(folder.path().join("k000.py")).unwrap(), saved);
+}
+
+#[test]
+fn an_interrupted_repair_leaves_no_draft() {
+    let (folder, mut child) = stopped_while_drafting();
+    signal(&child, "INT");
+    signal(&child, "CONT");
+    assert_eq!(child.wait().unwrap().signal(), Some(2));
+    let mut names = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name());
+    assert!(names.all(|name| !name.to_string_lossy().starts_with(".dslcheck-draft")));
 }
 
 #[test]

@@ -12,8 +12,8 @@ use crate::support::{Run, check, project, run};
 
 /// Added in 4.8.0, and nothing older stands in for it.
 const NEEDS_NEW: &str = "import cutlass.utils.rubin_helpers\n";
-/// Gone in 4.6.0, and the class that replaces it would give another answer.
-const NEEDS_OLD: &str = "from cutlass import cute\nisinstance(x, cute.core.ThrMma)\n";
+/// Gone in 4.6.0, and nothing takes its place.
+const NEEDS_OLD: &str = "from cutlass._mlir.dialects import vector\nprint(vector.extractelement)\n";
 
 fn spelled(text: &str) -> String {
     text.replace("DSL", "nvidia-cutlass-dsl").replace("QUACK", "quack-kernels")
@@ -137,13 +137,12 @@ fn a_cap_is_added_only_where_nothing_else_cures() {
 
 #[test]
 fn a_floor_that_lets_the_code_be_repaired_wins_over_a_cap() {
-    let code = "def f():\n    import quack.activation\n    quack.activation.sub_packed_f32x2\n";
-    let range = spelled("DSL>=4.4.2\nQUACK>=0.4.1,!=0.5.0\n");
-    let folder = project(&[("requirements.txt", &*range), ("kernel.py", code)]);
+    // Before 4.6 the two are different classes, so the test cannot be rewritten while those count.
+    let code = "from cutlass import cute\nisinstance(x, cute.core.ThrMma)\n";
+    let folder = project(&[("requirements.txt", &*spelled("DSL>=4.4.2\n")), ("kernel.py", code)]);
     let log = pin_to_green(folder.path());
-    assert!(!read(folder.path(), "requirements.txt").contains('<'), "{log}");
-    assert!(check(folder.path(), &[]).names().contains("4.9.0/cu13/0.6.5"), "{log}");
-    assert!(log.contains("repair: `quack.activation.sub_packed_f32x2` is now"), "{log}");
+    assert_eq!(read(folder.path(), "requirements.txt"), spelled("DSL>=4.6.0\n"), "{log}");
+    assert!(log.contains("repair: `cutlass.cute.core.ThrMma` is now"), "{log}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Compiles flash-attn-4's forward kernel with no GPU, and prints the hash of its cubin."""
+"""Compiles flash-attn-4's forward and backward kernels with no GPU, and hashes each cubin."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ os.environ.update(
 
 import torch
 from cutlass.base_dsl.compiler import CompileCallable
-from flash_attn.cute.interface import _flash_attn_fwd
+from flash_attn.cute.interface import _flash_attn_bwd, _flash_attn_fwd
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 compile_for_real = CompileCallable._compile
@@ -35,4 +35,5 @@ def compile_and_report(*args, **kwargs):
 CompileCallable._compile = compile_and_report
 with FakeTensorMode():
     q, k, v = (torch.empty(1, 1024, 4, 128, dtype=torch.bfloat16, device="cuda") for _ in range(3))
-    _flash_attn_fwd(q, k, v, causal=True)
+    out, lse, *_ = _flash_attn_fwd(q, k, v, causal=True, return_lse=True)
+    _flash_attn_bwd(q, k, v, out, torch.empty_like(out), lse, causal=True)

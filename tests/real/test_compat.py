@@ -118,33 +118,65 @@ def test_every_form_of_adapter_is_clean(floor, tmp_path):
     assert_clean(tmp_path / "_dsl_compat.py")
 
 
-@pytest.fixture
-def flash_attention(tmp_path):
-    library = json.loads((ROOT / "corpus/libraries/flash-attn-4-4.0.0b19.json").read_text())
-    original, repaired = (unpack(library, tmp_path / name) for name in ("original", "repaired"))
-    assert dslcheck("compat", "--write", cwd=repaired).returncode == 1
-    return original, repaired
+def repaired_library(name, tmp_path):
+    library = json.loads((ROOT / f"corpus/libraries/{name}.json").read_text())
+    original, repaired = (unpack(library, tmp_path / kind) for kind in ("original", "repaired"))
+    done = dslcheck("compat", "--write", "--pin", "--deprecated", cwd=repaired)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return original, repaired, done.stdout
 
 
-def test_a_real_library_keeps_only_errors_that_no_edit_can_cure(flash_attention):
-    _, repaired = flash_attention
-    errors = [f for f in check(cwd=repaired)[0] if f["level"] == "error"]
-    left = {name for f in errors if f["rule"] != "broken-dependency" for name in f["environments"]}
-    assert left and all(".dev" in name for name in left)
-    assert dslcheck("compat", "--check", cwd=repaired).returncode == 0
-    assert_clean(repaired / "flash_attn/cute/_dsl_compat.py")
+@pytest.mark.parametrize(
+    ("name", "left"),
+    [
+        ("flash-attn-4-4.0.0b19", {"ClcDynamicPersistentTileSchedulerParams"}),
+        pytest.param(
+            "flash-attn-4-4.0.0b43",
+            {"ClcDynamicPersistentTileSchedulerParams"},
+            marks=pytest.mark.full,
+        ),
+        pytest.param(
+            "liger-kernel-0.8.7",
+            {"PersistentTileSchedulerParams", "exp_packed_f32x2"},
+            marks=pytest.mark.full,
+        ),
+    ],
+)
+def test_a_real_library_turns_green_and_keeps_the_newest_release(name, left, tmp_path):
+    _, repaired, log = repaired_library(name, tmp_path)
+    findings, environments = check(cwd=repaired)
+    assert {finding["symbol"].rpartition(".")[2] for finding in findings} == left
+    assert log.count("= why:") == len(left)
+    assert any(environment.startswith("4.9.0/") for environment in environments)
+    assert dslcheck("compat", "--check", "--pin", "--deprecated", cwd=repaired).returncode == 0
+    for generated in repaired.rglob("_dsl_compat.py"):
+        assert_clean(generated)
 
 
 @pytest.mark.full
-def test_a_repaired_library_compiles_to_the_same_code(flash_attention, releases):
-    def build(environment, folder):
+@pytest.mark.parametrize(
+    ("name", "environment", "original_compiles"),
+    [
+        ("flash-attn-4-4.0.0b19", "4.6.0.dev0/cu13/0.5.3", True),
+        ("flash-attn-4-4.0.0b19", "4.6.2/cu13/0.6.4", True),
+        ("flash-attn-4-4.0.0b19", "4.9.0/cu12/0.6.5", False),
+        ("flash-attn-4-4.0.0b43", "4.8.0/cu12/0.6.5", True),
+        ("flash-attn-4-4.0.0b43", "4.9.0/cu12/0.6.5", True),
+    ],
+)
+def test_a_repaired_library_compiles_to_the_same_code(
+    name, environment, original_compiles, tmp_path, releases
+):
+    def build(folder):
         done = releases.start(environment, "flash_attention.py", folder)
         cubins = [line for line in done.stdout.splitlines() if line.startswith("cubin ")]
         return cubins if done.returncode == 0 else done.stderr
 
-    before, after = (build("4.8.1/cu12/0.6.5", folder) for folder in flash_attention)
-    assert "fmax() takes 2 positional arguments" in before or "sub_packed_f32x2" in before
-    assert isinstance(after, list) and after, after
-    before, after = (build("4.5.2/cu12/0.5.0", folder) for folder in flash_attention)
-    assert isinstance(before, list) and before, before
-    assert before == after
+    with ThreadPoolExecutor(2) as pool:
+        before, after = pool.map(build, repaired_library(name, tmp_path)[:2])
+    # The forward kernel, and the backward one with the two that go before and after it.
+    assert isinstance(after, list) and len(after) >= 4, after
+    if original_compiles:
+        assert before == after
+    else:
+        assert "fmax() takes 2 positional arguments" in before or "sub_packed_f32x2" in before

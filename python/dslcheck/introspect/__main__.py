@@ -4,6 +4,7 @@ import json
 import os
 import site
 import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +21,25 @@ def append(output: Path, entries: Iterable[Entry]) -> None:
     lines = {"\t".join((key, *fact)) for key, fact in entries}
     with output.open("a", encoding="utf-8") as file:
         file.writelines(f"{line}\n" for line in sorted(lines))
+
+
+def record_witnesses(
+    witnesses: list[tuple[str, dict[str, str]]], output: Path, describer: Describer
+) -> None:
+    """They run in a child, because tracing rewrites the DSL's functions and fills its caches, and
+    what is recorded afterwards must not depend on which programs the table has."""
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            for name, witness in witnesses:
+                append(output, run_witness(name, witness, output.parent, describer))
+            status = 0
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(status)
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        raise RuntimeError(f"the witnesses ended with status {status}")
 
 
 def main() -> None:
@@ -42,8 +62,8 @@ def main() -> None:
     append(output, describer.entries())
     if before:
         append(output, before.patched())
-    for name, witness in request["witnesses"]:
-        append(output, run_witness(name, witness, output.parent, describer))
+    if witnesses := request["witnesses"]:
+        record_witnesses(witnesses, output, describer)
     if table := request["instructions"]:
         append(output, Architectures(describer, table, output.parent).entries())
 

@@ -14,13 +14,21 @@ SUGGESTION = re.compile(
     r"(?:\s+from\s+(\w+)\.py)?(\s+(?:with|and)\b)?",
     re.IGNORECASE,
 )
+SECOND_NAME = re.compile(r"(?:,|,?\s+(?:and|or|then)|\s*[+/])\s*[`'\"]*([A-Za-z_][\w.]*\w)")
 
 
 def replacement(message: str, module: str, names: Names, subject: object) -> Fact:
     """The replacement as a dotted name, then `partly` if more than the name must change."""
-    for spelled, file, condition in SUGGESTION.findall(message):
-        if path := locate(f"{file}.{spelled}" if file else spelled, module, names, subject):
-            return (path, "partly") if condition else (path,)
+    for match in SUGGESTION.finditer(message):
+        spelled, file, condition = match.groups()
+        path = locate(f"{file}.{spelled}" if file else spelled, module, names, subject)
+        if not path:
+            continue
+        # In "use a and b", neither function does the whole job.
+        second = SECOND_NAME.match(message, match.start(3) if condition else match.end())
+        if second and locate(second[1], module, names, subject):
+            return ()
+        return (path, "partly") if condition else (path,)
     return ()
 
 

@@ -5,7 +5,7 @@ mod metadata;
 mod poetry;
 mod pyproject;
 mod requirements_file;
-mod setup_cfg;
+pub(super) mod setup_cfg;
 mod setup_py;
 
 use std::fs;

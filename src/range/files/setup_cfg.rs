@@ -1,5 +1,6 @@
 //! Reads the dependencies in a `setup.cfg`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,6 +33,15 @@ pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
         }
     }
     Ok(declared)
+}
+
+/// Each value's lines, by its section and key, such as `options.package_dir`.
+pub(crate) fn setup_cfg_values(source: &Arc<Source>) -> BTreeMap<String, Vec<String>> {
+    let values = entries(source).into_iter().map(|Entry { section, key, lines, .. }| {
+        let lines = lines.iter().map(Location::text).filter(|line| !line.is_empty());
+        (format!("{section}.{}", key.replace('-', "_")), lines.map(String::from).collect())
+    });
+    values.collect()
 }
 
 fn entries(source: &Arc<Source>) -> Vec<Entry<'_>> {

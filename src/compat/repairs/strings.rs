@@ -2,26 +2,26 @@
 
 use itertools::Itertools;
 use ruff_python_ast::{Expr, ExprCall, Stmt};
-use ruff_text_size::{Ranged, TextRange};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::editor::Edit;
-use super::plan::{Fault, Outcome, Plan};
 use crate::analysis::{Argument, Call};
+use crate::compat::editor::Edit;
+use crate::compat::plan::{Fault, Outcome, Plan};
 use crate::env_set::{EnvSet, restricted};
 use crate::signatures::{Callable, Object, SymbolId, witnessed};
-use crate::syntax::{Nodes, Surroundings, aliases, bound_name};
+use crate::syntax::{Surroundings, aliases, bound_name};
 
 pub(super) const DONE: &str = "an enum's member is now its string";
 
 /// The arguments, counted as a [`Call`] counts them.
 pub(super) fn arguments(call: &ExprCall) -> Option<Vec<&Expr>> {
     let is_spread = call.arguments.args.iter().any(Expr::is_starred_expr)
-        || call.arguments.keywords.iter().any(|one| one.arg.is_none());
+        || call.arguments.keywords.iter().any(|keyword| keyword.arg.is_none());
     (!is_spread).then(|| {
         call.arguments
             .args
             .iter()
-            .chain(call.arguments.keywords.iter().map(|one| &one.value))
+            .chain(call.arguments.keywords.iter().map(|keyword| &keyword.value))
             .collect()
     })
 }
@@ -31,7 +31,7 @@ fn whole_choice<'a>(around: &Surroundings<'a>) -> (TextRange, Option<&'a Expr>) 
     let mut outward = around.expressions.iter().rev().copied().peekable();
     let mut range = outward.next().map(Ranged::range).unwrap_or_default();
     while let Some(choice) =
-        outward.next_if(|one| one.as_if_expr().is_some_and(|node| node.test.range() != range))
+        outward.next_if(|outer| outer.as_if_expr().is_some_and(|node| node.test.range() != range))
     {
         range = choice.range();
     }
@@ -40,25 +40,40 @@ fn whole_choice<'a>(around: &Surroundings<'a>) -> (TextRange, Option<&'a Expr>) 
 
 impl<'a> Plan<'a> {
     /// A call that passes members where strings are wanted.
-    pub(super) fn repair_arguments(&mut self, fault: &Fault<'a>, call: &Call) -> Outcome {
+    pub(in crate::compat) fn repair_arguments(
+        &mut self,
+        fault: &Fault<'a>,
+        call: &Call,
+    ) -> Outcome {
         let members = call.arguments.iter().filter_map(|(_, _, argument)| match argument {
             Argument::Symbol(id) => self.string_of(*id).map(|_| *id),
             Argument::Text(_) => None,
         });
-        let members = members.collect_vec();
-        // The member is written in the call, or in an assignment that the call can see.
-        let uses = self.uses_in(fault.module).filter(|at| members.contains(&at.symbol));
-        let edits = uses.filter_map(|at| self.as_string(fault, at.site.range)).collect_vec();
-        if edits.is_empty() {
-            return Err(
-                "no string is known to work there in every release, and to be the value's only use"
-                    .into(),
-            );
+        let mut is_repaired = false;
+        for member in members.collect_vec() {
+            is_repaired |= self.replace_member(fault, member);
         }
+        is_repaired.then_some(()).ok_or_else(|| {
+            "no string is known to work there in every release, and to be the value's only use"
+                .into()
+        })
+    }
+
+    /// The member is written in the call, or in an assignment that the call can see. So the first
+    /// fault sees to all of its places in the file. Returns whether there were any.
+    fn replace_member(&mut self, fault: &Fault<'a>, member: SymbolId) -> bool {
+        if let Some(known) = self.replaced_members.get(&(fault.module, member)) {
+            return *known;
+        }
+        let whole = TextRange::up_to(TextSize::of(&fault.file.source.text));
+        let uses = fault.index.uses_within(whole).iter().filter(|at| at.symbol == member);
+        let edits = uses.filter_map(|at| self.as_string(fault, at.site.range)).collect_vec();
+        let has_any = !edits.is_empty();
+        self.replaced_members.insert((fault.module, member), has_any);
         for edit in edits {
             self.commit(fault, vec![edit], DONE.into());
         }
-        Ok(())
+        has_any
     }
 
     /// A missing enum is not needed at all if strings can stand for the members that are used.
@@ -66,9 +81,12 @@ impl<'a> Plan<'a> {
         let body = fault.file.body();
         let imported =
             fault.around.statements.last().map_or(&[][..], |statement| aliases(statement));
-        let mentions = match imported.iter().find(|alias| alias.name.range == fault.at.site.range) {
-            Some(alias) => Nodes::of(body).reads(bound_name(alias)).collect_vec(),
-            None => vec![fault.at.site.range],
+        let mentions = match imported.iter().find(|alias| alias.name.range == fault.range) {
+            Some(alias) if self.reliance.is_used_elsewhere(fault.module, bound_name(alias)) => {
+                return None;
+            }
+            Some(alias) => fault.index.reads(bound_name(alias)).to_vec(),
+            None => vec![fault.range],
         };
         let members = mentions.iter().map(|class| {
             self.as_string(
@@ -91,30 +109,29 @@ impl<'a> Plan<'a> {
     fn as_string(&self, fault: &Fault, range: TextRange) -> Option<Edit> {
         let body = fault.file.body();
         let around = Surroundings::of(body, range);
-        let member = around.expression(0).filter(|one| one.is_attribute_expr())?;
-        let text = self.string_of(self.uses_at(fault.module, range).next()?.symbol)?;
+        let member = around.expression(0).filter(|outer| outer.is_attribute_expr())?;
+        let text = self.string_of(fault.index.uses_at(range).first()?.symbol)?;
         let ends = match around.statements.last() {
             Some(Stmt::Assign(node)) if node.value.range() == whole_choice(&around).0 => {
                 let [Expr::Name(name)] = &node.targets[..] else { return None };
                 let scope = around.scopes(body).next()?;
                 // Other files may import a global, and other code may read a class's attribute.
-                let is_local = around
-                    .statements
-                    .iter()
-                    .rev()
-                    .find(|one| one.is_function_def_stmt() || one.is_class_def_stmt());
-                let is_private = is_local.map_or(
-                    !self.checked.project.is_used_elsewhere(fault.module, &name.id),
-                    |one| one.is_function_def_stmt(),
+                let is_local = around.statements.iter().rev().find(|statement| {
+                    statement.is_function_def_stmt() || statement.is_class_def_stmt()
+                });
+                let is_private = is_local.map_or_else(
+                    || !self.reliance.is_used_elsewhere(fault.module, &name.id),
+                    |statement| statement.is_function_def_stmt(),
                 );
-                Nodes::of(scope).reads(&name.id).filter(|_| is_private).collect_vec()
+                let scope = scope.first()?.range().cover(scope.last()?.range());
+                is_private.then(|| fault.index.reads_within(&name.id, scope).to_vec())?
             }
             _ => vec![member.range()],
         };
         let is_taken = |end: &TextRange| self.takes_string(fault, *end, text).unwrap_or(false);
         // Before Python 3.12, an f-string cannot hold its own kind of quote.
-        let is_quoted = |one: &&Expr| {
-            one.is_f_string_expr() && fault.file.source.text[one.range()].ends_with('"')
+        let is_quoted = |outer: &&Expr| {
+            outer.is_f_string_expr() && fault.file.source.text[outer.range()].ends_with('"')
         };
         let quote = if around.expressions.iter().any(is_quoted) { '\'' } else { '"' };
         (!ends.is_empty() && ends.iter().all(is_taken))
@@ -126,18 +143,16 @@ impl<'a> Plan<'a> {
         let around = Surroundings::of(fault.file.body(), argument);
         let (argument, parent) = whole_choice(&around);
         let syntax = parent?.as_call_expr()?;
-        let (callee, call) = self.call_at(fault.module, syntax.func.range())?;
+        let (callee, call) = fault.call_at(syntax.func.range())?;
         // The first argument of `partial` is the function. A call of the result has no index for
         // it.
         let is_partial = call.partial == Some((fault.module, syntax.func.range()));
-        let position = arguments(syntax)?.iter().position(|one| one.range() == argument)?;
+        let position = arguments(syntax)?.iter().position(|value| value.range() == argument)?;
         let position = position
             .checked_sub(usize::from(is_partial))
             .filter(|_| is_partial || call.partial.is_none())?;
-        let reach = self
-            .uses_at(fault.module, syntax.func.range())
-            .map(|at| self.checked.analysis.reach.of(&at.site).possible);
-        let needed = reach.last()? & &self.checked.repairable() & &self.timeline[callee].present;
+        let reach = self.reach(fault.index.uses_at(syntax.func.range()).last()?);
+        let needed = reach & &fault.kept & &self.timeline[callee].present;
         let accepting =
             restricted(self.timeline.callables(callee), &needed).filter_map(|(envs, callable)| {
                 let signature = callable.bind(&call.shape).ok()??;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::env_set::{EnvSet, PerEnv, restricted};
 use crate::signatures::{
-    Callable, Kind, Parameter, Signature, SymbolId, Timeline, defaults, witnessed,
+    CallShape, Callable, Kind, Parameter, Signature, SymbolId, Timeline, defaults, witnessed,
 };
 
 /// What MLIR's generated bindings call the type of an operation's only result.
@@ -12,7 +12,7 @@ const RESULT_TYPES: [&str; 3] = ["res", "result", "results_"];
 
 /// What a release gets for one of its parameters.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Supply {
+pub(in crate::compat) enum Supply {
     /// The argument for this parameter of the written signature.
     Argument(Box<str>),
     /// The type of that argument, or a scalar type of the DSL, as the result type.
@@ -21,21 +21,21 @@ pub(super) enum Supply {
 }
 
 /// One way to make the call, and the signatures for which it is right.
-pub(super) struct Convention<'a> {
-    pub(super) envs: EnvSet,
+pub(in crate::compat) struct Convention<'a> {
+    pub(in crate::compat) envs: EnvSet,
     /// The release's parameters, each with what it gets.
-    pub(super) passed: Vec<(Box<str>, Supply)>,
-    pub(super) signatures: Vec<&'a Signature>,
+    pub(in crate::compat) passed: Vec<(Box<str>, Supply)>,
+    pub(in crate::compat) signatures: Vec<&'a Signature>,
     /// How many of the arguments can go by position, and how many must, since their names differ.
-    pub(super) positional: usize,
-    pub(super) unnamed: usize,
+    pub(in crate::compat) positional: usize,
+    pub(in crate::compat) unnamed: usize,
 }
 
 /// A function, and the signature that the project's code was written for.
-pub(super) struct Callee<'a> {
-    pub(super) timeline: &'a Timeline,
-    pub(super) symbol: SymbolId,
-    pub(super) written: &'a Signature,
+pub(in crate::compat) struct Callee<'a> {
+    pub(in crate::compat) timeline: &'a Timeline,
+    pub(in crate::compat) symbol: SymbolId,
+    pub(in crate::compat) written: &'a Signature,
 }
 
 impl<'a> Convention<'a> {
@@ -64,40 +64,48 @@ impl<'a> Convention<'a> {
         is_same
     }
 
-    pub(super) fn target_of(&self, written: &str) -> Option<&str> {
+    pub(in crate::compat) fn target_of(&self, written: &str) -> Option<&str> {
         let is_it =
             |supply: &Supply| matches!(supply, Supply::Argument(name) if **name == *written);
         self.passed.iter().find(|(_, supply)| is_it(supply)).map(|(target, _)| &**target)
     }
 }
 
-pub(super) fn plain_signatures(
-    callables: &PerEnv<Callable>,
-) -> impl Iterator<Item = (&EnvSet, &Signature)> {
-    callables
-        .iter()
-        .filter(|(_, callable)| callable.overloads.is_empty())
-        .filter_map(|(envs, callable)| Some((envs, callable.signature.as_ref()?)))
+/// Each way in which a function can be called: its signature, or else its overloads.
+fn forms(callables: &PerEnv<Callable>) -> impl Iterator<Item = (&EnvSet, &Signature)> {
+    callables.iter().flat_map(|(envs, callable)| {
+        let has_overloads = !callable.overloads.is_empty();
+        let forms = if has_overloads { &callable.overloads } else { callable.signature.as_slice() };
+        forms.iter().map(move |signature| (envs, signature))
+    })
 }
 
 impl<'a> Callee<'a> {
     /// Of the signatures that fit, the newest in the range, or else the newest of all.
-    pub(super) fn find(
+    pub(in crate::compat) fn find(
         timeline: &'a Timeline,
         symbol: SymbolId,
         range: &EnvSet,
         fits: impl Fn(&Signature) -> bool,
     ) -> Option<Self> {
         let newest = |envs: &EnvSet| timeline.universe().indexes(envs).next_back();
-        let fitting =
-            plain_signatures(timeline.callables(symbol)).filter(|(_, signature)| fits(signature));
+        let fitting = forms(timeline.callables(symbol)).filter(|(_, signature)| fits(signature));
         let (_, written) =
             fitting.max_by_key(|(envs, _)| (newest(&(*envs & range)), newest(envs)))?;
         Some(Self { timeline, symbol, written })
     }
 
+    /// The parameters that a call gives arguments for, in the order of the arguments.
+    pub(in crate::compat) fn given(&self, shape: &'a CallShape) -> Option<Vec<&'a str>> {
+        let positional =
+            self.written.parameters.iter().take_while(|parameter| parameter.is_positional());
+        let positional = positional.take(shape.positional).map(|parameter| &*parameter.name);
+        let given = positional.chain(shape.keywords.iter().map(|name| &**name)).collect_vec();
+        (given.len() == shape.positional + shape.keywords.len()).then_some(given)
+    }
+
     /// The ways to pass the parameters named in `given`, which together cover `envs`.
-    pub(super) fn conventions(
+    pub(in crate::compat) fn conventions(
         &self,
         given: &[&str],
         envs: &EnvSet,
@@ -126,10 +134,10 @@ impl<'a> Callee<'a> {
         // The one that needs most comes first, since a signature that suits it may suit others.
         Ok(found
             .into_iter()
-            .sorted_by_key(|one| {
+            .sorted_by_key(|convention| {
                 (
-                    usize::MAX - one.passed.len(),
-                    one.passed.iter().map(|(name, _)| name.clone()).collect_vec(),
+                    usize::MAX - convention.passed.len(),
+                    convention.passed.iter().map(|(name, _)| name.clone()).collect_vec(),
                 )
             })
             .collect())
@@ -162,8 +170,10 @@ impl<'a> Callee<'a> {
         if let Some(name) = defaults::changed(self.written, target, |name| !given.contains(&name)) {
             return Err(format!("the default of `{name}` differs between the releases"));
         }
-        for needed in
-            target.parameters.iter().filter(|one| one.default.is_none() && !one.is_variadic())
+        for needed in target
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.default.is_none() && !parameter.is_variadic())
         {
             let is_required_anyway =
                 self.written.parameter(&needed.name).is_some_and(|own| own.default.is_none());
@@ -185,9 +195,7 @@ impl<'a> Callee<'a> {
         Ok(passed)
     }
 
-    /// The parameter of the same name, or the one that replaced it: in the same place, of the same
-    /// kind, and with the same default and a like type, in a signature that changed in no other way
-    /// there.
+    /// The parameter of the same name, or the one that arrived as this one left.
     fn counterpart<'t>(
         &self,
         name: &'t str,
@@ -196,44 +204,93 @@ impl<'a> Callee<'a> {
     ) -> Option<&'t str> {
         let own = self.written.parameter(name);
         if target.parameter(name).is_some()
-            || own.is_none() && target.parameters.iter().any(|one| one.kind == Kind::VarKeyword)
+            || own.is_none()
+                && target.parameters.iter().any(|parameter| parameter.kind == Kind::VarKeyword)
         {
             return Some(name);
         }
-        let operands = |signature: &'t Signature, other: &Signature| {
-            &signature.parameters
-                [usize::from(is_operation && self.result_type(signature, other).is_some())..]
-        };
-        let skipped = usize::from(is_operation && self.result_type(self.written, target).is_some());
-        let (before, after) = (&self.written.parameters[skipped..], operands(target, self.written));
-        let at = before.iter().position(|one| *one.name == *name)?;
-        let (old, new) = (&before[at], after.get(at)?);
+        let old = own?;
+        let new = if old.default.is_some() {
+            self.renamed_option(old, target)
+                .or_else(|| self.optional_operand(old, target).filter(|_| is_operation))
+        } else {
+            self.renamed_operand(old, target, is_operation)
+        }?;
         let words = |text: &str| {
-            text.split(|c: char| !c.is_alphanumeric())
-                .filter(|word| !["", "None"].contains(word))
-                .map(String::from)
-                .collect_vec()
+            let words = text.split(|letter: char| !letter.is_alphanumeric());
+            words.filter(|word| !["", "None"].contains(word)).map(String::from).collect_vec()
         };
         let types = old.annotation.as_deref().map(words).zip(new.annotation.as_deref().map(words));
         let is_same_type = types.is_none_or(|(old, new)| old.iter().any(|word| new.contains(word)));
-        // An option under another name may well be another option. An operand stays an operand.
+        (old.kind == new.kind && old.default == new.default && is_same_type).then_some(&new.name)
+    }
+
+    /// An option under another name may well be another option. So the one name must be the other
+    /// respelled, or with words added, as `cta_group` is `group`, and no second option may fit.
+    fn renamed_option<'t>(&self, old: &Parameter, target: &'t Signature) -> Option<&'t Parameter> {
         let plain = |name: &str| name.replace('_', "").to_lowercase();
-        let is_same_thing =
-            is_operation || old.default.is_none() || plain(&old.name) == plain(&new.name);
+        let includes =
+            |long: &str, short: &str| short.split('_').all(|word| long.split('_').contains(&word));
+        let is_akin = |a: &Parameter, b: &Parameter| {
+            plain(&a.name) == plain(&b.name)
+                || includes(&a.name, &b.name)
+                || includes(&b.name, &a.name)
+        };
+        let arrived =
+            target.parameters.iter().filter(|new| self.written.parameter(&new.name).is_none());
+        let new = arrived.filter(|new| is_akin(old, new)).exactly_one().ok()?;
+        let left = self
+            .written
+            .parameters
+            .iter()
+            .filter(|parameter| target.parameter(&parameter.name).is_none());
+        (left.filter(|other| is_akin(other, new)).count() == 1).then_some(new)
+    }
+
+    /// An operation's optional operand may get any new name. It is known by its neighbours, between
+    /// which nothing else left or arrived. An attribute could be any new attribute, and is not.
+    fn optional_operand<'t>(
+        &self,
+        old: &Parameter,
+        target: &'t Signature,
+    ) -> Option<&'t Parameter> {
+        let own = self.written.parameters.iter().tuple_windows();
+        let (before, _, after) = own.into_iter().find(|(_, middle, _)| middle.name == old.name)?;
+        let mut theirs = target.parameters.iter().tuple_windows();
+        let (_, new, _) = theirs.find(|(a, _, b): &(&Parameter, _, &Parameter)| {
+            a.name == before.name && b.name == after.name
+        })?;
+        let mut types = [old, new]
+            .into_iter()
+            .filter_map(|parameter| parameter.annotation.as_deref())
+            .peekable();
+        let is_operand = types.peek().is_some() && types.all(|text| text.starts_with("Value"));
+        (is_operand && self.written.parameter(&new.name).is_none()).then_some(new)
+    }
+
+    /// A required parameter keeps its place, in a signature that changed in no other way there.
+    fn renamed_operand<'t>(
+        &self,
+        old: &Parameter,
+        target: &'t Signature,
+        is_operation: bool,
+    ) -> Option<&'t Parameter> {
+        let first = |signature, other| {
+            usize::from(is_operation && self.result_type(signature, other).is_some())
+        };
+        let before = &self.written.parameters[first(self.written, target)..];
+        let after = &target.parameters[first(target, self.written)..];
+        let at = before.iter().position(|parameter| parameter.name == old.name)?;
         let is_renamed = |(a, b): (&Parameter, &Parameter)| {
             a.name == b.name
                 || target.parameter(&a.name).is_none() && self.written.parameter(&b.name).is_none()
         };
-        let positional =
-            |parameters: &[Parameter]| parameters.iter().filter(|one| one.is_positional()).count();
+        let positional = |parameters: &[Parameter]| {
+            parameters.iter().filter(|parameter| parameter.is_positional()).count()
+        };
         let is_aligned = before.iter().zip(after).take(at + 2).all(is_renamed)
             && positional(before) == positional(after);
-        (is_aligned
-            && old.kind == new.kind
-            && old.default == new.default
-            && is_same_type
-            && is_same_thing)
-            .then_some(&new.name)
+        after.get(at).filter(|_| is_aligned)
     }
 
     /// The first parameter of an operation, if it is a result type that `other` does without.
@@ -246,7 +303,7 @@ impl<'a> Callee<'a> {
             || RESULT_TYPES.contains(&&*first.name)
             || self.witnessed_result(&EnvSet::EMPTY).is_some();
         let operands = |signature: &Signature| {
-            signature.parameters.iter().filter(|one| one.is_positional()).count()
+            signature.parameters.iter().filter(|parameter| parameter.is_positional()).count()
         };
         (is_type && operands(signature) == operands(other) + 1).then_some(&first.name)
     }

@@ -1,5 +1,10 @@
 //! `dslcheck compat`, as far as it can be judged without running the result.
 
+mod deprecations;
+mod placement;
+mod rewrites;
+mod safety;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -17,18 +22,18 @@ fn read(folder: &Path, name: &str) -> String {
 }
 
 /// Repairs a project, and checks that a second run has nothing to add.
-fn repaired(files: &[(&str, &str)]) -> (TempDir, String) {
+fn repaired_with(flags: &[&str], files: &[(&str, &str)]) -> (TempDir, String) {
     let folder = project(&[&[("requirements.txt", WIDE)], files].concat());
-    let written = run(folder.path(), &["compat", "--write"]);
-    assert_eq!(
-        written.status,
-        i32::from(check(folder.path(), &[]).errors().count() > 0),
-        "{}",
-        written.stderr
-    );
-    let again = run(folder.path(), &["compat", "--check"]);
+    let written = run(folder.path(), &[&["compat", "--write"], flags].concat());
+    let has_errors = check(folder.path(), &[]).errors().count() > 0;
+    assert_eq!(written.status, i32::from(has_errors), "{}", written.stderr);
+    let again = run(folder.path(), &[&["compat", "--check"], flags].concat());
     assert_eq!((again.status, &*again.stdout), (0, ""));
-    (folder, written.stdout)
+    (folder, written.stdout.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+fn repaired(files: &[(&str, &str)]) -> (TempDir, String) {
+    repaired_with(&[], files)
 }
 
 fn assert_becomes(range: &str, before: &str, after: &str) {
@@ -163,12 +168,6 @@ fn what_is_not_safe_is_left_alone_with_the_reason_and_the_cure() {
             "could change the result",
             "",
         ),
-        (
-            WITH_QUACK,
-            "def f():\n    import quack.activation\n    quack.activation.sub_packed_f32x2",
-            "quack is optional here",
-            "",
-        ),
         (WIDE, "cute.math.exp2(x, approx=True)", "could change the result", "nvidia-cutlass-dsl>="),
         (
             WIDE,
@@ -193,90 +192,11 @@ fn what_is_not_safe_is_left_alone_with_the_reason_and_the_cure() {
         let code = format!("{cute}{code}\n");
         let (folder, log) = repaired(&[("requirements.txt", range), ("kernel.py", &code)]);
         assert_eq!(read(folder.path(), "kernel.py"), code);
-        let log = log.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(
             log.contains(why) && log.contains(cure) && log.contains("Nothing to change"),
             "{log}"
         );
     }
-}
-
-#[test]
-fn the_import_follows_the_style_of_the_file() {
-    let call = "nvvm.fmax(t, a, b)\n";
-    let files = [
-        ("src/lib/__init__.py", String::new()),
-        ("src/lib/named.py", format!("{NVVM}from lib import dotted\n{call}dotted\n")),
-        ("src/lib/dotted.py", format!("{NVVM}{call}nvvm.fmin\n_dsl_compat = 1\n")),
-        ("src/lib/sub/lazy.py", format!("def f():\n    {NVVM}    {call}")),
-        ("tests/test_it.py", format!("{NVVM}{call}")),
-    ];
-    let (folder, log) = repaired(&files.each_ref().map(|(name, code)| (*name, code.as_str())));
-    assert!(
-        log.contains("no error is left") && folder.path().join("src/lib/_dsl_compat.py").exists(),
-        "{log}"
-    );
-    let call = "_dsl_compat.fmax(t, a, b)\n";
-    for (name, expected) in [
-        (
-            "src/lib/named.py",
-            format!("from lib import dotted\nfrom lib import _dsl_compat\n{call}dotted\n"),
-        ),
-        (
-            "src/lib/dotted.py",
-            format!(
-                "{NVVM}\nfrom . import _dsl_compat as _dsl_compat2\n_dsl_compat2.fmax(t, a, b)\nnvvm.fmin\n_dsl_compat = 1\n"
-            ),
-        ),
-        ("src/lib/sub/lazy.py", format!("def f():\n    from .. import _dsl_compat\n    {call}")),
-        ("tests/test_it.py", format!("from lib import _dsl_compat\n{call}")),
-    ] {
-        assert_eq!(read(folder.path(), name), expected);
-    }
-}
-
-#[test]
-fn a_repair_makes_no_package_depend_on_another() {
-    let code = format!("{NVVM}nvvm.fmax(t, a, b)\n");
-    let (folder, log) = repaired(&[
-        ("one/__init__.py", &code),
-        ("two/__init__.py", ""),
-        ("two/sub/__init__.py", &code),
-        ("tests/test_two.py", &format!("import two\n{code}two\n")),
-        ("scripts/alone.py", &code),
-    ]);
-    let folder = folder.path();
-    assert!(log.contains("Changed 7 files; no error is left"), "{log}");
-    for (name, import) in [
-        ("one/__init__.py", "from . import _dsl_compat\n"),
-        ("two/sub/__init__.py", "from .. import _dsl_compat\n"),
-        ("tests/test_two.py", "from two import _dsl_compat\n"),
-        ("scripts/alone.py", "import _dsl_compat\n_dsl_compat.fmax"),
-    ] {
-        assert!(read(folder, name).contains(import), "{}", read(folder, name));
-    }
-
-    // Each module follows its own package, and a run on one package leaves the other's alone.
-    let other = read(folder, "two/_dsl_compat.py");
-    fs::write(folder.join("one/more.py"), code.replace("fmax", "fmin")).unwrap();
-    assert_eq!(run(folder, &["compat", "one", "--write", "--range", ">=4.5"]).status, 0);
-    assert!(read(folder, "one/_dsl_compat.py").contains("def fmin("));
-    assert_eq!(read(folder, "two/_dsl_compat.py"), other);
-}
-
-#[test]
-fn a_module_that_the_packages_were_told_to_share_stays_shared() {
-    let code = format!("{NVVM}nvvm.fmax(t, a, b)\n");
-    let folder = project(&[
-        ("requirements.txt", WIDE),
-        ("one/__init__.py", &code),
-        ("two/__init__.py", &code),
-    ]);
-    let folder = folder.path();
-    assert_eq!(run(folder, &["compat", "--write", "--output", "one/shim.py"]).status, 0);
-    fs::write(folder.join("two/more.py"), code.replace("fmax", "fmin")).unwrap();
-    assert_eq!(run(folder, &["compat", "--write"]).status, 0);
-    assert!(read(folder, "two/more.py").starts_with("from one import shim\n"));
 }
 
 #[test]
@@ -308,42 +228,6 @@ fn strings_fit_into_choices_partials_and_f_strings() {
     ] {
         assert_becomes(WIDE, &format!("{head}{before}\n"), &format!("{head}{after}\n"));
     }
-}
-
-#[test]
-fn a_new_import_is_bound_wherever_it_is_used() {
-    let mixed = format!(
-        "{NVVM}def f():\n    nvvm.fmax(t, a, b)\n    if a:\n        from cutlass._mlir.dialects.nvvm import fmin\n        fmin(t, a, b)\n"
-    );
-    let script = format!("{NVVM}if __name__ == '__main__':\n    nvvm.fmax(t := f(), a, b)\n");
-    let (folder, _) =
-        repaired(&[("lib/__init__.py", ""), ("lib/mixed.py", &mixed), ("lib/script.py", &script)]);
-    assert_eq!(read(folder.path(), "lib/mixed.py").matches("import _dsl_compat").count(), 1);
-    assert!(read(folder.path(), "lib/script.py").starts_with("from lib import _dsl_compat\n"));
-
-    let code = format!("{NVVM}nvvm.fmax(t, a, b)\n");
-    let (folder, log) = repaired(&[("a/k.py", &code), ("b/k.py", &code)]);
-    assert!(
-        read(folder.path(), "a/k.py") == code && log.contains("could not import b/_dsl_compat.py"),
-        "{log}"
-    );
-}
-
-#[test]
-fn a_package_that_no_import_can_name_is_left_alone() {
-    let script = format!("{NVVM}if __name__ == '__main__':\n    nvvm.fmax(t, a, b)\n");
-    let (folder, log) = repaired(&[("my-lib/__init__.py", ""), ("my-lib/script.py", &script)]);
-    assert_eq!(read(folder.path(), "my-lib/script.py"), script);
-    assert!(log.contains("could not import my-lib/_dsl_compat.py"), "{log}");
-}
-
-#[test]
-fn an_import_that_others_rely_on_stays() {
-    let (folder, _) = repaired(&[
-        ("a.py", &format!("{NVVM}nvvm.fmax(t, a, b)\n")),
-        ("b.py", "from a import nvvm\n"),
-    ]);
-    assert!(read(folder.path(), "a.py").starts_with(NVVM));
 }
 
 #[test]
@@ -426,7 +310,8 @@ fn later_runs_keep_simplify_and_remove_adapters() {
         (log, read(folder, "_dsl_compat.py"))
     };
 
-    let (_, module) = rerun("more.py", &format!("{NVVM}nvvm.fmin(t, a, b)\nnvvm.fmax(t, b, a)\n"));
+    let (_, module) =
+        rerun("more.py", &format!("{NVVM}import quack\nnvvm.fmin(t, a, b)\nnvvm.fmax(t, b, a)\n"));
     assert!(module.contains("__all__ = [\"fmax\", \"fmin\", \"sub_packed_f32x2\"]"), "{module}");
 
     let (log, module) = rerun("more.py", "");

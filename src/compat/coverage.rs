@@ -1,0 +1,93 @@
+//! The releases that a repair must keep working, which can be more than those that were checked.
+//!
+//! `--range` and `--flavor` narrow a run, not the project. And where the project names no releases,
+//! the check guesses the newest, but the code may be in use on any.
+
+use crate::check::{Checked, Request, Scope, check};
+use crate::env_set::EnvSet;
+use crate::signatures::{Package, SymbolId};
+
+pub(super) struct Coverage {
+    /// What the project's own files allow, if the command line changed that.
+    declared: EnvSet,
+    /// Only `--range` gave a range, so nothing tells what an earlier run's adapters were for.
+    is_open_ended: bool,
+}
+
+impl Coverage {
+    pub(super) fn of(request: &Request) -> Self {
+        let is_narrowed = request.installed.is_some()
+            || !(request.ranges.is_empty()
+                && request.flavors.is_empty()
+                && request.extras.is_empty()
+                && request.groups.is_empty());
+        if !is_narrowed {
+            return Self { declared: EnvSet::EMPTY, is_open_ended: false };
+        }
+        let plain = check(&Request {
+            paths: request.paths.clone(),
+            prereleases: request.prereleases,
+            overlay: request.overlay.clone(),
+            ..Request::default()
+        });
+        let has_range = !request.ranges.is_empty();
+        // A project whose own files cannot be checked declares nothing that could be kept to.
+        let Ok(plain) = plain else {
+            let declared = if has_range { EnvSet::EMPTY } else { EnvSet::ALL };
+            return Self { declared, is_open_ended: true };
+        };
+        let scopes =
+            plain.scopes.iter().filter(|scope| !has_range || !is_unknown(scope, Package::Dsl));
+        let declared = scopes.fold(EnvSet::EMPTY, |all, scope| all | &in_use(&plain, scope));
+        Self {
+            declared: declared - &plain.verdict.unimportable,
+            is_open_ended: plain.scopes.iter().any(|scope| is_unknown(scope, Package::Dsl)),
+        }
+    }
+
+    /// Where code of this scope that works now must still work after an edit.
+    pub(super) fn kept(&self, checked: &Checked, scope: &Scope) -> EnvSet {
+        (in_use(checked, scope) - &checked.verdict.unimportable) | &self.declared
+    }
+
+    /// Where an adapter for this symbol must work. Failing at import would break every file that
+    /// uses its module, so that is the whole of every range.
+    pub(super) fn required(&self, checked: &Checked, symbol: SymbolId) -> EnvSet {
+        let scopes = checked.scopes.iter();
+        let kept = scopes.fold(EnvSet::EMPTY, |all, scope| all | &self.kept(checked, scope));
+        let (timeline, symbol) = (&checked.timeline, &checked.timeline[symbol]);
+        match symbol.package() {
+            Package::Dsl => kept,
+            Package::Quack => {
+                let with_quack = timeline.universe().with_package(Package::Quack);
+                (checked.repairable() & &with_quack) | &(kept & &symbol.present)
+            }
+        }
+    }
+
+    /// Where an adapter should work too, if it can.
+    pub(super) fn desired(&self, checked: &Checked, symbol: SymbolId) -> EnvSet {
+        match checked.timeline[symbol].package() {
+            _ if self.is_open_ended => EnvSet::ALL,
+            // A file that does not import quack still runs where quack is broken.
+            Package::Dsl => checked.envs.clone(),
+            Package::Quack => EnvSet::EMPTY,
+        }
+    }
+}
+
+fn is_unknown(scope: &Scope, package: Package) -> bool {
+    let is_imported = package == Package::Dsl || scope.policy.imports_quack;
+    is_imported && !scope.range.declares(package) || scope.guessed().contains(&package)
+}
+
+/// The environments in which a scope's code may be in use.
+fn in_use(checked: &Checked, scope: &Scope) -> EnvSet {
+    if is_unknown(scope, Package::Dsl) {
+        EnvSet::ALL
+    } else if is_unknown(scope, Package::Quack) {
+        checked.timeline.universe().same_builds(Package::Dsl, &scope.envs)
+    } else {
+        scope.envs.clone()
+    }
+}
