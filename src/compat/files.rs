@@ -104,9 +104,12 @@ pub(super) fn foreign_owner(checked: &Checked, path: &Path) -> Option<String> {
         return Some(format!("{} is another repository; run the repair there", shown(repository)));
     }
     let (target, top) = (path.canonicalize().ok()?, top.canonicalize().ok()?);
+    let is_target = |other: &Path| {
+        !other.is_symlink() && other.canonicalize().is_ok_and(|found| found == target)
+    };
     if !target.starts_with(top) {
         Some(format!("the file is a link to {}, outside the project", shown(&target)))
-    } else if path.is_symlink() {
+    } else if path.is_symlink() && checked.project.files().any(|(_, file)| is_target(&file.path)) {
         Some(format!("the file is a link; {} is repaired under its own name", shown(&target)))
     } else {
         None

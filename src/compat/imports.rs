@@ -68,6 +68,22 @@ impl<'a> Fault<'a> {
         self.index.leading_imports(self.range.start())
     }
 
+    /// Whether the top of the file imports `path` as `local`, and nothing binds that otherwise.
+    pub(super) fn imports_as(&self, path: &str, local: &str) -> bool {
+        let imports = self.index.imports_of(local);
+        let mut names = imports
+            .iter()
+            .flat_map(|import| Imported::all(import))
+            .filter(|name| name.local == local);
+        // `import cutlass.cute` binds `cutlass` too.
+        let is_same = |name: Imported| {
+            name.path == path || path == local && name.prefixes().next() == Some(path)
+        };
+        imports.iter().any(|import| self.is_leading(import))
+            && self.index.times_bound(local) == imports.len()
+            && names.all(is_same)
+    }
+
     fn is_leading(&self, statement: &Stmt) -> bool {
         self.leading_imports().binary_search_by_key(&statement.start(), Ranged::start).is_ok()
     }

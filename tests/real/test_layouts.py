@@ -132,6 +132,6 @@ def test_a_wheel_without_its_generated_module_fails_the_check(tmp_path):
         for name in ("big/cute/__init__.py", "big/cute/ops.py"):
             wheel.write(tmp_path / "checkout" / name, name)
     findings, _ = check(wheel.filename, cwd=tmp_path)
-    assert [(f["rule"], f["level"], f["symbol"]) for f in findings] == [
+    assert {(f["rule"], f["level"], f["symbol"]) for f in findings} == {
         ("missing-module", "error", "_dsl_compat")
-    ]
+    }

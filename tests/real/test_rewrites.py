@@ -112,7 +112,8 @@ def test_a_repaired_program_runs_in_its_whole_range(name, request, tmp_path, rel
     done = dslcheck("compat", "--write", "--deprecated", cwd=tmp_path)
     assert check(cwd=tmp_path)[0] == [], done.stdout
     assert dslcheck("compat", "--check", "--deprecated", cwd=tmp_path).returncode == 0
-    assert_clean(tmp_path / "package/_dsl_compat.py")
+    for generated in tmp_path.rglob("_dsl_compat.py"):
+        assert_clean(generated)
     lint = ["ruff", "check", "--isolated", "--select", "F", tmp_path]
     assert subprocess.run(lint).returncode == 0
     assert "CUDA_VERSION" not in (tmp_path / "loose/kernel.py").read_text()

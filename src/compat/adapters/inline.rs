@@ -1,7 +1,7 @@
 //! Writes an adapter into the file that needs it, where no generated module is sure to be importable.
 //!
-//! From then on it is the project's own code. It needs no helper, and a function imports what it
-//! needs only when it is called, so that it suits a file that imports the DSL lazily too.
+//! From then on it is the project's own code. It needs no helper. What the top of the file does not
+//! import, a function imports when it is called, so that it suits a file that loads the DSL lazily.
 
 use itertools::Itertools;
 
@@ -11,13 +11,23 @@ use super::render::{
 use super::{Adapter, Branch, Resolved, Test};
 use crate::check::Checked;
 use crate::compat::imports::{import_statement, split_last};
+use crate::compat::plan::Fault;
 use crate::signatures::{Package, SymbolId, Timeline};
 
-/// The code that binds the adapter's name, with the comment that explains it.
-pub(in crate::compat) fn code(checked: &Checked, adapter: &Adapter, resolved: &Resolved) -> String {
+/// The code that binds the adapter's name in the fault's file, with the comment that explains it.
+pub(in crate::compat) fn code(
+    checked: &Checked,
+    fault: &Fault,
+    adapter: &Adapter,
+    resolved: &Resolved,
+) -> String {
+    let timeline = &checked.timeline;
     let code = match resolved {
-        Resolved::Chain(chain) => attempts(&checked.timeline, &adapter.name, chain, 0),
-        Resolved::Call(branches) => function(&checked.timeline, adapter, branches),
+        Resolved::Chain(chain) if fault.replays_imports(timeline) => {
+            format!("import importlib\n\n{}", lookups(timeline, &adapter.name, chain, 0))
+        }
+        Resolved::Chain(chain) => attempts(timeline, &adapter.name, chain, 0),
+        Resolved::Call(branches) => function(timeline, fault, adapter, branches),
     };
     comment(&heading(checked, adapter, resolved)) + code.trim_end()
 }
@@ -40,7 +50,23 @@ fn attempts(timeline: &Timeline, name: &str, chain: &[SymbolId], indent: usize) 
     )
 }
 
-fn function(timeline: &Timeline, adapter: &Adapter, branches: &[Branch]) -> String {
+/// A chain with no import statement of the packages, which a preprocessor could run again.
+fn lookups(timeline: &Timeline, name: &str, chain: &[SymbolId], indent: usize) -> String {
+    let (module, inner) = timeline.module_of(chain[0]);
+    let value = if timeline[chain[0]].is_module() {
+        format!("importlib.import_module(\"{module}.{inner}\")")
+    } else {
+        format!("importlib.import_module(\"{module}\").{inner}")
+    };
+    let margin = " ".repeat(indent);
+    if chain.len() == 1 {
+        return format!("{margin}{name} = {value}\n");
+    }
+    let rest = lookups(timeline, name, &chain[1..], indent + 4);
+    format!("{margin}try:\n{margin}    {name} = {value}\n{margin}except Exception:\n{rest}")
+}
+
+fn function(timeline: &Timeline, fault: &Fault, adapter: &Adapter, branches: &[Branch]) -> String {
     let parameters = adapter
         .parameters
         .iter()
@@ -55,7 +81,9 @@ fn function(timeline: &Timeline, adapter: &Adapter, branches: &[Branch]) -> Stri
         } else {
             last.into()
         };
-        imports.push(import_statement(module, &local));
+        if !fault.imports_as(module, &local) {
+            imports.push(import_statement(module, &local));
+        }
         local
     };
 
@@ -113,8 +141,11 @@ fn function(timeline: &Timeline, adapter: &Adapter, branches: &[Branch]) -> Stri
     }
 
     let packages = imports.iter().sorted_by_key(|line| (line.starts_with("from"), *line)).dedup();
-    let packages = packages.map(|line| format!("    {line}")).join("\n");
+    let mut packages = packages.map(|line| format!("    {line}\n")).join("");
+    if !packages.is_empty() {
+        packages.push('\n');
+    }
     let standard = if has_parameters { "    import inspect\n\n" } else { "" };
     let head = bracketed(0, &format!("def {}(", adapter.name), &parameter_list(adapter, ""), "):");
-    format!("{head}{standard}{packages}\n\n{body}")
+    format!("{head}{standard}{packages}{body}")
 }

@@ -7,7 +7,7 @@ use crate::analysis::Construct;
 use crate::compat::adapters::{Adapter, Resolved, inline};
 use crate::compat::imports::split_last;
 use crate::compat::plan::{Fault, Plan, Refusal};
-use crate::signatures::Package;
+use crate::signatures::{Package, Timeline};
 use crate::syntax;
 
 /// How a file comes by an adapter.
@@ -19,6 +19,22 @@ pub(super) struct Adapted {
 }
 
 pub(super) const IN_THE_FILE: &str = "an adapter in the file that needs it";
+
+const RELATIVE_IMPORTS: &str = "import-from-bare-dots";
+
+impl Fault<'_> {
+    fn may_be_traced(&self) -> bool {
+        [".jit", ".kernel", "@jit", "@kernel"]
+            .iter()
+            .any(|mark| self.file.source.text.contains(mark))
+    }
+
+    /// To trace a function, early preprocessors run every import statement of its file again, even
+    /// the one in an `except` that was never reached.
+    pub(in crate::compat) fn replays_imports(&self, timeline: &Timeline) -> bool {
+        self.may_be_traced() && !self.kept.is_subset(&timeline.witness(RELATIVE_IMPORTS).0)
+    }
+}
 
 impl<'a> Plan<'a> {
     pub(super) fn adapt(
@@ -60,6 +76,15 @@ impl<'a> Plan<'a> {
     ) -> Option<(String, String)> {
         let package = Package::from_path(&adapter.path)?;
         let home = self.modules.home(&self.reliance, fault.module, package)?;
+        // The first releases cannot trace a file with any relative import, so their witness fails in
+        // a way of its own.
+        let (works, fails) = self.timeline.witness(RELATIVE_IMPORTS);
+        if home.import.starts_with('.')
+            && fault.may_be_traced()
+            && !fault.kept.is_subset(&(works | &fails))
+        {
+            return None;
+        }
         let name = self.modules.open(self.checked, &home.path).add(adapter.clone());
         Some((home.import, name))
     }
@@ -78,7 +103,7 @@ impl<'a> Plan<'a> {
         for name in plain.into_iter().chain([format!("_{last}")]).chain(numbered) {
             adapter.name.clone_from(&name);
             let (checked, editor) = (self.checked, self.editor(fault.module));
-            let code = inline::code(checked, &adapter, resolved);
+            let code = inline::code(checked, fault, &adapter, resolved);
             match editor.added.get(&name) {
                 Some(added) if *added == code => return (name, Some(code)),
                 None if fault.index.is_free(&name) => {

@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
         }
         let resolved = self.resolve(&adapter)?;
         let code =
-            inline::code(self.checked, &Adapter { name: local.into(), ..adapter }, &resolved);
+            inline::code(self.checked, name, &Adapter { name: local.into(), ..adapter }, &resolved);
         Ok((Source::Code(code), format!("`{path}` now comes from {IN_THE_FILE}")))
     }
 

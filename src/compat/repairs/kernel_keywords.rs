@@ -59,13 +59,17 @@ impl<'a> Plan<'a> {
 
         let mut edits = editor.removals(&ranges, |at| at == call.arguments.args.len() + position);
         let value = &keywords[position].value;
-        // The keyword takes `None` for no prefix, and the method does not.
+        // The keyword takes `None` for no prefix, and the method does not. Traced code cannot
+        // use `or` on it.
+        let written = &text[value.range()];
         let argument = match value {
-            Expr::Name(_) | Expr::Attribute(_) | Expr::Subscript(_) => {
-                format!("{} or \"\"", &text[value.range()])
+            Expr::Name(_) | Expr::Attribute(_) | Expr::Subscript(_) if !has_effects(value) => {
+                format!("\"\" if {written} is None else {written}")
             }
-            Expr::If(_) | Expr::Named(_) => format!("({}) or \"\"", &text[value.range()]),
-            _ => text[value.range()].into(),
+            Expr::If(_) | Expr::Named(_) => {
+                return Err(format!("`{method}` succeeds it, but the value could be `None`"));
+            }
+            _ => written.into(),
         };
         if !value.is_none_literal_expr() {
             let (kernel, indent) = (&text[call.func.range()], editor.margins(statement.range()).0);

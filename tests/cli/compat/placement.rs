@@ -234,8 +234,6 @@ fn an_adapter_in_the_file_is_written_once_and_reused_by_later_runs() {
 def _fmax(res, a, b, **kwargs):
     import inspect
 
-    from cutlass._mlir.dialects import nvvm
-
     parameters = inspect.signature(nvvm.fmax).parameters
     if \"res\" in parameters:
         return nvvm.fmax(res, a, b, **kwargs)
