@@ -6,10 +6,10 @@ use ruff_python_ast::name::Name;
 use rustc_hash::FxHashMap;
 
 use super::Node;
-use super::footprint::{Footprint, Own};
+use super::inline_hints::{BodyHints, InlineHints};
 use super::scope::{Closure, Names};
 use super::value::Value;
-use crate::signatures::Exception;
+use crate::signatures::{Catches, Exception};
 
 /// Both kinds of id are numbered in an order that differs between runs: never sort by them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,14 +28,18 @@ pub(super) struct Function {
     /// It has a return annotation, and a call gives what that says.
     pub(super) declares_result: bool,
     pub(super) closure: Option<Arc<Closure>>,
-    pub(super) lessons: Lessons,
+    /// The names of its other parameters, if it has `**kwargs`.
+    pub(super) named_parameters: Option<Box<[Name]>>,
+    /// What its decorators catch and recover from.
+    pub(super) recovered: Catches,
+    pub(super) cache: FunctionCache,
 }
 
 /// What has been worked out about a function, once all top levels have run.
 #[derive(Default)]
-pub(super) struct Lessons {
-    pub(super) own_footprint: OnceLock<Own>,
-    pub(super) footprint: OnceLock<Footprint>,
+pub(super) struct FunctionCache {
+    pub(super) body_hints: OnceLock<BodyHints>,
+    pub(super) inline_hints: OnceLock<InlineHints>,
     /// What its return annotation promises.
     pub(super) result: OnceLock<Value>,
 }

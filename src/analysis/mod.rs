@@ -6,15 +6,18 @@
 
 mod chunks;
 mod definitions;
-mod footprint;
+mod inline_hints;
 mod model;
 mod program;
+mod protection;
 mod reach;
 mod run;
 mod scope;
 mod targeting;
 mod uses;
 mod value;
+
+use std::sync::Arc;
 
 use itertools::Itertools;
 use memchr::memmem::Finder;
@@ -25,15 +28,16 @@ pub(crate) use model::dsl::{Construct, refusing_keyword};
 pub(crate) use reach::Reach;
 pub(crate) use targeting::{Comparison, Targeting};
 pub(crate) use uses::{
-    Argument, Call, Definition, Edge, Node, Record, Replacement, Site, Use, UseKind,
+    Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
 };
 
 use self::program::Program;
-use self::reach::{Entry, Extent};
+use self::reach::Extent;
 use self::run::Interpreter;
 use crate::env_set::{EnvSet, covered};
+use crate::memo::Memo;
 use crate::project::{File, ModuleId, Project};
-use crate::signatures::{Package, Timeline};
+use crate::signatures::{Exception, Package, Timeline};
 use crate::targets::cuda::Scan;
 
 /// Only a module with many functions is worth sharing among threads.
@@ -47,6 +51,9 @@ pub(crate) struct Analysis {
     /// What holds for each declared architecture, if Python code has any.
     pub(crate) targeting: Option<Targeting>,
     pub(crate) cuda: Scan,
+    dead_features: Vec<protection::DeadFeature>,
+    /// For an exception, where code runs with no caller that catches it.
+    uncaught: Memo<Exception, Option<Arc<Reach>>>,
 }
 
 impl Analysis {
@@ -80,16 +87,25 @@ pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
     // Code that gets a guard's answer in a parameter or an attribute runs again, now knowing that.
     let records = || bodies.iter().map(|(_, body)| body).chain([&record]);
     let flags: FxHashSet<_> = records().flat_map(|one| one.flags.iter().cloned()).collect();
-    let attributes: FxHashSet<_> =
-        records().flat_map(|one| one.flag_attributes.iter().cloned()).collect();
-    let finders =
-        attributes.iter().map(|name| Finder::new(&format!(".{name}")).into_owned()).collect_vec();
-    let is_affected = |module: &&ModuleId| {
-        let text = project.file(**module).source.text.as_bytes();
-        flags.iter().any(|(function, _)| function.module == **module)
-            || finders.iter().any(|name| name.find(text).is_some())
+    let stored: FxHashSet<_> = records().flat_map(|one| &one.flag_attributes).collect();
+    let stored = stored.into_iter().map(|(writer, name)| (name, *writer)).into_group_map();
+    let finders = stored
+        .iter()
+        .map(|(name, writers)| (*name, writers, Finder::new(&format!(".{name}")).into_owned()))
+        .collect_vec();
+    let read_in = |module: &ModuleId| {
+        let text = project.file(*module).source.text.as_bytes();
+        let read = finders.iter().filter(|(_, writers, finder)| {
+            finder.find(text).is_some()
+                && writers.iter().any(|writer| project.can_affect(*writer, *module))
+        });
+        let names: FxHashSet<_> = read.map(|(name, ..)| (*name).clone()).collect();
+        (!names.is_empty()).then_some((*module, names))
     };
-    let affected: Vec<ModuleId> = modules.par_iter().filter(is_affected).copied().collect();
+    let attributes: FxHashMap<_, _> = modules.par_iter().filter_map(read_in).collect();
+    let affected =
+        flags.iter().map(|(function, _)| function.module).chain(attributes.keys().copied());
+    let affected = affected.sorted().dedup().collect_vec();
     program.learn_flags(flags, attributes);
     run_again(&program, &mut bodies, &affected);
 
@@ -105,12 +121,21 @@ pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
         record.append(body);
     }
     record.drop_called_partials();
+    record.drop_filled_calls();
+    record.drop_table_edges();
     let targeting = Targeting::run(project, timeline);
     if let Some(targeting) = &targeting {
         record.uses.iter_mut().for_each(|one| targeting.narrow(one));
     }
+    let mut reach = Reach::with_outside_callers(project, &record, |_| Extent::ALL);
+    let dead = protection::dead_features(project, &record, &reach);
+    if protection::reopen_imports(&mut record, &dead) {
+        reach = Reach::with_outside_callers(project, &record, |_| Extent::ALL);
+    }
     Analysis {
-        reach: Reach::solve(project, &[&record], |_| Extent::ALL, |_| Entry::Plain),
+        reach,
+        dead_features: dead,
+        uncaught: Memo::default(),
         record,
         targeting,
         cuda: Scan::of(project),

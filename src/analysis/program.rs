@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use ruff_python_ast::name::Name;
 use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::{TextRange, TextSize};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::{Class, ClassId, Function, FunctionId};
 use super::run::PastCalls;
@@ -34,7 +34,8 @@ pub(super) struct Program<'a> {
     narrowings: Vec<Vec<(TextRange, EnvSet)>>,
     constructs: Vec<OnceLock<Vec<(TextRange, Construct)>>>,
     flags: FxHashSet<(Node, Name)>,
-    pub(super) flag_attributes: FxHashSet<Name>,
+    /// For each module, the attributes in which code that it works with stores a guard's answer.
+    flag_attributes: FxHashMap<ModuleId, FxHashSet<Name>>,
     pub(super) parameters: Parameters,
     /// The attributes of each class, named for the architecture, that a subclass also defines.
     overridden: FxHashSet<(ClassId, Name)>,
@@ -73,7 +74,7 @@ impl<'a> Program<'a> {
             narrowings: project.ids().map(narrowings).collect(),
             constructs: project.ids().map(|_| OnceLock::new()).collect(),
             flags: FxHashSet::default(),
-            flag_attributes: FxHashSet::default(),
+            flag_attributes: FxHashMap::default(),
             parameters: Parameters::default(),
             overridden: FxHashSet::default(),
             stores: Memo::default(),
@@ -198,6 +199,10 @@ impl<'a> Program<'a> {
         !self.flags.is_empty() && self.flags.contains(&(function, parameter.clone()))
     }
 
+    pub(super) fn is_flag_attribute(&self, module: ModuleId, name: &str) -> bool {
+        self.flag_attributes.get(&module).is_some_and(|names| names.contains(name))
+    }
+
     /// Compares the classes, once the top levels have defined them.
     pub(super) fn settle_classes(&mut self) {
         for class in self.classes.iter().filter_map(|(_, class)| class.get()) {
@@ -221,7 +226,7 @@ impl<'a> Program<'a> {
     pub(super) fn learn_flags(
         &mut self,
         flags: FxHashSet<(Node, Name)>,
-        attributes: FxHashSet<Name>,
+        attributes: FxHashMap<ModuleId, FxHashSet<Name>>,
     ) {
         (self.flags, self.flag_attributes) = (flags, attributes);
         self.forget_runs();

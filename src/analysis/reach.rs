@@ -8,7 +8,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::uses::{Doubt, Suspect};
+use super::uses::{Doubt, DoubtSource, Reason, Visibility};
 use super::{Edge, Node, Record, Site};
 use crate::env_set::EnvSet;
 use crate::project::Project;
@@ -24,7 +24,7 @@ pub(crate) struct Extent {
     pub(crate) possible: EnvSet,
     pub(crate) certain: EnvSet,
     /// A test that casts the doubt.
-    pub(crate) doubted_by: Option<Suspect>,
+    pub(crate) doubted_by: Option<DoubtSource>,
 }
 
 /// How code outside the project gets to a node.
@@ -54,6 +54,11 @@ struct Vertex {
 impl Extent {
     pub(super) const ALL: Self =
         Self { possible: EnvSet::ALL, certain: EnvSet::ALL, doubted_by: None };
+
+    /// Everywhere, but nowhere for certain.
+    pub(super) fn doubted(test: DoubtSource) -> Self {
+        Self { possible: EnvSet::ALL, certain: EnvSet::EMPTY, doubted_by: Some(test) }
+    }
 
     fn new(reach: &EnvSet, doubt: &Doubt) -> Self {
         Self { possible: reach.clone(), certain: reach - &doubt.envs, doubted_by: doubt.test }
@@ -85,7 +90,7 @@ impl Extent {
         }
     }
 
-    fn doubt(&self) -> Option<Suspect> {
+    fn doubt(&self) -> Option<DoubtSource> {
         self.doubted_by.filter(|_| self.possible != self.certain)
     }
 }
@@ -136,6 +141,42 @@ impl Reach {
         reach
     }
 
+    /// The same for the whole project. A function that other code can call may also run where the
+    /// project's own callers are kept away by their guards.
+    pub(super) fn with_outside_callers(
+        project: &Project,
+        record: &Record,
+        passed: impl Fn(&Edge) -> Extent,
+    ) -> Self {
+        let mut reach = Self::solve(project, &[record], passed, |_| Entry::Plain);
+        let mut opened = Vec::new();
+        for definition in &record.definitions {
+            let module = definition.node.module;
+            let Some(&at) = reach.indexes.get(&definition.node) else { continue };
+            let Some(incoming) =
+                reach.vertices[at].incoming.as_mut().filter(|incoming| !incoming.possible.is_all())
+            else {
+                continue;
+            };
+            let is_open = match definition.visibility {
+                Visibility::Private => false,
+                Visibility::Public => project.is_public(module),
+                Visibility::Registered => !project.is_auxiliary(module),
+            };
+            if is_open {
+                let test = DoubtSource {
+                    module,
+                    range: definition.site.range,
+                    reason: Reason::OutsideCaller,
+                };
+                *incoming = incoming.or(&Extent::doubted(test));
+                opened.push(at);
+            }
+        }
+        reach.spread(opened);
+        reach
+    }
+
     /// Where the program gets to a site.
     pub(crate) fn of(&self, site: &Site) -> Extent {
         self.of_node(site.node).and(&Extent::of(site))
@@ -168,13 +209,18 @@ impl Reach {
             .map(|(module, envs, doubt)| (*module, Extent::new(envs, doubt)));
         let completions: FxHashMap<_, _> = completions.collect();
         let completed = |module| completions.get(&module).cloned().unwrap_or(Extent::ALL);
+        let mut uncollected: FxHashMap<_, EnvSet> = FxHashMap::default();
+        for (module, envs) in records.iter().flat_map(|record| &record.uncollected) {
+            *uncollected.entry(*module).or_default() |= envs;
+        }
         for (module, _) in project.files() {
+            let collected = uncollected.get(&module).map_or(EnvSet::ALL, |envs| !envs);
             let package =
                 project.ancestry(module).skip(1).find(|above| project[*above].is_package());
             self.contain(
                 package.map(Node::top),
                 Node::top(module),
-                &package.map_or(Extent::ALL, completed),
+                &package.map_or(Extent::ALL, completed).within(&collected),
             );
         }
         for definition in records.iter().flat_map(|record| &record.definitions) {
@@ -211,11 +257,16 @@ impl Reach {
         is_entry.into_iter().positions(|is_entry| is_entry).collect()
     }
 
-    fn enter(&mut self, mut work: Vec<usize>) {
+    fn enter(&mut self, work: Vec<usize>) {
         for &entry in &work {
             let vertex = &mut self.vertices[entry];
             vertex.incoming = Some(vertex.as_entry.as_deref().cloned().unwrap_or(Extent::ALL));
         }
+        self.spread(work);
+    }
+
+    /// Passes on what has come into these vertices, until nothing more changes.
+    fn spread(&mut self, mut work: Vec<usize>) {
         while let Some(at) = work.pop() {
             let vertex = &self.vertices[at];
             let container =

@@ -12,7 +12,7 @@ use super::chunks::Chunks;
 use super::targeting::Gates;
 use crate::env_set::EnvSet;
 use crate::project::ModuleId;
-use crate::signatures::{CallShape, Catches, Signature, SymbolId};
+use crate::signatures::{CallShape, Catches, Exception, Signature, SymbolId};
 
 /// A module, class or function: code that runs only if other code leads to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,38 +28,40 @@ impl Node {
     }
 }
 
-/// A place in the code. It dereferences to its approach, which most share with their neighbours.
+/// A place in the code. It dereferences to its path condition, which neighbours share.
 #[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub(crate) range: TextRange,
-    pub(super) approach: Arc<Approach>,
+    pub(super) condition: Arc<PathCondition>,
 }
 
 impl Deref for Site {
-    type Target = Approach;
+    type Target = PathCondition;
 
-    fn deref(&self) -> &Approach {
-        &self.approach
+    fn deref(&self) -> &PathCondition {
+        &self.condition
     }
 }
 
 impl DerefMut for Site {
-    fn deref_mut(&mut self) -> &mut Approach {
-        Arc::make_mut(&mut self.approach)
+    fn deref_mut(&mut self) -> &mut PathCondition {
+        Arc::make_mut(&mut self.condition)
     }
 }
 
 /// How a place is reached from the start of its node.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Approach {
+pub(crate) struct PathCondition {
     pub(crate) node: Node,
     pub(crate) reach: EnvSet,
     pub(crate) doubt: Doubt,
     /// Where it is under an ordinary run-time condition.
     pub(crate) conditional: EnvSet,
     pub(crate) caught: Catches,
-    /// The part of `caught` for which the handler only installs stubs that raise.
-    pub(crate) stubbed: Catches,
+    /// The part of `caught` for which the handler is not shown to recover.
+    pub(crate) unrecovered: Catches,
+    /// The part of `unrecovered` for which the handler carries on without the failed code.
+    pub(crate) swallowed: Catches,
     pub(crate) guard: Option<Guard>,
 }
 
@@ -68,15 +70,31 @@ pub(crate) struct Approach {
 pub(crate) struct Doubt {
     pub(crate) envs: EnvSet,
     /// One such test, to show the user.
-    pub(crate) test: Option<Suspect>,
+    pub(crate) test: Option<DoubtSource>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Suspect {
+pub(crate) struct DoubtSource {
     pub(crate) module: ModuleId,
     pub(crate) range: TextRange,
-    /// It is no test, but code whose failure is caught, by a handler that may offer nothing better.
-    pub(crate) is_stub: bool,
+    pub(crate) reason: Reason,
+}
+
+/// Why it is not certain that code runs, or that its failure does harm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reason {
+    /// A test of the packages could not be evaluated.
+    Unevaluated,
+    /// A handler catches the failure, but may offer nothing better.
+    Caught,
+    /// A handler catches the failure, and nothing takes the failed code's place.
+    Swallowed,
+    /// The project guards its own calls of a function that other code can call too.
+    OutsideCaller,
+    /// A class has a method that says where it is supported, which its users may ask first.
+    SupportQuery,
+    /// No caller in the project fills a `**kwargs`, though another caller could.
+    EmptyKeywords,
 }
 
 impl Doubt {
@@ -86,7 +104,7 @@ impl Doubt {
         }
     }
 
-    pub(super) fn raise(&mut self, envs: &EnvSet, test: Suspect) {
+    pub(super) fn raise(&mut self, envs: &EnvSet, test: DoubtSource) {
         if !envs.is_subset(&self.envs) {
             self.envs |= envs;
             self.test = Some(test);
@@ -113,7 +131,10 @@ pub(crate) struct Use {
 
 impl Use {
     pub(crate) fn call(&self) -> Option<&Call> {
-        if let UseKind::Call(call) = &self.kind { Some(call) } else { None }
+        match &self.kind {
+            UseKind::Call(call) | UseKind::IndirectCall(call) => Some(call),
+            _ => None,
+        }
     }
 }
 
@@ -132,6 +153,11 @@ pub(crate) enum UseKind {
     Fallback,
     /// Equal calls share one description.
     Call(Arc<Call>),
+    /// A call whose callee or arguments are not written at the site, as in `OPS[kind](a, b)`. No
+    /// edit of the site alone can repair it.
+    IndirectCall(Arc<Call>),
+    /// The module raises this on purpose while it is imported.
+    Refusal(Exception),
     Subclass,
     /// The project replaces this method.
     Override(Box<Replacement>),
@@ -187,6 +213,43 @@ pub(crate) struct Definition {
     pub(crate) node: Node,
     pub(crate) name: Name,
     pub(crate) is_class: bool,
+    pub(super) is_traced: bool,
+    pub(super) visibility: Visibility,
+}
+
+/// Whether a function can be called in ways that the analysis does not see.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Visibility {
+    Private,
+    /// Its name invites other code to call it.
+    Public,
+    /// A decorator may have registered it, or a base class may call it.
+    Registered,
+}
+
+/// A test of the packages, and where it holds.
+pub(crate) struct EvaluatedTest {
+    pub(crate) module: ModuleId,
+    pub(crate) range: TextRange,
+    pub(crate) yes: EnvSet,
+    pub(crate) no: EnvSet,
+    pub(crate) unevaluated: EnvSet,
+}
+
+/// A `try` at a top level whose handler only sets flags and placeholders.
+pub(super) struct OptionalImport {
+    pub(super) module: ModuleId,
+    pub(super) body: TextRange,
+    /// Where the body breaks.
+    pub(super) failing: EnvSet,
+    /// What the body and the handlers bind.
+    pub(super) names: Vec<Name>,
+}
+
+/// A function raises because of what a global holds, or reads a global that is unbound.
+pub(super) struct DeadEnd {
+    pub(super) site: Site,
+    pub(super) name: Name,
 }
 
 #[derive(Default)]
@@ -199,14 +262,23 @@ pub(crate) struct Record {
     /// The functions that are handed to `cute.compile`.
     pub(crate) compiled: Vec<Node>,
     /// Attributes that the project may add to objects of the packages' classes.
-    pub(crate) added_members: Vec<Name>,
+    pub(crate) added_members: Vec<(ModuleId, Name)>,
     /// Attributes that it assigns on objects of unknown type, which may be the packages' modules.
-    pub(crate) stray_names: Vec<Name>,
+    pub(crate) stray_names: Vec<(ModuleId, Name)>,
     /// Attributes that are assigned the answer of a guard.
-    pub(super) flag_attributes: Vec<Name>,
+    pub(super) flag_attributes: Vec<(ModuleId, Name)>,
     /// Parameters that some caller hands the answer of a guard.
     pub(super) flags: Vec<(Node, Name)>,
     pub(crate) gates: Gates,
+    pub(crate) tests: Vec<EvaluatedTest>,
+    pub(super) optional_imports: Vec<OptionalImport>,
+    pub(super) dead_ends: Vec<DeadEnd>,
+    /// Functions and classes that a guard's answer picks from a table.
+    pub(super) table_rows: Vec<Node>,
+    /// Functions whose `**kwargs` some caller fills.
+    pub(super) filled_keywords: Vec<Node>,
+    /// Test files that a `conftest.py` keeps pytest from collecting, and where it does.
+    pub(super) uncollected: Vec<(ModuleId, EnvSet)>,
 }
 
 impl Record {
@@ -221,6 +293,44 @@ impl Record {
         self.flag_attributes.append(&mut other.flag_attributes);
         self.flags.append(&mut other.flags);
         self.gates.append(&mut other.gates);
+        self.tests.append(&mut other.tests);
+        self.optional_imports.append(&mut other.optional_imports);
+        self.dead_ends.append(&mut other.dead_ends);
+        self.table_rows.append(&mut other.table_rows);
+        self.filled_keywords.append(&mut other.filled_keywords);
+        self.uncollected.append(&mut other.uncollected);
+    }
+
+    /// A call that was judged with empty `**kwargs` stands only if the function is called, and no
+    /// caller fills them or hands the function on.
+    pub(super) fn drop_filled_calls(&mut self) {
+        let assumes_empty = |one: &Use| {
+            one.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords)
+        };
+        let assuming: FxHashSet<Node> =
+            self.uses.iter().filter(|one| assumes_empty(one)).map(|one| one.site.node).collect();
+        let stands = |node: &Node| {
+            let edges = || self.edges.iter().filter(|edge| edge.target == *node);
+            edges().any(|edge| edge.runs)
+                && !self.filled_keywords.contains(node)
+                && edges().all(|edge| edge.runs || edge.site.node.start.is_none())
+        };
+        let dropped: FxHashSet<Node> = assuming.into_iter().filter(|node| !stands(node)).collect();
+        if !dropped.is_empty() {
+            self.uses.retain(|one| !assumes_empty(one) || !dropped.contains(&one.site.node));
+        }
+    }
+
+    /// A function that a guard picks from a table runs where it is picked, not where it is listed.
+    pub(super) fn drop_table_edges(&mut self) {
+        let rows: FxHashSet<&Node> = self.table_rows.iter().collect();
+        self.edges.retain(|edge| {
+            let is_listing = !edge.runs
+                && edge.site.reach.is_all()
+                && edge.site.node == Node::top(edge.target.module)
+                && !edge.site.range.is_empty();
+            !is_listing || !rows.contains(&edge.target)
+        });
     }
 
     /// A partial fails when it is called. Its own line is judged only if no call is in sight.

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
 use super::input::Input;
-use super::ranges::{Governing, Ranges};
+use super::ranges::{DeclaredRange, Ranges};
 use crate::analysis::Analysis;
 use crate::config::{Settings, Text};
 use crate::env_set::EnvSet;
@@ -18,8 +18,8 @@ use crate::range::{Policy, Range, Supported};
 use crate::signatures::{Flavor, Package, Timeline};
 
 /// A scope whose range is not resolved yet.
-pub(super) struct Draft {
-    pub(super) governing: Rc<Governing>,
+pub(super) struct UnresolvedScope {
+    pub(super) governing: Rc<DeclaredRange>,
     pub(super) policy: Policy,
     pub(super) paths: Vec<String>,
     /// It stands for the project, in which no file that was asked about uses the packages.
@@ -29,13 +29,13 @@ pub(super) struct Draft {
 /// The places of the requirements, and the policy. Two folders that include one file are one.
 type Identity = (Vec<(String, TextRange)>, Vec<Flavor>, bool, Option<EnvSet>);
 
-pub(super) struct Drafts<'a> {
+pub(super) struct UnresolvedScopes<'a> {
     request: &'a Request,
     timeline: &'a Timeline,
-    all: FxHashMap<Identity, Draft>,
+    all: FxHashMap<Identity, UnresolvedScope>,
 }
 
-impl<'a> Drafts<'a> {
+impl<'a> UnresolvedScopes<'a> {
     /// There is at least one. The root's comes first.
     pub(super) fn gather(
         request: &'a Request,
@@ -43,7 +43,7 @@ impl<'a> Drafts<'a> {
         project: &Project,
         timeline: &'a Timeline,
         analysis: &Analysis,
-    ) -> Result<Vec<Draft>> {
+    ) -> Result<Vec<UnresolvedScope>> {
         let mut drafts = Self { request, timeline, all: FxHashMap::default() };
         let mut ranges = Ranges::new(request, input, &project.folder)?;
         let at_root = ranges.at_root()?;
@@ -85,13 +85,17 @@ impl<'a> Drafts<'a> {
             .collect())
     }
 
-    fn entry(&mut self, governing: Rc<Governing>, settings: &Settings) -> Result<&mut Draft> {
+    fn entry(
+        &mut self,
+        governing: Rc<DeclaredRange>,
+        settings: &Settings,
+    ) -> Result<&mut UnresolvedScope> {
         let policy = self.policy(settings, &governing.range)?;
         let places = governing.range.requirements.iter().map(|line| &line.location);
         let places = places.map(|at| (at.source.path.clone(), at.range)).collect();
         let supported = policy.supported.as_ref().map(|supported| supported.envs.clone());
         let identity = (places, policy.flavors.clone(), policy.prereleases, supported);
-        Ok(self.all.entry(identity).or_insert(Draft {
+        Ok(self.all.entry(identity).or_insert(UnresolvedScope {
             governing,
             policy,
             paths: Vec::new(),

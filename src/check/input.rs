@@ -76,6 +76,7 @@ impl Input {
                 force_exclude: request.force_exclude,
                 added: request.edited.keys().map(PathBuf::as_path).collect(),
                 architectures: &request.architectures,
+                notebooks: request.notebooks,
             }
             .run(&mut self.settings)?,
         };

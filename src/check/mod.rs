@@ -29,6 +29,7 @@ use crate::verdict::Verdict;
 
 /// What was asked for. An empty list leaves the choice to the project's settings.
 #[derive(Clone, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent options")]
 pub(crate) struct Request {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) ranges: Vec<String>,
@@ -48,6 +49,8 @@ pub(crate) struct Request {
     pub(crate) overlay: Overlay,
     /// Check the environments that the `supported` setting leaves out too.
     pub(crate) includes_unsupported: bool,
+    /// Read Jupyter notebooks too. Their text is not the file's, so a command that edits must not.
+    pub(crate) notebooks: bool,
 }
 
 pub(crate) struct Checked {

@@ -19,7 +19,7 @@ use crate::source::{Location, shown};
 const SUB_PROJECT_DEPTH: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Governing {
+pub(super) struct DeclaredRange {
     pub(super) range: Range,
     /// The folder, wheel or patterns that it is for. `None` for the root.
     pub(super) label: Option<String>,
@@ -33,11 +33,11 @@ pub(super) struct Ranges<'a> {
     /// The highest folder whose files count.
     top: PathBuf,
     /// From the command line.
-    imposed: Option<Rc<Governing>>,
-    folders: FxHashMap<PathBuf, Option<Rc<Governing>>>,
+    imposed: Option<Rc<DeclaredRange>>,
+    folders: FxHashMap<PathBuf, Option<Rc<DeclaredRange>>>,
     sites: FxHashMap<PathBuf, Vec<Distribution>>,
-    overridden: FxHashMap<(*const Governing, *const Override), Rc<Governing>>,
-    fallback: Option<Rc<Governing>>,
+    overridden: FxHashMap<(*const DeclaredRange, *const Override), Rc<DeclaredRange>>,
+    fallback: Option<Rc<DeclaredRange>>,
     offered: Vec<Choice>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// The range for the root's own files, if one is declared.
-    pub(super) fn at_root(&mut self) -> Result<Option<Rc<Governing>>> {
+    pub(super) fn at_root(&mut self) -> Result<Option<Rc<DeclaredRange>>> {
         match (&self.imposed, &self.input.root, &self.input.wheels[..]) {
             (Some(imposed), ..) => Ok(Some(imposed.clone())),
             (_, Some(root), _) | (_, _, [(root, _)]) => self.at(root),
@@ -80,7 +80,7 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    pub(super) fn of(&mut self, file: &Path) -> Result<Rc<Governing>> {
+    pub(super) fn of(&mut self, file: &Path) -> Result<Rc<DeclaredRange>> {
         let own = match &self.imposed {
             Some(imposed) => Some(imposed.clone()),
             None => self.at(file.parent().unwrap_or(file))?,
@@ -104,7 +104,7 @@ impl<'a> Ranges<'a> {
         base: &Range,
         special: &Override,
         settings: &Settings,
-    ) -> Result<Governing> {
+    ) -> Result<DeclaredRange> {
         let own = self.configured(&special.range, settings)?;
         self.offered.extend(own.offered.iter().cloned());
         let mut base = base.clone();
@@ -115,7 +115,7 @@ impl<'a> Ranges<'a> {
                 base.origins.clear();
             }
         }
-        Ok(Governing {
+        Ok(DeclaredRange {
             range: base.and(own)?,
             label: Some(special.patterns.iter().map(|pattern| &pattern.text).join(", ")),
             narrowed_by: self.imposed.as_ref().map(|_| special.range[0].location.clone()),
@@ -123,7 +123,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// The nearest declaration at or above a folder.
-    fn at(&mut self, folder: &Path) -> Result<Option<Rc<Governing>>> {
+    fn at(&mut self, folder: &Path) -> Result<Option<Rc<DeclaredRange>>> {
         if let Some(known) = self.folders.get(folder) {
             return Ok(known.clone());
         }
@@ -182,7 +182,7 @@ impl<'a> Ranges<'a> {
     }
 
     /// For files that nothing governs, such as tests beside a package: the only sub-project's range.
-    pub(super) fn fallback(&mut self) -> Rc<Governing> {
+    pub(super) fn fallback(&mut self) -> Rc<DeclaredRange> {
         if self.fallback.is_none() {
             let walk = self.input.root.iter().flat_map(|root| {
                 WalkBuilder::new(root).max_depth(Some(SUB_PROJECT_DEPTH)).build().flatten()
@@ -200,9 +200,9 @@ impl<'a> Ranges<'a> {
         self.fallback.clone().unwrap_or_default()
     }
 
-    fn governing(&mut self, range: Range, folder: Option<&Path>) -> Rc<Governing> {
+    fn governing(&mut self, range: Range, folder: Option<&Path>) -> Rc<DeclaredRange> {
         self.offered.extend(range.offered.iter().cloned());
-        Rc::new(Governing { range, label: folder.map(shown), narrowed_by: None })
+        Rc::new(DeclaredRange { range, label: folder.map(shown), narrowed_by: None })
     }
 
     /// The extras and groups to add, each with the setting that names it.

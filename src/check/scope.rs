@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Request;
-use super::drafts::{Draft, Drafts};
+use super::drafts::{UnresolvedScope, UnresolvedScopes};
 use super::input::Input;
 use crate::analysis::Analysis;
 use crate::env_set::EnvSet;
@@ -59,7 +59,7 @@ impl Scopes {
         timeline: &Timeline,
         analysis: &Analysis,
     ) -> Result<Self> {
-        let drafts = Drafts::gather(request, input, project, timeline, analysis)?;
+        let drafts = UnresolvedScopes::gather(request, input, project, timeline, analysis)?;
         let owners = drafts.iter().enumerate();
         let owners =
             owners.flat_map(|(at, draft)| draft.paths.iter().map(move |it| (it.clone(), at)));
@@ -187,7 +187,10 @@ impl Scopes {
 }
 
 impl Scope {
-    fn new(Draft { governing, mut policy, .. }: Draft, timeline: &Timeline) -> Result<Self> {
+    fn new(
+        UnresolvedScope { governing, mut policy, .. }: UnresolvedScope,
+        timeline: &Timeline,
+    ) -> Result<Self> {
         let mut range = governing.range.clone();
         if range.installed.is_some() {
             policy.imports_quack &= range.requires(Package::Quack);

@@ -13,7 +13,7 @@ use crate::check::{Checked, Request, check};
 use crate::disk;
 use crate::gpu::{Arch, Declared};
 use crate::installed::Environment;
-use crate::report::check::{Format, write};
+use crate::report::check::{Format, guards, write};
 use crate::report::counted;
 use crate::signatures::Flavor;
 use crate::source::shown;
@@ -34,6 +34,9 @@ pub(super) struct Arguments {
     /// Show the findings in the baseline too
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"])]
     no_baseline: bool,
+    /// Say on stderr what each test of the packages gave, or why it could not be evaluated
+    #[arg(long, short)]
+    verbose: bool,
 }
 
 impl Arguments {
@@ -114,7 +117,12 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Arguments { write_baseline: true, .. } => Choice::Rewrite(arguments.baseline),
         _ => Choice::Apply(arguments.baseline),
     };
-    let checked = check(&Request { baseline, ..arguments.subject.into() })?;
+    let checked = check(&Request { baseline, notebooks: true, ..arguments.subject.into() })?;
+    if arguments.verbose {
+        for line in guards::explain(&checked) {
+            progress_line(&line);
+        }
+    }
     if arguments.write_baseline && checked.findings.iter().all(can_hold) {
         return write_baseline(&checked);
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -15,7 +16,11 @@ use crate::archive::Archive;
 use crate::config::{SettingsTree, boundary, is_cuda, is_declaration, package_folders};
 use crate::disk::{cannot_read, require_regular};
 use crate::gpu::Arch;
-use crate::source::{SIZE_LIMIT, absolute, shown};
+use crate::source::{absolute, shown};
+use crate::syntax::is_notebook;
+
+/// Folders that hold what a tool has put there.
+const INSTALLED: [&str; 3] = ["site-packages", "node_modules", "__pycache__"];
 
 pub(crate) struct Search<'a> {
     /// From the command line. With none, the settings choose.
@@ -26,6 +31,8 @@ pub(crate) struct Search<'a> {
     /// Files to report on, which need not exist.
     pub(crate) added: Vec<&'a Path>,
     pub(crate) architectures: &'a [Arch],
+    /// Take Jupyter notebooks too.
+    pub(crate) notebooks: bool,
 }
 
 #[derive(Clone)]
@@ -40,13 +47,6 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
-    pub(super) fn size(&self) -> u64 {
-        match &self.member {
-            Some((wheel, index)) => wheel.members()[*index].size.min(SIZE_LIMIT),
-            None => self.path.metadata().map_or(0, |file| file.len().min(SIZE_LIMIT)),
-        }
-    }
-
     pub(super) fn new(path: PathBuf, architectures: &[Arch]) -> Self {
         Self {
             path,
@@ -86,6 +86,7 @@ impl Search<'_> {
         } else {
             search(paths, settings)?
         };
+        files.retain(|path, _| self.notebooks || !is_notebook(path));
         files.extend(self.added.iter().map(|path| (path.into(), true)));
         if !files.values().contains(&true) && !is_filtered {
             let paths = paths.iter().map(|path| shown(path)).join(", ");
@@ -204,7 +205,7 @@ fn keep_named(files: &mut BTreeMap<PathBuf, bool>, named: &[PathBuf]) -> Result<
 }
 
 fn is_source(path: &Path) -> bool {
-    is_python(path) || is_cuda(path)
+    is_python(path) || is_cuda(path) || is_notebook(path)
 }
 
 fn is_package(folder: &Path) -> bool {
@@ -247,16 +248,15 @@ fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
     builder.parents(is_repository || is_inner);
     builder.filter_entry(move |entry| {
         let is_installed = || {
-            ["site-packages", "node_modules", "__pycache__"]
-                .iter()
-                .any(|name| entry.file_name() == *name)
+            INSTALLED.iter().any(|name| entry.file_name() == *name)
                 || ["pyvenv.cfg", "conda-meta"].iter().any(|mark| entry.path().join(mark).exists())
         };
         !entry.file_type().is_some_and(|kind| kind.is_dir())
             || !is_installed() && enter(entry.path())
     });
     let folder = folder.to_path_buf();
-    builder.build().filter_map(move |entry| {
+    let tracked = if is_repository { tracked_but_ignored(&folder) } else { Vec::new() };
+    let walked = builder.build().filter_map(move |entry| {
         let entry = match entry {
             Ok(entry) => Some(entry).filter(|entry| is_source(entry.path()))?,
             Err(error) => return Some(Err(Unreadable::of(error, folder.clone()))),
@@ -271,5 +271,33 @@ fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
             Err(_) if path.is_dir() => None,
             Err(error) => Some(Err(Unreadable { path, cause: error.to_string() })),
         }
-    })
+    });
+    walked.chain(tracked.into_iter().map(Ok))
+}
+
+/// A file that git tracks is part of the project, even if an ignore file matches it. Without git
+/// there are none.
+fn tracked_but_ignored(folder: &Path) -> Vec<PathBuf> {
+    // A repository's settings can name a program as the monitor, and the check runs no code.
+    let arguments = [
+        "-c",
+        "core.fsmonitor=false",
+        "ls-files",
+        "-z",
+        "--cached",
+        "--ignored",
+        "--exclude-standard",
+        "--",
+        "*.py",
+        "*.ipynb",
+        "*.cu",
+        "*.cuh",
+    ];
+    let output = Command::new("git").args(arguments).current_dir(folder).output();
+    let listed = output.map(|output| output.stdout).unwrap_or_default();
+    let is_shown = |name: &&str| {
+        !name.split('/').any(|part| part.starts_with('.') || INSTALLED.contains(&part))
+    };
+    let names = listed.split(|byte| *byte == 0).filter_map(|name| str::from_utf8(name).ok());
+    names.filter(is_shown).map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
 }

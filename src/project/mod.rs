@@ -2,14 +2,16 @@
 
 mod built;
 mod comments;
+mod demand;
 mod files;
 pub(crate) mod generated;
+mod graph;
 mod imports;
 
 use std::collections::BTreeMap;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -27,8 +29,8 @@ use crate::gpu::Arch;
 use crate::source::{Source, shown};
 use crate::syntax::{self, Outline, Parsed, Problem, Tree};
 
-/// In a project with more text than this, code is parsed again when it is run. The trees of this
-/// much take about 200 MB.
+/// In a project with more text than this, only the files that may matter are parsed. If those have
+/// more, they are parsed again when they are run. The trees of this much take about 200 MB.
 const WHOLE_TREES_LIMIT: u64 = 16 << 20;
 
 const AUXILIARY: [&str; 10] = [
@@ -65,6 +67,7 @@ pub(crate) struct Module {
     pub(crate) file: Option<File>,
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
 pub(crate) struct File {
     /// Absolute.
     pub(crate) path: PathBuf,
@@ -72,6 +75,8 @@ pub(crate) struct File {
     pub(crate) is_init: bool,
     /// The user asked about it. Other files are read only for what they tell about these.
     pub(crate) is_reported: bool,
+    /// It may matter to the check, so it was parsed. Any other is parsed only if its code is asked for.
+    pub(crate) is_analysed: bool,
     /// Empty if there is a problem.
     pub(crate) tree: Tree,
     pub(crate) outline: Outline,
@@ -92,8 +97,9 @@ pub(crate) struct Project {
     pub(crate) folder: PathBuf,
     /// Packages that are not inside another, by name.
     top_packages: FxHashMap<String, Vec<ModuleId>>,
-    /// The attributes that any file assigns, other than on `self`.
-    pub(crate) stored_attributes: FxHashSet<Name>,
+    /// For each module, its globals that other files assign.
+    assigned_globals: FxHashMap<ModuleId, FxHashSet<Name>>,
+    graph: OnceLock<graph::ImportGraph>,
     /// The `.cu` and `.cuh` files that were asked about.
     pub(crate) cuda_files: Vec<Listed>,
 }
@@ -125,11 +131,10 @@ impl Project {
 
     /// `edited` holds texts that stand in for files.
     pub(crate) fn read(found: Found, edited: &BTreeMap<PathBuf, String>) -> Result<Self> {
-        let is_large = found.files.par_iter().map(Listed::size).sum::<u64>() > WHOLE_TREES_LIMIT;
-        let files: Vec<Result<File>> = found
+        let files: Vec<File> = found
             .files
             .par_iter()
-            .map(|listed| File::read(listed, edited.get(&listed.path), is_large))
+            .map(|listed| File::read(listed, edited.get(&listed.path)))
             .collect();
 
         let mut project = Self {
@@ -137,11 +142,12 @@ impl Project {
             root: ModuleId(0),
             folder: found.root.clone(),
             top_packages: FxHashMap::default(),
-            stored_attributes: FxHashSet::default(),
+            assigned_globals: FxHashMap::default(),
+            graph: OnceLock::new(),
             cuda_files: found.cuda_files,
         };
         for (listed, file) in found.files.iter().zip(files) {
-            project.place(&listed.path, file?, &found.root);
+            project.place(&listed.path, file, &found.root);
         }
         project.root = project.node(&found.root, &found.root);
         for id in project.ids().collect::<Vec<_>>() {
@@ -152,9 +158,32 @@ impl Project {
         for (name, folder) in &found.mounts {
             project.mount(name, folder, &found.root);
         }
-        project.stored_attributes =
-            project.files().flat_map(|(_, file)| file.outline.stored.clone()).collect();
+        project.parse_needed(edited)?;
+        project.assigned_globals = project.find_assigned_globals();
         Ok(project)
+    }
+
+    fn parse_needed(&mut self, edited: &BTreeMap<PathBuf, String>) -> Result<()> {
+        let is_large = |needed: Option<&FxHashSet<ModuleId>>| {
+            let files =
+                self.files().filter(|(id, _)| needed.is_none_or(|needed| needed.contains(id)));
+            files.map(|(_, file)| file.source.text.len() as u64).sum::<u64>() > WHOLE_TREES_LIMIT
+        };
+        let needed = is_large(None).then(|| self.needed_files()).flatten();
+        let drops_trees = is_large(needed.as_ref());
+        let ids: Vec<ModuleId> = self.ids().collect();
+        let outcomes: Vec<Result<()>> = self
+            .modules
+            .par_iter_mut()
+            .zip(ids)
+            .with_max_len(1)
+            .filter_map(|(module, id)| {
+                let file = module.file.as_mut()?;
+                let is_needed = needed.as_ref().is_none_or(|needed| needed.contains(&id));
+                (is_needed || edited.contains_key(&file.path)).then(|| file.parse(drops_trees))
+            })
+            .collect();
+        outcomes.into_iter().collect()
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = ModuleId> + use<> {
@@ -228,7 +257,14 @@ impl Project {
     }
 
     fn place(&mut self, path: &Path, file: File, root: &Path) {
-        let stem = if file.is_init { path.with_file_name("") } else { path.with_extension("") };
+        // Nothing can import a notebook, so it keeps its extension.
+        let stem = if file.is_init {
+            path.with_file_name("")
+        } else if syntax::is_notebook(path) {
+            path.into()
+        } else {
+            path.with_extension("")
+        };
         let (mut id, mut alias) = (self.node(&stem, root), path.as_os_str().to_owned());
         // A package hides a file of the same name, which is still checked. Packages sort first.
         while self[id].file.is_some() {
@@ -271,15 +307,15 @@ impl Project {
 impl File {
     /// The statements of the top level. Functions may lack their bodies.
     pub(crate) fn top(&self) -> &[Stmt] {
-        self.tree.top(&self.source.text)
+        self.parsed_tree().top(&self.source.text)
     }
 
     /// The whole tree. In a large project this parses the file again, and keeps the result.
     pub(crate) fn body(&self) -> &[Stmt] {
-        self.tree.whole(&self.source.text)
+        self.parsed_tree().whole(&self.source.text)
     }
 
-    fn read(listed: &Listed, edited: Option<&String>, drops_tree: bool) -> Result<Self> {
+    fn read(listed: &Listed, edited: Option<&String>) -> Self {
         let Listed { path, is_reported, architectures, has_own_architectures, member } =
             listed.clone();
         let (text, problem) = match (edited, member) {
@@ -288,34 +324,54 @@ impl File {
                 let member = &wheel.members()[index];
                 syntax::load(member.size, || wheel.read(member))
             }
+            (None, None) if syntax::is_notebook(&path) => syntax::read_notebook(&path),
             (None, None) => syntax::read(&path),
         };
-        let (parsed, problem) =
-            match problem.map_or_else(|| syntax::parse(&text, directive::MARK), Err) {
-                Ok(parsed) => (parsed, None),
-                Err(problem) => (Parsed::default(), Some(problem)),
-            };
-        let source = Source::new(shown(&path), text);
-        let Comments { narrowings, targeted, ignores } =
-            Comments::find(&source, &parsed, is_reported)?;
-        let tree = if drops_tree && problem.is_none() {
-            Tree::dropped(&parsed.body, &source.text)
-        } else {
-            Tree::new(parsed.body)
-        };
-        Ok(Self {
+        Self {
             is_init: path.file_name().is_some_and(|name| name == "__init__.py"),
+            source: Source::new(shown(&path), text),
             path,
-            source,
             is_reported,
-            tree,
-            outline: parsed.outline,
+            is_analysed: false,
+            tree: Tree::default(),
+            outline: Outline::default(),
             problem,
             architectures,
             has_own_architectures,
-            narrowings,
-            targeted,
-            ignores,
-        })
+            narrowings: Vec::new(),
+            targeted: Vec::new(),
+            ignores: Vec::new(),
+        }
+    }
+
+    fn parse(&mut self, drops_tree: bool) -> Result<()> {
+        let text = &self.source.text;
+        let parsed =
+            match self.problem.take().map_or_else(|| syntax::parse(text, directive::MARK), Err) {
+                Ok(parsed) => parsed,
+                Err(problem) => {
+                    self.problem = Some(problem);
+                    Parsed::default()
+                }
+            };
+        Comments { narrowings: self.narrowings, targeted: self.targeted, ignores: self.ignores } =
+            Comments::find(&self.source, &parsed, self.is_reported)?;
+        self.tree = if drops_tree && self.problem.is_none() {
+            Tree::dropped(&parsed.body, text)
+        } else {
+            Tree::new(parsed.body)
+        };
+        (self.outline, self.is_analysed) = (parsed.outline, true);
+        Ok(())
+    }
+
+    /// The tree, also of a file that the analysis left out. That is empty if it does not parse.
+    fn parsed_tree(&self) -> &Tree {
+        if !self.is_analysed {
+            self.tree.fill(|| {
+                syntax::parse(&self.source.text, directive::MARK).unwrap_or_default().body
+            });
+        }
+        &self.tree
     }
 }

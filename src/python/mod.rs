@@ -92,7 +92,7 @@ fn check(
     baseline: Option<PathBuf>,
 ) -> PyResult<String> {
     let baseline = if hides_known { Choice::Apply(baseline) } else { Choice::None };
-    let request = Request { baseline, ..subject.try_into()? };
+    let request = Request { baseline, notebooks: true, ..subject.try_into()? };
     run_job(py, move || {
         Ok(serde_json::to_string(&report::check::json::report(&crate::check::check(&request)?))?)
     })

@@ -35,7 +35,7 @@ pub(super) fn check(context: &Context, rule: &Rule, thing: &Thing) -> Vec<Findin
         let symbol = &context.timeline[one.symbol];
         symbol.absent.intersects(context.envs)
             && Thing::of(symbol) == *thing
-            && !(symbol.is_member && context.added_members.contains(symbol.name()))
+            && !(symbol.is_member && context.may_add_member(one))
     };
     let faults = context.uses().filter(is_missing).flat_map(|one| breaks(context, rule, one));
     faults
@@ -49,7 +49,7 @@ fn breaks<'a>(context: &Context, rule: &'a Rule, at: &'a Use) -> Vec<Break<'a>> 
     let absent = |envs: &EnvSet| {
         let why = "the project may assign this name itself";
         Break::new(rule, at, envs - &patched).unsure(
-            if context.stray_names.contains(symbol.name()) && !symbol.is_member {
+            if context.may_add_name(at) && !symbol.is_member {
                 EnvSet::ALL
             } else {
                 context.patches.perhaps_of(at)

@@ -81,7 +81,7 @@ pub(super) fn check(
         let rejected = context.timeline.rejecting(at.symbol, &call.shape);
         let owner = symbol.parent.as_ref().map(|(owner, _)| *owner);
         let may_be_replaced = owner.is_some_and(|owner| context.timeline.is_declared(owner))
-            && context.added_members.contains(symbol.name());
+            && context.may_add_member(at);
         if may_be_replaced {
             continue;
         }

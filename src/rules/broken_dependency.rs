@@ -53,7 +53,10 @@ fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
 
     let (mut findings, mut explained) = (Vec::new(), EnvSet::EMPTY);
     for (envs, (maybe, text, exception)) in causes {
-        if at.site.caught.contains(exception) && !at.site.stubbed.contains(exception) {
+        if at.site.caught.contains(exception)
+            && !at.site.unrecovered.contains(exception)
+            && context.analysis.dead_feature(&at.site).is_none()
+        {
             continue;
         }
         let fault = Break::new(&RULE, at, &envs - &explained).raising(exception);

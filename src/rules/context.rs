@@ -1,19 +1,24 @@
 //! What every rule is given, and the one way in which a break becomes findings.
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::FxHashSet;
 
 use super::binding::{CallGroups, group_calls};
 use super::patches::Patches;
-use super::{Rule, broken_dependency};
-use crate::analysis::{Analysis, Site, Use};
+use super::{Rule, broken_dependency, swallowed_break};
+use crate::analysis::{Analysis, Reason, Site, Use};
 use crate::env_set::EnvSet;
 use crate::finding::{Finding, Level, Role};
 use crate::memo::Memo;
-use crate::project::Project;
+use crate::project::{ModuleId, Project};
 use crate::range::{Conflict, Range};
-use crate::signatures::{Exception, Package, SymbolId, Timeline};
+use crate::signatures::{Catches, Exception, Package, SymbolId, Timeline};
 use crate::source::Location;
+
+/// For each attribute, the modules that assign it.
+type Assignments<'a> = HashMap<&'a str, Vec<ModuleId>>;
 
 pub(crate) struct Context<'a> {
     pub(super) project: &'a Project,
@@ -24,8 +29,8 @@ pub(crate) struct Context<'a> {
     pub(super) envs: &'a EnvSet,
     pub(super) conflict: Option<&'a Conflict>,
     pub(super) patches: Patches<'a>,
-    pub(super) added_members: FxHashSet<&'a str>,
-    pub(super) stray_names: FxHashSet<&'a str>,
+    added_members: Assignments<'a>,
+    stray_names: Assignments<'a>,
     pub(super) calls: CallGroups<'a>,
     /// For each package, where its release is a guess.
     guessed: [EnvSet; 2],
@@ -77,12 +82,27 @@ impl<'a> Context<'a> {
             envs,
             conflict,
             patches: Patches::new(project, timeline, analysis),
-            added_members: analysis.record.added_members.iter().map(Name::as_str).collect(),
-            stray_names: analysis.record.stray_names.iter().map(Name::as_str).collect(),
+            added_members: by_name(&analysis.record.added_members),
+            stray_names: by_name(&analysis.record.stray_names),
             guessed: Package::ALL.map(|package| range.guessed(timeline.universe(), package)),
             unimportable: Memo::default(),
             helps: Memo::default(),
         }
+    }
+
+    /// Whether code that a use works with may add this member to objects of the packages.
+    pub(super) fn may_add_member(&self, at: &Use) -> bool {
+        self.is_assigned(&self.added_members, at)
+    }
+
+    /// Whether such code assigns this name on an object that may be one of the packages' modules.
+    pub(super) fn may_add_name(&self, at: &Use) -> bool {
+        self.is_assigned(&self.stray_names, at)
+    }
+
+    fn is_assigned(&self, assignments: &Assignments, at: &Use) -> bool {
+        let mut writers = assignments.get(self.timeline[at.symbol].name()).into_iter().flatten();
+        writers.any(|writer| self.project.can_affect(*writer, at.site.node.module))
     }
 
     /// The uses in the files that were asked about.
@@ -159,26 +179,52 @@ impl<'a> Context<'a> {
     /// gets each finding with its environments set, and writes the words.
     pub(super) fn report(&self, fault: &Break, explain: impl Fn(&mut Finding)) -> Vec<Finding> {
         let site = &fault.at.site;
-        let is_stubbed = fault.exception.is_some_and(|exception| site.stubbed.contains(exception));
-        let is_caught = fault.exception.is_some_and(|exception| site.caught.contains(exception));
-        if !fault.envs.intersects(self.envs) || is_caught && !is_stubbed {
+        let catches = |handlers: Catches| {
+            fault.exception.is_some_and(|exception| handlers.contains(exception))
+        };
+        let is_recovered = catches(site.caught) && !catches(site.unrecovered);
+        let dead_feature = self.analysis.dead_feature(site).filter(|_| is_recovered);
+        if !fault.envs.intersects(self.envs) || is_recovered && dead_feature.is_none() {
             return Vec::new();
         }
-        let mut rest = self.judged(fault.at) & &fault.envs;
-        let (extent, unasked) =
-            (self.analysis.reach.of(site), self.range.unasked_flavor(self.timeline.universe()));
-        let unevaluated = extent.doubted_by.map(|suspect| {
-            let place = Location::new(&self.project.file(suspect.module).source, suspect.range);
-            if suspect.is_stub {
-                format!("{place} catches the failure, but leaves the feature broken")
-            } else {
-                format!("the test of the packages at {place} could not be evaluated")
-            }
-        });
+        let Some(mut rest) = (self.judged(fault.at) & &fault.envs).non_empty() else {
+            return Vec::new();
+        };
+        let extent = self.analysis.uncaught(self.project, site, fault.exception);
+        rest &= &extent.possible;
+        let unasked = self.range.unasked_flavor(self.timeline.universe());
+        let place = |module, range| Location::new(&self.project.file(module).source, range);
+        let unevaluated = extent
+            .doubted_by
+            .map(|test| explain_doubt(test.reason, &place(test.module, test.range)));
+        let swallowed = if let Some((envs, raise)) = dead_feature {
+            rest &= &envs;
+            Some((
+                envs,
+                format!(
+                    "the handler hides it here, and {} then fails",
+                    place(raise.module, raise.range)
+                ),
+            ))
+        } else if catches(site.swallowed) {
+            Some((
+                EnvSet::ALL,
+                "the handler hides it, and nothing takes the failed code's place".into(),
+            ))
+        } else {
+            let is_swallowed =
+                extent.doubted_by.is_some_and(|test| test.reason == Reason::Swallowed);
+            unevaluated.clone().filter(|_| is_swallowed).map(|why| (!&extent.certain, why))
+        };
+        let swallowed = swallowed.as_ref().map(|(envs, why)| (envs.clone(), why.as_str()));
         let doubts = [
+            swallowed.clone(),
             self.doubt_of_guess(fault, Package::Quack),
             self.doubt_of_guess(fault, Package::Dsl),
-            is_stubbed.then_some((EnvSet::ALL, "the handler only defines stand-ins that raise")),
+            catches(site.unrecovered).then_some((
+                EnvSet::ALL,
+                "the handler may raise too, or only defines stand-ins that do",
+            )),
             fault.unsure.clone(),
             Some((
                 !&extent.certain,
@@ -207,6 +253,9 @@ impl<'a> Context<'a> {
                     (symbol.path.clone(), symbol.package(), true);
                 finding.environments = envs.non_empty()?;
                 explain(&mut finding);
+                if why.is_some() && why == swallowed.as_ref().map(|(_, why)| *why) {
+                    swallowed_break::claim(&mut finding)?;
+                }
                 if site.guard.as_ref().is_some_and(|guard| {
                     guard.outcome.is_some() || !self.envs.is_subset(&site.reach)
                 }) {
@@ -229,4 +278,29 @@ fn explain_guard(site: &Site, finding: &mut Finding) {
         finding.help = Some("wrap the condition in `cutlass.const_expr(...)`".into());
     }
     finding.related = Some((Location::new(&finding.location.source, guard.range), role));
+}
+
+fn explain_doubt(reason: Reason, place: &Location) -> String {
+    match reason {
+        Reason::Unevaluated => {
+            format!("the test of the packages at {place} could not be evaluated")
+        }
+        Reason::Caught | Reason::Swallowed => {
+            format!("{place} catches the failure, but leaves the feature broken")
+        }
+        Reason::OutsideCaller => format!(
+            "the project guards its own calls of `{}` ({place}), but other code can call it too",
+            place.text()
+        ),
+        Reason::SupportQuery => {
+            "its class says that it is not supported there, and callers may ask it first".into()
+        }
+        Reason::EmptyKeywords => {
+            format!("no caller in the project fills `{}`, though another could", place.text())
+        }
+    }
+}
+
+fn by_name(assigned: &[(ModuleId, Name)]) -> Assignments<'_> {
+    assigned.iter().map(|(module, name)| (name.as_str(), *module)).unique().into_group_map()
 }

@@ -16,7 +16,10 @@ mod incompatible_override;
 mod missing_member;
 mod missing_module;
 mod missing_name;
+mod patch_order;
 mod patches;
+mod refused_release;
+mod swallowed_break;
 mod syntax_error;
 mod unchecked_code;
 mod undeclared_dependency;
@@ -51,6 +54,8 @@ pub(crate) static RULES: &[&Rule] = &[
     &missing_member::RULE,
     &missing_module::RULE,
     &missing_name::RULE,
+    &refused_release::RULE,
+    &swallowed_break::RULE,
     &syntax_error::RULE,
     &unchecked_code::RULE,
     &undeclared_dependency::RULE,

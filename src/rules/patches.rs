@@ -1,6 +1,10 @@
-//! The names that the project assigns in the packages. They hold for the whole process.
+//! The names that the project assigns in the packages. They hold from then on, in the whole process.
+
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+
+use super::patch_order::{AfterPatch, CallGraph};
 
 use crate::analysis::{Analysis, Use, UseKind};
 use crate::env_set::EnvSet;
@@ -13,12 +17,15 @@ pub(super) struct Patches<'a> {
     /// By the name that is assigned.
     named: FxHashMap<&'a str, Vec<Patch<'a>>>,
     unnamed: Vec<Patch<'a>>,
+    analysis: &'a Analysis,
+    graph: OnceLock<CallGraph>,
 }
 
 struct Patch<'a> {
     at: &'a Use,
     owner: SymbolId,
     envs: EnvSet,
+    after: OnceLock<AfterPatch>,
 }
 
 impl<'a> Patches<'a> {
@@ -27,10 +34,21 @@ impl<'a> Patches<'a> {
         timeline: &'a Timeline,
         analysis: &'a Analysis,
     ) -> Self {
-        let mut patches =
-            Self { project, timeline, named: FxHashMap::default(), unnamed: Vec::new() };
+        let mut patches = Self {
+            project,
+            timeline,
+            named: FxHashMap::default(),
+            unnamed: Vec::new(),
+            analysis,
+            graph: OnceLock::new(),
+        };
         for at in &analysis.record.uses {
-            let patch = |owner| Patch { at, owner, envs: analysis.reach.of(&at.site).possible };
+            let patch = |owner| Patch {
+                at,
+                owner,
+                envs: analysis.reach.of(&at.site).possible,
+                after: OnceLock::new(),
+            };
             match (&at.kind, &timeline[at.symbol].parent) {
                 (UseKind::Patch, Some((owner, _))) => {
                     patches
@@ -51,18 +69,26 @@ impl<'a> Patches<'a> {
         self.named_for(at.symbol, Some(at))
     }
 
-    /// Where it may, because names are assigned that are computed.
+    /// Where it may, because the assigned name is computed, or the order of the two is not known.
     pub(super) fn perhaps_of(&self, at: &Use) -> EnvSet {
-        self.applying(&self.unnamed, at.symbol, Some(at))
+        self.perhaps_for(at.symbol, Some(at))
+    }
+
+    fn perhaps_for(&self, id: SymbolId, at: Option<&Use>) -> EnvSet {
+        let may_precede = |patch: &Patch| {
+            at.is_none_or(|at| self.precedes(patch, at) || self.may_precede(patch, at))
+        };
+        let named = self.named.get(self.timeline[id].name()).map_or(&[][..], Vec::as_slice);
+        self.applying(&self.unnamed, id, may_precede) | &self.applying(named, id, may_precede)
     }
 
     fn named_for(&self, id: SymbolId, at: Option<&Use>) -> EnvSet {
-        self.named
-            .get(self.timeline[id].name())
-            .map_or(EnvSet::EMPTY, |all| self.applying(all, id, at))
+        self.named.get(self.timeline[id].name()).map_or(EnvSet::EMPTY, |all| {
+            self.applying(all, id, |patch| at.is_none_or(|at| self.precedes(patch, at)))
+        })
     }
 
-    fn applying(&self, all: &[Patch], id: SymbolId, at: Option<&Use>) -> EnvSet {
+    fn applying(&self, all: &[Patch], id: SymbolId, is_in_time: impl Fn(&Patch) -> bool) -> EnvSet {
         let Some((owner, Link::Attribute(_) | Link::Submodule(_))) = &self.timeline[id].parent
         else {
             return EnvSet::EMPTY;
@@ -73,18 +99,40 @@ impl<'a> Patches<'a> {
             owner.path == patched.path
                 || pairs.any(|((_, owner), (_, patched))| self.reaches(patched, owner))
         };
-        let in_time =
-            all.iter().filter(|patch| at.is_none_or(|at| self.comes_before(patch.at, at)));
-        EnvSet::union_of(in_time.filter(is_on_owner).map(|patch| &patch.envs))
+        EnvSet::union_of(
+            all.iter()
+                .filter(is_on_owner)
+                .filter(|patch| is_in_time(patch))
+                .map(|patch| &patch.envs),
+        )
     }
 
-    /// Order is known only within one node, whose uses are listed as they run. A test's patch
-    /// does not help the library's users.
-    fn comes_before(&self, patch: &Use, at: &Use) -> bool {
-        let (from, to) = (patch.site.node, at.site.node);
-        let is_later = from == to && std::ptr::from_ref(patch) > std::ptr::from_ref(at);
-        !is_later
-            && (!self.project.is_auxiliary(from.module) || self.project.is_auxiliary(to.module))
+    fn after<'p>(&self, patch: &'p Patch) -> &'p AfterPatch {
+        patch.after.get_or_init(|| {
+            self.graph
+                .get_or_init(|| CallGraph::new(self.project, &self.analysis.record))
+                .after(self.project, &patch.at.site)
+        })
+    }
+
+    /// Whether the patch is seen to run before a use. A test's patch does not help the library.
+    fn precedes(&self, patch: &Patch, at: &Use) -> bool {
+        let (from, to) = (&patch.at.site, &at.site);
+        if from.node == to.node {
+            // The uses of one node are stored in the order in which they run.
+            return std::ptr::from_ref(patch.at) <= std::ptr::from_ref(at);
+        }
+        (!self.project.is_auxiliary(from.node.module) || self.project.is_auxiliary(to.node.module))
+            && self.after(patch).covers(to)
+    }
+
+    /// Whether the project runs the patch at some time, which may be before a function is called.
+    fn may_precede(&self, patch: &Patch, at: &Use) -> bool {
+        let (from, to) = (patch.at.site.node, at.site.node);
+        from != to
+            && to.start.is_some()
+            && self.project.can_affect(from.module, to.module)
+            && self.after(patch).is_ever_run()
     }
 
     /// What is put on a class reaches its subclasses and instances, and what is declared as a base.
@@ -105,8 +153,7 @@ impl<'a> Patches<'a> {
     pub(super) fn unrepaired(&self, mut failures: Vec<Failure>, at: Option<&Use>) -> Vec<Failure> {
         for failure in &mut failures {
             failure.envs -= &self.named_for(failure.symbol, at);
-            failure.maybe |=
-                failure.envs.intersects(&self.applying(&self.unnamed, failure.symbol, at));
+            failure.maybe |= failure.envs.intersects(&self.perhaps_for(failure.symbol, at));
         }
         failures
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::resolve::{Via, is_dunder};
-use super::{CallShape, Fact, Key, Object, Symbol, SymbolId, Timeline};
+use super::{CallShape, Fact, Key, Object, Package, Symbol, SymbolId, Timeline};
 use crate::env_set::{EnvSet, PerEnv, add_to, covered, restricted};
 
 /// Far deeper than any real hierarchy; it bounds the walk over a damaged one.
@@ -135,8 +135,13 @@ impl Timeline {
     ) {
         let mut absent = self.own_member(symbol, class, name, envs);
         if !absent.is_empty() {
-            absent =
-                absent - &self.patched(name) - &covered(&self.facts(&format!("<assigned>:{name}")));
+            // What quack assigns on objects of its own says nothing about the DSL's classes.
+            let key = format!("<assigned>:{name}");
+            let assigned = match Package::from_path(class) {
+                Some(Package::Quack) => covered(&self.facts(&key)),
+                _ => covered(&self.facts_of(Package::Dsl, &key)),
+            };
+            absent = absent - &self.patched(name) - &assigned;
         }
         if !exact && !absent.is_empty() {
             absent -= &self.wide(class);

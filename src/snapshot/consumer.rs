@@ -115,7 +115,7 @@ impl<'a> Consumer<'a> {
     fn is_patched(&self, at: &Use) -> bool {
         let name = self.timeline[at.symbol].name();
         let is_added = self.timeline[at.symbol].is_member
-            && self.analysis.record.added_members.iter().any(|added| added == name);
+            && self.analysis.record.added_members.iter().any(|(_, added)| added == name);
         is_added
             || self.analysis.record.uses.iter().any(|one| {
                 matches!(one.kind, UseKind::Patch) && self.timeline[one.symbol].name() == name

@@ -4,7 +4,9 @@ mod bindings;
 mod decode;
 mod depth;
 mod locate;
+mod notebook;
 mod outline;
+mod scan;
 mod shapes;
 mod tree;
 
@@ -19,7 +21,9 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 pub(crate) use bindings::{absolute_imports, aliases, bindings, bound_name, pattern_bindings};
 pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
+pub(crate) use notebook::{is_notebook, read_notebook};
 pub(crate) use outline::Outline;
+pub(crate) use scan::scan_imports;
 pub(crate) use shapes::{can_leave, is_type_checking, only_defines_stubs, subjects};
 pub(crate) use tree::{Tree, function_at};
 

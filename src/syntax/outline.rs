@@ -1,6 +1,6 @@
 //! What one walk over a file finds: how deep it is, and who assigns what.
 
-use ruff_python_ast::name::Name;
+use ruff_python_ast::name::{Name, UnqualifiedName};
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Pattern, Stmt};
 use ruff_text_size::{Ranged, TextSize};
@@ -18,10 +18,20 @@ pub(crate) struct Outline {
     pub(crate) edits_path: bool,
     /// Names in `global` and `nonlocal` statements, with the functions that have them.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
-    /// The attributes that it assigns on anything else.
-    pub(crate) stored: Vec<Name>,
+    /// The attributes that it assigns on dotted names other than `self`, each after that name.
+    pub(crate) stored: Vec<(String, Name)>,
+    /// Every name that it imports, at the top level or in a function.
+    pub(crate) imports: Vec<Import>,
     /// For each method, the attributes that it assigns on `self`.
     pub(crate) fields: FxHashMap<TextSize, Vec<Name>>,
+}
+
+/// `from ..a import b as c` has the level 2 and the path `a.b`, and binds `c`.
+pub(crate) struct Import {
+    pub(crate) level: u32,
+    pub(crate) path: String,
+    /// `None` for a plain `import a.b`, whose path is how the code spells it.
+    pub(crate) bound: Option<Name>,
 }
 
 impl Outline {
@@ -64,6 +74,22 @@ impl Walk {
 
 impl<'a> Visitor<'a> for Walk {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
+        let from = statement.as_import_from_stmt();
+        for alias in super::aliases(statement) {
+            let module = from.and_then(|node| node.module.as_ref());
+            self.outline.imports.push(Import {
+                level: from.map_or(0, |node| node.level),
+                path: module.map_or_else(
+                    || alias.name.to_string(),
+                    |module| format!("{module}.{}", alias.name),
+                ),
+                bound: alias
+                    .asname
+                    .as_ref()
+                    .or(from.and(Some(&alias.name)))
+                    .map(|name| name.id.clone()),
+            });
+        }
         match statement {
             Stmt::ImportFrom(node)
                 if node.module.as_ref().is_some_and(|name| name == "__future__") =>
@@ -94,7 +120,10 @@ impl<'a> Visitor<'a> for Walk {
                 }
             }
             Expr::Attribute(node) if node.ctx.is_store() => {
-                self.outline.stored.push(node.attr.id.clone());
+                let owner = UnqualifiedName::from_expr(&node.value);
+                self.outline
+                    .stored
+                    .extend(owner.map(|owner| (owner.to_string(), node.attr.id.clone())));
             }
             Expr::Attribute(node) if node.attr.id == "path" => {
                 self.outline.edits_path |=

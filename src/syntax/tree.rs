@@ -44,6 +44,11 @@ impl Tree {
         Self { whole: body.into(), ..Self::default() }
     }
 
+    /// Gives an empty tree its statements.
+    pub(crate) fn fill(&self, parse: impl FnOnce() -> Suite) {
+        self.whole.get_or_init(parse);
+    }
+
     /// Keeps only where the functions are.
     pub(crate) fn dropped(body: &[Stmt], text: &str) -> Self {
         let mut outermost = Vec::new();

@@ -19,6 +19,7 @@ mod ranges;
 mod reports;
 mod settings;
 mod snapshots;
+mod sources;
 mod stored;
 mod support;
 mod suppression;

@@ -105,50 +105,83 @@ fn disagreements(section: &str) -> Vec<String> {
         }
     }
 
-    // In a large project, function bodies are dropped and parsed again.
-    fs::write(folder.path().join("padding.py"), "#".repeat(17 << 20)).unwrap();
+    // In a large project, files that cannot matter are left out, and the others are parsed again.
+    fs::write(folder.path().join("padding.py"), "#".repeat(17 << 20) + " 'cutlass.cute'").unwrap();
     if check(folder.path(), &options).findings != report.findings {
         problems.push(format!("{title}: a large project gives other findings"));
     }
     problems
 }
 
-fn run(name: &str) {
-    let text = fs::read_to_string(repository().join(format!("tests/programs/{name}.md"))).unwrap();
-    let sections: Vec<&str> = text.split("\n## ").skip(1).collect();
-    assert!(!sections.is_empty());
-    let problems: Vec<String> = sections.into_par_iter().flat_map_iter(disagreements).collect();
+/// The sections of every page in the folder.
+fn sections() -> Vec<String> {
+    let entries = fs::read_dir(repository().join("tests/programs")).unwrap();
+    let pages =
+        entries.map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("README.md"));
+    let texts: BTreeSet<String> = pages.map(|path| fs::read_to_string(path).unwrap()).collect();
+    texts.iter().flat_map(|text| text.split("\n## ").skip(1)).map(String::from).collect()
+}
+
+#[test]
+fn every_program_has_exactly_its_findings() {
+    let problems: Vec<String> =
+        sections().par_iter().flat_map_iter(|section| disagreements(section)).collect();
     assert!(problems.is_empty(), "\n{}", problems.join("\n"));
 }
 
-macro_rules! pages {
-    ($($name:ident),*) => {$(
-        #[test]
-        fn $name() {
-            run(stringify!($name));
+#[test]
+fn every_rule_about_code_has_a_program() {
+    // These are about files, ranges and comments, and have tests of their own.
+    let others = ["mod", "syntax_error", "unknown_release", "unsatisfiable_range", "unused_ignore"];
+    let programs = sections().concat();
+    for entry in fs::read_dir(repository().join("src/rules")).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        if !others.contains(&name)
+            && fs::read_to_string(&path).is_ok_and(|code| code.contains("static RULE:"))
+        {
+            assert!(programs.contains(&format!("[{}]", name.replace('_', "-"))), "{name}");
         }
-    )*};
+    }
 }
 
-pages!(
-    names,
-    calls,
-    probes,
-    versions,
-    exceptions,
-    flow,
-    tracing,
-    modules,
-    objects,
-    values,
-    quack,
-    requires,
-    operations,
-    gates,
-    declarations,
-    families,
-    cuda
-);
+/// A file that neither imports a program nor is imported by it, though it uses the same names.
+fn unrelated_file(names: &[&str], random: &mut fastrand::Rng) -> String {
+    let mut lines = vec![PRELUDE.to_string()];
+    for name in names {
+        lines.push(match random.u8(0..5) {
+            0 => format!("def assign(mock):\n    mock.{name} = 1\n"),
+            1 => format!("def store(config):\n    config.{name} = hasattr(cutlass, 'memory')\n"),
+            2 => format!("cute.{name} = cute.core.{name} = cutlass.{name} = print\n"),
+            3 => format!("class Own(cute.FastDivmodDivisor):\n    def {name}(self): pass\n"),
+            _ => format!(
+                "class Plain:\n    def {name}(self):\n        self.{name} = hasattr(cute, 'gone')\n"
+            ),
+        });
+    }
+    lines.concat()
+}
+
+#[test]
+fn unrelated_files_change_no_finding() {
+    let attribute = regex_lite::Regex::new(r"\w\.([A-Za-z]\w+)").unwrap();
+    let plain: Vec<String> =
+        sections().into_iter().filter(|section| !section.contains("sm_")).collect();
+    plain.par_iter().enumerate().for_each(|(seed, section)| {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let names: BTreeSet<&str> =
+            attribute.captures_iter(section).map(|found| found.get(1).unwrap().as_str()).collect();
+        let names = Vec::from_iter(names);
+        let mut files = files(section);
+        let before = check(project(&files).path(), &[]);
+        for path in ["unrelated_a.py", "unrelated_b/more.py", "tests/test_unrelated.py"] {
+            files.push((path, unrelated_file(&names, &mut random)));
+        }
+        let mut after = check(project(&files).path(), &[]);
+        after.findings.retain(|finding| !finding.path.contains("unrelated"));
+        assert_eq!(before.findings, after.findings, "{}", section.lines().next().unwrap());
+    });
+}
 
 /// Past some number of ways out, what was assigned is forgotten, and never taken for certain.
 #[test]

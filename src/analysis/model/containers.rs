@@ -20,6 +20,7 @@ pub(in crate::analysis) fn shallow(atom: &Atom) -> Atom {
     };
     match atom {
         Atom::Tuple(items) | Atom::List(items) if items.iter().any(is_container) => Atom::Unknown,
+        Atom::Thunk(result) if matches!(**result, Atom::Bool(_) | Atom::Opaque) => atom.clone(),
         Atom::Dict(_) | Atom::Partial(_) | Atom::Thunk(_) => Atom::Unknown,
         other => other.clone(),
     }

@@ -17,18 +17,22 @@ pub(in crate::analysis) struct Sources {
     pub(in crate::analysis) right: bool,
 }
 
-/// With `probing`, a container is known to be as it was made, and a symbol was chosen by a guard.
-pub(in crate::analysis) fn truth(timeline: &Timeline, atom: &Atom, probing: bool) -> Option<bool> {
+/// If it depends on the packages, a container is known to be as it was made, and a symbol was chosen by a guard.
+pub(in crate::analysis) fn truth(
+    timeline: &Timeline,
+    atom: &Atom,
+    depends_on_packages: bool,
+) -> Option<bool> {
     match atom {
-        Atom::List(items) if probing => Some(!items.is_empty()),
-        Atom::Dict(dict) if probing && !dict.open => Some(!dict.entries.is_empty()),
+        Atom::List(items) if depends_on_packages => Some(!items.is_empty()),
+        Atom::Dict(dict) if depends_on_packages && !dict.open => Some(!dict.entries.is_empty()),
         Atom::Api(id) => {
             let is_definition = |object: &Object| {
                 matches!(object, Object::Module { .. } | Object::Class(_) | Object::Function { .. })
             };
             let objects = &timeline[*id].objects;
             (objects.iter().all(|(_, object)| is_definition(object)) && !objects.is_empty()
-                || probing && is_set(timeline, atom, probing))
+                || depends_on_packages && is_set(timeline, atom, depends_on_packages))
             .then_some(true)
         }
         other => other.truth(),
@@ -36,13 +40,15 @@ pub(in crate::analysis) fn truth(timeline: &Timeline, atom: &Atom, probing: bool
 }
 
 /// Whether it is certainly not `None`. An annotation or a return type is not that certain.
-fn is_set(timeline: &Timeline, atom: &Atom, probing: bool) -> bool {
+fn is_set(timeline: &Timeline, atom: &Atom, depends_on_packages: bool) -> bool {
     match atom {
         Atom::Api(id) => {
             let is_literal = |(_, object): &(_, Object)| matches!(object, Object::Literal(_));
-            (probing || !timeline[*id].is_member) && !timeline[*id].objects.iter().any(is_literal)
+            (depends_on_packages || !timeline[*id].is_member)
+                && !timeline[*id].objects.iter().any(is_literal)
         }
         Atom::Unknown
+        | Atom::Choice(_)
         | Atom::Opaque
         | Atom::Falsy
         | Atom::Unbound
@@ -87,8 +93,8 @@ pub(in crate::analysis) fn compare(
     // A version in a cache key decides nothing about the code that fills the cache.
     let is_lookup = matches!(operator, CmpOp::In | CmpOp::NotIn)
         && (b.has_unknown() || !sources.right && a.has_unknown());
-    let decides = |atom: &Atom, probing: bool| {
-        probing && !atom.has_unknown() && atom.symbol().is_none() && *atom != Atom::None
+    let decides = |atom: &Atom, depends_on_packages: bool| {
+        depends_on_packages && !atom.has_unknown() && atom.symbol().is_none() && *atom != Atom::None
     };
     match answer {
         Some(answer) => Atom::Bool(answer),

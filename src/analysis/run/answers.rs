@@ -32,7 +32,7 @@ pub(super) struct Answer {
 
 /// What the helpers of the current call have come up against.
 #[derive(Default)]
-pub(super) struct Encounters {
+pub(super) struct InlineStats {
     /// The functions that were worth following.
     pub(super) functions: Vec<FunctionId>,
     /// How often the depth or the fuel made a difference.
@@ -50,7 +50,7 @@ struct PastCall {
     depth: usize,
     fuel_before: usize,
     fuel_after: usize,
-    encounters: Encounters,
+    inline_stats: InlineStats,
 
     answer: Answer,
     activity: Activity,
@@ -75,7 +75,7 @@ impl PastCall {
                 && !matches!(atom, Atom::Opaque | Atom::None | Atom::Bool(_) | Atom::Str(_))
         };
         self.fuel_before >= self.fuel_after + LEAST_STATEMENTS
-            && (self.encounters.definitions == 0 || !self.answer.value.any(may_be_new))
+            && (self.inline_stats.definitions == 0 || !self.answer.value.any(may_be_new))
             && !self.arguments.values().any(|value| value.any(Atom::has_spelling))
     }
 }
@@ -85,7 +85,7 @@ impl Interpreter<'_> {
     pub(super) fn answer(&mut self, id: FunctionId, arguments: &Arguments) -> Answer {
         // Before the last phase names are still being defined. A handler takes what is raised, and
         // a stand-in notes the doubts of all its callers.
-        let is_watched = !self.traps.is_empty() || self.has_stand_in;
+        let is_watched = !self.try_frames.is_empty() || self.has_stand_in;
         if self.phase != Phase::Bodies || self.reading != Reading::Helper || is_watched {
             return self.run_helper(id, arguments);
         }
@@ -131,7 +131,7 @@ impl Interpreter<'_> {
     fn run_apart(&mut self, id: FunctionId, arguments: &Arguments, setting: Setting) -> PastCall {
         let doubts = self.frames.iter_mut().map(|frame| take(&mut frame.doubted)).collect_vec();
         let (doubt, raises) = (take(&mut self.flow.doubt), take(&mut self.raises));
-        let (activity, encounters) = (take(&mut self.activity), take(&mut self.encounters));
+        let (activity, inline_stats) = (take(&mut self.activity), take(&mut self.inline_stats));
         let fuel_before = self.fuel;
 
         let answer = self.run_helper(id, arguments);
@@ -139,16 +139,16 @@ impl Interpreter<'_> {
         let doubted = self.frame().doubted.clone();
         self.frames.iter_mut().zip(doubts).for_each(|(frame, doubt)| frame.doubted = doubt);
         self.flow.doubt = doubt;
-        let mut encounters = replace(&mut self.encounters, encounters);
-        encounters.functions.sort_unstable_by_key(|id| id.0);
-        encounters.functions.dedup();
+        let mut inline_stats = replace(&mut self.inline_stats, inline_stats);
+        inline_stats.functions.sort_unstable_by_key(|id| id.0);
+        inline_stats.functions.dedup();
         PastCall {
             arguments: arguments.clone(),
             setting,
             depth: self.frames.len(),
             fuel_before,
             fuel_after: replace(&mut self.fuel, fuel_before),
-            encounters,
+            inline_stats,
             answer,
             activity: replace(&mut self.activity, activity),
             diverted: take(&mut self.diverted),
@@ -160,20 +160,21 @@ impl Interpreter<'_> {
     /// Whether the limits on following calls would let it run just as it did.
     fn could_repeat(&self, call: &PastCall) -> bool {
         let is_as_before = (self.frames.len(), self.fuel) == (call.depth, call.fuel_before);
-        let has_room = call.encounters.limits == 0
+        let has_room = call.inline_stats.limits == 0
             && call.fuel_after > 0
             && self.frames.len() <= call.depth
             && self.fuel + call.fuel_after > call.fuel_before;
-        (is_as_before || has_room) && !call.encounters.functions.iter().any(|id| self.is_open(*id))
+        (is_as_before || has_room)
+            && !call.inline_stats.functions.iter().any(|id| self.is_open(*id))
     }
 
     fn take_effect(&mut self, call: &PastCall) {
         self.fuel = self.fuel + call.fuel_after - call.fuel_before;
         self.activity += call.activity;
         self.diverted |= &call.diverted;
-        self.encounters.functions.extend(&call.encounters.functions);
-        self.encounters.limits += call.encounters.limits;
-        self.encounters.definitions += call.encounters.definitions;
+        self.inline_stats.functions.extend(&call.inline_stats.functions);
+        self.inline_stats.limits += call.inline_stats.limits;
+        self.inline_stats.definitions += call.inline_stats.definitions;
         add_to(&mut self.raises, call.raised.clone(), Exception::Other);
         self.leave_in_doubt(0, &call.raised);
         self.frames.iter_mut().for_each(|frame| frame.doubted.add(&call.doubted, &EnvSet::ALL));

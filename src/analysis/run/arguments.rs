@@ -31,7 +31,7 @@ impl<'a> Interpreter<'a> {
                     Atom::Tuple(items) => {
                         list.positional.extend(items.iter().map(|item| item.clone().into()));
                     }
-                    Atom::List(items) if value.probing => {
+                    Atom::List(items) if value.depends_on_packages => {
                         list.positional.extend(items.iter().map(|item| item.clone().into()));
                     }
                     _ => list.star = list.star.or(Some(list.positional.len())),

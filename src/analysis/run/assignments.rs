@@ -39,12 +39,12 @@ impl<'a> Interpreter<'a> {
         let mismatched = value.select(|atom| {
             atom.items().is_some_and(|items| star.is_none() && items.len() != targets.len())
         });
-        if value.probing {
+        if value.depends_on_packages {
             self.fail_if_caught(&mismatched, Exception::Value);
         }
         for (position, target) in targets.iter().enumerate() {
             let part = value.map(|atom| match atom {
-                Atom::List(_) if !value.probing => Atom::Unknown,
+                Atom::List(_) if !value.depends_on_packages => Atom::Unknown,
                 _ => model::unpacked(atom, targets.len(), star, position),
             });
             self.assign(target, part);
@@ -66,7 +66,7 @@ impl<'a> Interpreter<'a> {
 
     pub(super) fn note_flag(&mut self, attribute: &Name, value: &Value) {
         if value.is_flag() && self.is_recording() {
-            self.record.flag_attributes.push(attribute.clone());
+            self.record.flag_attributes.push((self.module(), attribute.clone()));
         }
     }
 
@@ -93,8 +93,9 @@ impl<'a> Interpreter<'a> {
                 None => owner.is_unknown(),
             };
             if let (Atom::Str(name), true) = (name, may_be_theirs && self.is_recording()) {
-                self.record.added_members.push(name.clone());
-                self.record.stray_names.extend(owner.is_unknown().then(|| name.clone()));
+                let assigned = (self.module(), name.clone());
+                self.record.added_members.push(assigned.clone());
+                self.record.stray_names.extend(owner.is_unknown().then_some(assigned));
             }
         }
     }
@@ -121,7 +122,7 @@ impl<'a> Interpreter<'a> {
         }
         // A helper that caches its answer in a global dict reads it back from there.
         if let (Expr::Name(name), Some(Atom::Dict(_)), true) =
-            (&*target.value, container.one(), value.probing)
+            (&*target.value, container.one(), value.depends_on_packages)
         {
             self.bind(&name.id, container.clone());
         }

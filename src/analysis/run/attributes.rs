@@ -47,7 +47,7 @@ impl<'a> Interpreter<'a> {
     pub(super) fn unknown_attribute(&self, name: &str) -> Value {
         if let Some(learned) = self.program.parameters.get(None, name) {
             learned.clone()
-        } else if self.program.flag_attributes.contains(name) {
+        } else if self.program.is_flag_attribute(self.module(), name) {
             Atom::Opaque.into()
         } else {
             Value::UNKNOWN
@@ -62,6 +62,7 @@ impl<'a> Interpreter<'a> {
         }
         owner.flat_map(|envs, atom| match atom {
             Atom::Api(id) | Atom::Optional(id) => self.symbol_attribute(envs, *id, name, range),
+            Atom::Choice(owners) => self.choice_attribute(envs, owners, name, range),
             Atom::Module(module) => {
                 let submodule =
                     || Some(Atom::Module(self.program.project[*module].child(name)?).into());
@@ -69,7 +70,9 @@ impl<'a> Interpreter<'a> {
                     .global(*module, name)
                     .or_else(submodule)
                     .or_else(|| self.star_imported(*module, name));
-                let value = found.unwrap_or(Value::UNKNOWN);
+                let value = found
+                    .or_else(|| self.computed_global(*module, name, range))
+                    .unwrap_or(Value::UNKNOWN);
                 self.check_fallback(&value, &Atom::Unbound, Exception::Attribute, range);
                 value
             }
@@ -83,7 +86,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
             Atom::External(path) => model::external_attribute(path, name).into(),
-            Atom::None if owner.probing => {
+            Atom::None if owner.depends_on_packages => {
                 self.fail_if_caught(envs, Exception::Attribute);
                 Value::UNKNOWN
             }

@@ -8,12 +8,13 @@ use ruff_python_ast::{
 use ruff_text_size::{Ranged, TextRange};
 
 use super::frame::{Flow, Outcome};
-use super::{Activity, Interpreter};
+use super::{Activity, Interpreter, Reading};
 use crate::analysis::model;
 use crate::analysis::scope::{Mark, Names, Scope};
-use crate::analysis::uses::Guard;
+use crate::analysis::uses::{EvaluatedTest, Guard};
 use crate::analysis::value::{Atom, Truth, Value};
 use crate::env_set::EnvSet;
+use crate::signatures::SymbolId;
 use crate::syntax;
 
 /// Joining takes time for each name in each path, so more than this are joined by halves.
@@ -27,13 +28,13 @@ pub(super) struct Fork {
     /// Where the packages choose the path in a way that could not be evaluated.
     pub(super) opaque: EnvSet,
     /// The packages have a say in which path is taken.
-    pub(super) probing: bool,
+    pub(super) depends_on_packages: bool,
 }
 
 impl Fork {
     pub(super) fn note(&mut self, truth: &Truth) {
         self.opaque |= &truth.opaque;
-        self.probing |= truth.probing;
+        self.depends_on_packages |= truth.depends_on_packages;
     }
 
     /// One path in place of several. `scope` is as it was at the fork.
@@ -50,7 +51,7 @@ impl Fork {
                 let values = paths
                     .iter()
                     .map(|path| (&path.reach, path.assigned.get(name).unwrap_or(before)));
-                Value::join(values, &self.opaque).probed(self.probing)
+                Value::join(values, &self.opaque).probed(self.depends_on_packages)
             });
         }
         let reach = EnvSet::union_of(paths.iter().map(|path| &path.reach));
@@ -63,6 +64,15 @@ impl<'a> Interpreter<'a> {
         let value = self.expression(condition);
         let mut truth = self.truth(&value);
         self.note_test(condition.range(), &truth);
+        if truth.depends_on_packages && self.reading == Reading::Code && !self.is_targeting() {
+            self.record.tests.push(EvaluatedTest {
+                module: self.module(),
+                range: condition.range(),
+                yes: truth.yes.clone(),
+                no: truth.no.clone(),
+                unevaluated: truth.opaque.clone(),
+            });
+        }
         // After `if fast and not NEW: raise`, a later `if fast:` may be a guard too.
         if !self.frame().validated.is_empty() {
             let subjects = syntax::subjects(condition);
@@ -81,9 +91,9 @@ impl<'a> Interpreter<'a> {
         }
         let (yes, no, opaque) =
             (EnvSet::EMPTY, EnvSet::EMPTY, value.select(|atom| *atom == Atom::Opaque));
-        let mut truth = Truth { yes, no, opaque, probing: value.probing };
+        let mut truth = Truth { yes, no, opaque, depends_on_packages: value.depends_on_packages };
         for (envs, atom) in value.parts() {
-            let known = model::truth(self.timeline, atom, value.probing);
+            let known = model::truth(self.timeline, atom, value.depends_on_packages);
             if known != Some(false) {
                 truth.yes |= envs;
             }
@@ -91,17 +101,17 @@ impl<'a> Interpreter<'a> {
                 truth.no |= envs;
             }
         }
-        self.activity.decisions += usize::from(truth.probing);
+        self.activity.decisions += usize::from(truth.depends_on_packages);
         truth
     }
 
     /// Takes one side of the test at `range`.
     pub(super) fn enter(&mut self, truth: &Truth, outcome: bool, range: TextRange) {
-        let test = self.suspect_at(range);
+        let test = self.doubt_source(range);
         self.flow.reach &= truth.side(outcome);
         self.flow.doubt.raise(&truth.opaque, test);
         self.flow.conditional |= &(&truth.yes & &truth.no);
-        if truth.probing {
+        if truth.depends_on_packages {
             self.flow.guard = Some(Guard { range, outcome: Some(outcome), ignored: EnvSet::EMPTY });
         }
     }
@@ -112,7 +122,7 @@ impl<'a> Interpreter<'a> {
             mark: self.frame().scope.mark(),
             activity: self.activity,
             opaque: EnvSet::EMPTY,
-            probing: false,
+            depends_on_packages: false,
         }
     }
 
@@ -144,13 +154,59 @@ impl<'a> Interpreter<'a> {
         paths.retain(|path| !path.reach.is_empty());
         paths.extend(last.filter(|last| !last.reach.is_empty() || paths.is_empty()));
 
+        self.frame_mut().scope.rewind(fork.mark);
+        let Outcome { reach, mut assigned, .. } = fork.join(&self.frame().scope, &paths);
+        if self.frame().function().is_none() {
+            self.prefer_imports(&paths, &mut assigned);
+        }
         let scope = &mut self.frame_mut().scope;
-        scope.rewind(fork.mark);
-        let Outcome { reach, assigned, .. } = fork.join(scope, &paths);
         for (name, value) in assigned {
             scope.set(&name, value);
         }
         self.flow = Flow { reach, ..fork.flow.clone() };
+    }
+
+    /// Where one path imports from the packages and the others leave a stub, the import is meant.
+    ///
+    /// ```python
+    /// if is_cuda(): import cutlass.cute as cute
+    /// else: cute = MagicMock()
+    /// ```
+    fn prefer_imports(&self, paths: &[Outcome], joined: &mut Names) {
+        for (name, value) in joined.iter_mut().filter(|(_, value)| **value == Value::UNKNOWN) {
+            let values = paths.iter().filter_map(|path| path.assigned.get(name));
+            if let Ok(only) = values.filter(|value| value.has_symbol()).all_equal_value()
+                && only.one().and_then(Atom::symbol).is_some_and(|id| self.is_import(name, id))
+            {
+                *value = only.clone();
+            }
+        }
+    }
+
+    /// Whether a name that holds this symbol looks as if an import had bound it.
+    fn is_import(&self, name: &str, id: SymbolId) -> bool {
+        let symbol = &self.timeline[id];
+        symbol.is_module() || !symbol.is_member && symbol.name() == name
+    }
+
+    /// What type checkers are told that a name is, where at run time it is a proxy for that.
+    ///
+    /// ```python
+    /// if TYPE_CHECKING: import cutlass.cute as cute
+    /// else: cute = proxy("cutlass.cute")
+    /// ```
+    fn adopt_declared_modules(&mut self, declared: Names) {
+        for (name, value) in declared {
+            let is_module =
+                value.one().and_then(Atom::symbol).is_some_and(|id| self.timeline[id].is_module());
+            let is_proxy = matches!(
+                self.frame().scope.get(&name).and_then(Value::one),
+                Some(Atom::Unknown | Atom::Instance(_))
+            );
+            if is_module && is_proxy {
+                self.bind(&name, value);
+            }
+        }
     }
 
     /// Evaluates something on one side of a test. What it raises there leaves the reach.
@@ -177,8 +233,9 @@ impl<'a> Interpreter<'a> {
             let returns = self.frame().returns[earlier.1..].iter().map(|end| &end.outcome.reach);
             let left = (EnvSet::union_of(returns) | &self.diverted) & &self.flow.reach;
             if !left.is_empty() && left != self.flow.reach {
-                let is_ordinary =
-                    |name: &&Name| self.frame().scope.get(name).is_none_or(|value| !value.probing);
+                let is_ordinary = |name: &&Name| {
+                    self.frame().scope.get(name).is_none_or(|value| !value.depends_on_packages)
+                };
                 let subjects =
                     syntax::subjects(&node.test).into_iter().filter(is_ordinary).collect_vec();
                 self.frame_mut()
@@ -219,8 +276,11 @@ impl<'a> Interpreter<'a> {
         } else {
             self.flow.guard.clone()
         };
+        let declared = (syntax::is_type_checking(&node.test) && !node.elif_else_clauses.is_empty())
+            .then(|| paths[0].assigned.clone());
         paths.push(self.outcome(fork.mark));
         self.merge(&fork, paths);
+        self.adopt_declared_modules(declared.unwrap_or_default());
         if &self.flow.reach | &failed == fork.flow.reach {
             // Where the test itself broke, neither branch is judged, but the rest still is.
             self.flow.reach |= &failed;
@@ -243,7 +303,9 @@ impl<'a> Interpreter<'a> {
         range: TextRange,
     ) {
         self.enter(traced.unwrap_or(truth), outcome, range);
-        if let (Some(guard), true) = (&mut self.flow.guard, traced.is_some() && truth.probing) {
+        if let (Some(guard), true) =
+            (&mut self.flow.guard, traced.is_some() && truth.depends_on_packages)
+        {
             guard.ignored = &self.flow.reach - truth.side(outcome);
         }
     }
@@ -307,7 +369,7 @@ impl<'a> Interpreter<'a> {
                 };
                 let each = node.patterns.iter().enumerate().map(item).collect_vec();
                 let all = self.compute(&each, |atoms| Ok(model::any_or_all(atoms, false)));
-                return if subject.probing { all } else { Value::UNKNOWN };
+                return if subject.depends_on_packages { all } else { Value::UNKNOWN };
             }
             Pattern::MatchClass(node) => {
                 self.expression(&node.cls);
@@ -323,7 +385,7 @@ impl<'a> Interpreter<'a> {
         let chosen = self.on_side(&truth, true, range, |this| this.expression(&node.body));
         let other = self.on_side(&truth, false, range, |this| this.expression(&node.orelse));
         let joined = Value::join([(&truth.yes, &chosen), (&truth.no, &other)], &truth.opaque);
-        joined.probed(truth.probing)
+        joined.probed(truth.depends_on_packages)
     }
 
     /// `and` and `or`. Each operand is evaluated only where those before it let it be.
@@ -331,7 +393,7 @@ impl<'a> Interpreter<'a> {
         let goes_on = node.op == BoolOp::And;
         let stopped = if goes_on { Atom::Falsy } else { Atom::Truthy };
         let before = self.flow.clone();
-        let (mut going, mut ended, mut opaque, mut probing) =
+        let (mut going, mut ended, mut opaque, mut depends_on_packages) =
             (EnvSet::ALL, EnvSet::EMPTY, EnvSet::EMPTY, false);
         let mut results = Vec::new();
         for (operand, position) in node.values.iter().zip(1..) {
@@ -343,13 +405,14 @@ impl<'a> Interpreter<'a> {
                 break;
             }
             let truth = self.truth(&value);
-            let is_certain =
-                |atom: &Atom| model::truth(self.timeline, atom, value.probing).is_some();
+            let is_certain = |atom: &Atom| {
+                model::truth(self.timeline, atom, value.depends_on_packages).is_some()
+            };
             let result =
                 value.map(|atom| if is_certain(atom) { atom.clone() } else { stopped.clone() });
             results.push((&going & truth.side(!goes_on), result));
             opaque |= &(&truth.opaque & &going);
-            probing |= truth.probing;
+            depends_on_packages |= truth.depends_on_packages;
             going &= truth.side(goes_on);
             self.enter(&truth, goes_on, operand.range());
         }
@@ -357,6 +420,10 @@ impl<'a> Interpreter<'a> {
         let value = Value::join(results.iter().map(|(envs, value)| (envs, value)), &opaque);
         // Where an operand broke, the whole has no value.
         let alive = EnvSet::union_of(results.iter().map(|(envs, _)| envs));
-        if alive.is_all() { value.probed(probing) } else { Value::gather([(alive, value)]) }
+        if alive.is_all() {
+            value.probed(depends_on_packages)
+        } else {
+            Value::gather([(alive, value)])
+        }
     }
 }

@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange};
 use super::arguments::describe;
 use super::attributes::name_range;
 use super::members::Receiver;
-use super::{Interpreter, Phase};
+use super::{Interpreter, Phase, Reading};
 use crate::analysis::definitions::{ClassId, Foreign, Form};
 use crate::analysis::value::{Arguments, Atom, Partial, Value};
 use crate::analysis::{UseKind, model};
@@ -36,6 +36,14 @@ impl<'a> Interpreter<'a> {
             self.check_fallback(&callee, &Atom::None, Exception::Type, range);
         }
         let spread = self.arguments(&node.arguments);
+        if let Some(module) = self.lazy_module(node, range) {
+            return module;
+        }
+        if let (Some(Atom::Api(symbol)), [(_, arguments @ Arguments { double_star: true, .. })]) =
+            (callee.one(), &spread[..])
+        {
+            self.record_without_keywords(node, *symbol, arguments, range);
+        }
         if let (true, Some(Atom::Api(symbol)), [(_, arguments)]) =
             (self.is_targeting() && self.is_recording(), callee.one(), &spread[..])
             && let Some(kernel) = model::dsl::compiled(&self.timeline[*symbol], arguments)
@@ -64,6 +72,7 @@ impl<'a> Interpreter<'a> {
             Atom::Api(symbol) | Atom::Optional(symbol) => {
                 self.call_symbol(envs, *symbol, arguments, range, None)
             }
+            Atom::Choice(symbols) => self.call_choice(envs, symbols, arguments, range),
             Atom::Partial(partial) => self.call_symbol(
                 envs,
                 partial.target,
@@ -108,7 +117,7 @@ impl<'a> Interpreter<'a> {
         if arguments.values().any(|value| value.any(model::is_requirement)) {
             self.activity.assertions += 1;
             return Atom::Opaque.into();
-        } else if !arguments.values().any(|value| value.probing) {
+        } else if !arguments.values().any(|value| value.depends_on_packages) {
             return Value::UNKNOWN;
         }
         self.compute(&arguments.values().cloned().collect_vec(), |_| Ok(Atom::Unknown))
@@ -123,7 +132,7 @@ impl<'a> Interpreter<'a> {
         partial: Option<(ModuleId, TextRange)>,
     ) -> Value {
         // Outside a `try`, nothing depends on the verdict but the rules, which run later.
-        let is_judged_now = !self.traps.is_empty() || self.phase == Phase::TopLevels;
+        let is_judged_now = !self.try_frames.is_empty() || self.phase == Phase::TopLevels;
         if is_judged_now || self.is_recording() {
             let call = self.program.share(describe(arguments, partial, self.frame().is_traced));
             self.record_use(envs, range, symbol, UseKind::Call(call.clone()));
@@ -224,6 +233,7 @@ impl<'a> Interpreter<'a> {
         let own = lineage().take(class.leading()).find_map(|class| class.members.get("__init__"));
         if own.is_none() {
             self.note_record(envs, id, arguments, range);
+            self.note_replaced_flags(id, arguments);
         }
         // A dataclass with no field of its own repeats the constructor of its base.
         let keeps_constructor = lineage().all(|class| match class.form {
@@ -257,6 +267,24 @@ impl<'a> Interpreter<'a> {
             _ => self.activity.other_calls += 1,
         }
         if class.exception.is_some() { Value::UNKNOWN } else { Atom::Instance(id).into() }
+    }
+
+    /// Notes the fields whose default is a guard's answer, but which this call sets otherwise.
+    fn note_replaced_flags(&mut self, id: ClassId, arguments: &Arguments) {
+        for class in
+            self.program.lineage(id).filter(|_| self.reading == Reading::Code).collect_vec()
+        {
+            for (name, value) in &arguments.keywords {
+                if class
+                    .members
+                    .get(name)
+                    .is_some_and(|default| default.is_flag() && default != value)
+                {
+                    self.record.flags.push((class.node, name.clone()));
+                    self.record.flag_attributes.push((class.node.module, name.clone()));
+                }
+            }
+        }
     }
 
     /// A dataclass or a named tuple that holds the answers of guards.
@@ -303,17 +331,22 @@ impl<'a> Interpreter<'a> {
                 self.patch(&Atom::Api(*symbol).into(), &key, node.range());
             }
         }
+        if let ("get", [key]) = (name, &operands[..])
+            && let Some(row) = self.table_row(owner, key, node.range())
+        {
+            return row;
+        }
         if !model::is_pure_method(name) {
             self.update_local(&method.value, &operands, |atoms| {
                 model::mutated(name, atoms, &keywords)
             });
-            return if owner.probing && owner.any(|atom| atom.items().is_none()) {
+            return if owner.depends_on_packages && owner.any(|atom| atom.items().is_none()) {
                 owner.forgotten()
             } else {
                 Value::UNKNOWN
             };
         }
-        let is_trusted = owner.probing;
+        let is_trusted = owner.depends_on_packages;
         let operands = [owner.clone()].into_iter().chain(operands).collect_vec();
         let result = self.compute(&operands, |atoms| model::method(name, atoms, is_trusted));
         if name == "startswith" && self.is_targeting() {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
+use crate::analysis::uses::Visibility;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Replacement, UseKind, model};
 use crate::env_set::EnvSet;
@@ -28,7 +29,7 @@ impl<'a> Interpreter<'a> {
         self.record_definition(node, &syntax.name, &decoration, true);
         self.note_class_family(syntax, node);
 
-        self.encounters.definitions += 1;
+        self.inline_stats.definitions += 1;
         let id = self.program.start_class();
         let mut frame = Frame::new(Kind::Class(id), self.frame().node);
         frame.container = node;
@@ -57,6 +58,7 @@ impl<'a> Interpreter<'a> {
         class.fields = self.fields(&class);
         self.program.finish_class(id, class);
         self.record_overrides(id);
+        self.mark_overriding_methods(id);
         self.bind(&syntax.name.id, Atom::Class(id).into());
     }
 
@@ -172,6 +174,27 @@ impl<'a> Interpreter<'a> {
         if with(true).is_empty() { EnvSet::EMPTY } else { with(false) }
     }
 
+    /// A base class calls the methods that override its own, whatever their names.
+    fn mark_overriding_methods(&mut self, id: ClassId) {
+        let Some(class) = self.program.class(id).filter(|_| self.reading == Reading::Code) else {
+            return;
+        };
+        let own = self
+            .record
+            .definitions
+            .iter_mut()
+            .rev()
+            .take_while(|definition| definition.node != class.node);
+        for method in own.filter(|method| {
+            method.site.node == class.node && !method.is_class && method.name != "__init__"
+        }) {
+            if self.program.lineage(id).skip(1).any(|base| base.members.contains_key(&method.name))
+            {
+                method.visibility = Visibility::Registered;
+            }
+        }
+    }
+
     fn record_overrides(&mut self, id: ClassId) {
         let (Some(class), Reading::Code) = (self.program.class(id), self.reading) else { return };
         let Foreign::Api { base, .. } = &class.foreign else { return };
@@ -179,7 +202,9 @@ impl<'a> Interpreter<'a> {
             class.members.keys().chain(class.declared.keys()).chain(class.fields.keys())
         };
         let siblings: Arc<[Name]> = self.program.lineage(id).flat_map(names).cloned().collect();
-        self.record.added_members.extend(siblings.iter().cloned());
+        self.record
+            .added_members
+            .extend(siblings.iter().map(|name| (class.node.module, name.clone())));
 
         for ((envs, base), (name, defined, method)) in
             itertools::iproduct!(base.parts(), Self::methods(class).collect_vec())

@@ -7,7 +7,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::branches::Fork;
 use super::frame::Outcome;
-use super::traps::{Handler, Reaction};
+use super::try_frames::{Handler, HandlerKind};
 use super::{Activity, Interpreter};
 use crate::analysis::value::{Atom, Value};
 use crate::env_set::EnvSet;
@@ -20,6 +20,7 @@ impl<'a> Interpreter<'a> {
             self.expression(part);
         }
         let exception = self.raised_by(node).unwrap_or(Exception::Other);
+        self.note_guarded_raise(node.range);
         self.throw(&EnvSet::ALL, exception);
     }
 
@@ -48,7 +49,7 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn catches(&self, classes: &Value) -> Catches {
+    pub(super) fn catches(&self, classes: &Value) -> Catches {
         fn of(this: &Interpreter, class: &Atom) -> Catches {
             match class {
                 Atom::Tuple(classes) => {
@@ -63,46 +64,22 @@ impl<'a> Interpreter<'a> {
         classes.parts().fold(Catches::NOTHING, |all, (_, class)| all | of(self, class))
     }
 
-    fn handler(&mut self, clause: &'a ExceptHandlerExceptHandler) -> Handler {
-        let classes = clause.type_.as_ref().map(|classes| self.declaration(classes));
-        let catches = classes.map_or(Catches::EVERYTHING, |classes| self.catches(&classes));
-        let reaction = match clause.body.last() {
-            _ if syntax::can_leave(&clause.body) => Reaction::Recovers,
-            Some(Stmt::Raise(node)) => match self.raised_by(node) {
-                Some(Exception::Exit) if !self.exits(node.exc.as_deref()) => Reaction::Recovers,
-                other => Reaction::Raises(other),
-            },
-            Some(Stmt::Expr(node)) if self.exits(Some(&node.value)) => {
-                Reaction::Raises(Some(Exception::Exit))
-            }
-            _ if syntax::only_defines_stubs(&clause.body) => Reaction::Stubs,
-            _ => Reaction::Recovers,
-        };
-        Handler::new(catches, reaction)
-    }
-
-    /// Whether a call ends the process.
-    fn exits(&mut self, expression: Option<&'a Expr>) -> bool {
-        let Some(Expr::Call(call)) = expression else { return false };
-        let callee = self.declaration(&call.func);
-        matches!(callee.one(), Some(Atom::External(path)) if ["sys.exit", "exit", "SystemExit"].contains(&path.as_str()))
-    }
-
     pub(super) fn try_statement(&mut self, node: &'a StmtTry) {
         let clauses = node.handlers.iter().map(|ExceptHandler::ExceptHandler(clause)| clause);
-        let handlers = clauses.clone().map(|clause| self.handler(clause)).collect();
+        let handlers = clauses.clone().map(|clause| self.handler(node, clause)).collect();
         let (mut fork, before) = (self.fork(), self.activity);
-        let handlers = self.trapping(handlers, &fork, &node.body);
-        let risk = Risk::of(&handlers, before, self.activity);
-        fork.probing = risk.is_guard();
+        let handlers = self.run_under_handlers(handlers, &fork, &node.body);
+        self.note_optional_import(node, &handlers);
+        let body_kind = TryBodyKind::of(&handlers, before, self.activity);
+        fork.depends_on_packages = body_kind.is_guard();
         let interrupted = Outcome { reach: fork.flow.reach.clone(), ..self.outcome(fork.mark) };
         self.block(&node.orelse);
 
         let mut paths = vec![self.outcome(fork.mark)];
         for (clause, handler) in clauses.zip(handlers) {
             let doubted = self.frame().doubted.clone();
-            self.enter_handler(&mut fork, handler, risk, &interrupted, keyword(clause));
-            if fork.probing {
+            self.enter_handler(&mut fork, handler, body_kind, &interrupted, keyword(clause));
+            if fork.depends_on_packages {
                 self.flow.guard_by(
                     clause.type_.as_ref().map_or(keyword(clause), |classes| classes.range()),
                 );
@@ -112,12 +89,12 @@ impl<'a> Interpreter<'a> {
             self.block(&clause.body);
             // The body's path comes last, so that dead code keeps its names.
             paths.insert(0, self.outcome(fork.mark));
-            if risk == Risk::Elsewhere {
+            if body_kind == TryBodyKind::Elsewhere {
                 self.frame_mut().doubted = doubted;
             }
         }
         self.merge(&fork, paths);
-        if fork.probing && self.flow.reach != fork.flow.reach {
+        if fork.depends_on_packages && self.flow.reach != fork.flow.reach {
             self.flow.guard_by(node.body[0].range());
         }
 
@@ -130,15 +107,15 @@ impl<'a> Interpreter<'a> {
         &mut self,
         fork: &mut Fork,
         mut handler: Handler,
-        risk: Risk,
+        body_kind: TryBodyKind,
         interrupted: &Outcome,
         range: TextRange,
     ) {
-        let raises = matches!(handler.reaction, Reaction::Raises(_));
-        let at_any_point = match risk {
-            Risk::Ordinary => true,
-            Risk::Elsewhere | Risk::Unseen => !raises,
-            Risk::Known | Risk::None => false,
+        let raises = matches!(handler.kind, HandlerKind::Raises(_));
+        let at_any_point = match body_kind {
+            TryBodyKind::Ordinary => true,
+            TryBodyKind::Elsewhere | TryBodyKind::Unseen => !raises,
+            TryBodyKind::Known | TryBodyKind::None => false,
         };
         if at_any_point {
             handler.entries.extend([
@@ -151,11 +128,11 @@ impl<'a> Interpreter<'a> {
         self.flow.doubt.add(&handler.doubt, &EnvSet::ALL);
         if at_any_point {
             self.flow.conditional = EnvSet::ALL;
-            if risk != Risk::Ordinary {
-                let test = self.suspect_at(range);
+            if body_kind != TryBodyKind::Ordinary {
+                let test = self.doubt_source(range);
                 self.flow.doubt.raise(&EnvSet::ALL, test);
             }
-            if risk == Risk::Unseen {
+            if body_kind == TryBodyKind::Unseen {
                 fork.opaque = EnvSet::ALL;
             }
         }
@@ -175,10 +152,13 @@ impl<'a> Interpreter<'a> {
         };
         let attempts = self.syntax(*id).body.iter().filter_map(Stmt::as_try_stmt).filter(yields);
         self.push_function(*id);
-        let handlers = attempts
-            .flat_map(|node| &node.handlers)
-            .map(|ExceptHandler::ExceptHandler(clause)| self.handler(clause));
-        let recovering = handlers.filter(|handler| handler.reaction == Reaction::Recovers);
+        let clauses =
+            attempts.flat_map(|node| node.handlers.iter().map(move |clause| (node, clause)));
+        let handlers =
+            clauses.map(|(node, ExceptHandler::ExceptHandler(clause))| self.handler(node, clause));
+        let recovering = handlers.filter(|handler| {
+            matches!(handler.kind, HandlerKind::Recovers | HandlerKind::Swallows)
+        });
         let swallowed = recovering.fold(Catches::NOTHING, |all, handler| all | handler.catches);
         self.frames.pop();
         swallowed
@@ -197,17 +177,19 @@ impl<'a> Interpreter<'a> {
         if suppressed == Catches::NOTHING {
             return self.block(&node.body);
         }
+        let is_swallowed = !syntax::can_leave(&node.body) && self.is_missed(&node.body, suppressed);
+        let kind = if is_swallowed { HandlerKind::Swallows } else { HandlerKind::Recovers };
         let (mut fork, before) = (self.fork(), self.activity);
         let mut handlers =
-            self.trapping(vec![Handler::new(suppressed, Reaction::Recovers)], &fork, &node.body);
-        let risk = Risk::of(&handlers, before, self.activity);
-        fork.probing = risk.is_guard();
+            self.run_under_handlers(vec![Handler::new(suppressed, kind)], &fork, &node.body);
+        let body_kind = TryBodyKind::of(&handlers, before, self.activity);
+        fork.depends_on_packages = body_kind.is_guard();
         let finished = self.outcome(fork.mark);
         let interrupted = Outcome { reach: fork.flow.reach.clone(), ..finished.clone() };
         self.enter_handler(
             &mut fork,
             handlers.swap_remove(0),
-            risk,
+            body_kind,
             &interrupted,
             node.items[0].range,
         );
@@ -222,7 +204,7 @@ fn keyword(clause: &ExceptHandlerExceptHandler) -> TextRange {
 
 /// What may go wrong in the body of a `try`, which decides where its handlers run.
 #[derive(Clone, Copy, PartialEq)]
-enum Risk {
+enum TryBodyKind {
     /// It has nothing to do with the packages, so a handler is ordinary code.
     Ordinary,
     /// It fails in known environments. It was written for those, and a handler runs only there.
@@ -235,7 +217,7 @@ enum Risk {
     Unseen,
 }
 
-impl Risk {
+impl TryBodyKind {
     fn of(handlers: &[Handler], before: Activity, after: Activity) -> Self {
         let is_for_breaks =
             handlers.iter().any(|handler| handler.catches != Exception::Other.into());

@@ -10,8 +10,8 @@ use ruff_python_ast::{
 use ruff_text_size::{Ranged, TextRange};
 use smallvec::SmallVec;
 
-use super::Interpreter;
 use super::attributes::name_range;
+use super::{Interpreter, Reading};
 use crate::analysis::model;
 use crate::analysis::value::{Atom, Dict, LENGTH_LIMIT, Truth, Value};
 use crate::signatures::Exception;
@@ -91,7 +91,7 @@ impl<'a> Interpreter<'a> {
         };
         let value =
             if self.is_targeting() { self.refine(expression, value, before) } else { value };
-        self.activity.touches += usize::from(value.probing);
+        self.activity.touches += usize::from(value.depends_on_packages);
         value
     }
 
@@ -107,18 +107,21 @@ impl<'a> Interpreter<'a> {
         operands: &[Value],
         operation: impl Fn(&[Atom]) -> Result<Atom, Exception>,
     ) -> Value {
-        let probing = operands.iter().any(|operand| operand.probing && !operand.has_symbol());
+        let depends_on_packages =
+            operands.iter().any(|operand| operand.depends_on_packages && !operand.has_symbol());
         // A table or a helper that is given the architecture may hide a gate.
         let is_gate = self.is_targeting()
-            && operands
-                .iter()
-                .any(|operand| operand.probing && operand.any(model::hardware::is_telling));
+            && operands.iter().any(|operand| {
+                operand.depends_on_packages && operand.any(model::hardware::is_telling)
+            });
         Value::combine(operands, |envs, atoms| match operation(atoms) {
-            Ok(Atom::Unknown) if is_gate || probing && !atoms.iter().any(Atom::has_unknown) => {
+            Ok(Atom::Unknown)
+                if is_gate || depends_on_packages && !atoms.iter().any(Atom::has_unknown) =>
+            {
                 Atom::Opaque.into()
             }
             Ok(atom) => atom.into(),
-            Err(exception) if probing => {
+            Err(exception) if depends_on_packages => {
                 self.fail_if_caught(envs, exception);
                 Atom::Opaque.into()
             }
@@ -152,7 +155,8 @@ impl<'a> Interpreter<'a> {
             let has = self.has_attribute(&owner.into(), left, TextRange::default());
             return self.truth(&has).value(operator == CmpOp::NotIn);
         }
-        let sources = model::Sources { left: left.probing, right: right.probing };
+        let sources =
+            model::Sources { left: left.depends_on_packages, right: right.depends_on_packages };
         let result = left.zip(right, |a, b| model::compare(self.timeline, operator, a, b, sources));
         self.tested_against([left, right], result)
     }
@@ -166,6 +170,14 @@ impl<'a> Interpreter<'a> {
             .collect::<SmallVec<[Value; 4]>>();
         if values.len() > LENGTH_LIMIT {
             return Value::UNKNOWN;
+        }
+        // In a row such as `(hasattr(cute, "make_fragment"), _old)`, the flag says where to pick it.
+        if self.reading == Reading::Code
+            && !self.is_targeting()
+            && values.iter().any(Value::is_flag)
+        {
+            let rows = values.iter().filter_map(|value| self.node_of(value.one()?)).collect_vec();
+            self.record.table_rows.extend(rows);
         }
         Value::combine(&values, |_, atoms| {
             if !elements.iter().any(Expr::is_starred_expr) {
@@ -195,9 +207,11 @@ impl<'a> Interpreter<'a> {
                 None => self.expression(&item.value),
             };
             // Tables are long, and copying one for each row would take most of a top level's time.
-            if let (Some(table), Some(key), false) =
-                (dict.dict_mut(), key.as_ref().filter(|key| !key.probing), value.probing)
-                && let (Some(key), Some(value)) = (key.one(), value.one())
+            if let (Some(table), Some(key), false) = (
+                dict.dict_mut(),
+                key.as_ref().filter(|key| !key.depends_on_packages),
+                value.depends_on_packages,
+            ) && let (Some(key), Some(value)) = (key.one(), value.one())
             {
                 table.insert(key, model::shallow(value));
                 continue;
@@ -228,7 +242,10 @@ impl<'a> Interpreter<'a> {
         if container.has_symbol() || container.any(|atom| matches!(atom, Atom::Names(_))) {
             return self.symbol_item(&container, &key, node.range);
         }
-        let is_trusted = container.probing || key.probing;
+        if let Some(row) = self.table_row(&container, &key, node.range) {
+            return row;
+        }
+        let is_trusted = container.depends_on_packages || key.depends_on_packages;
         self.compute(&[container, key], |atoms| model::item(&atoms[0], &atoms[1], is_trusted))
     }
 
@@ -238,16 +255,13 @@ impl<'a> Interpreter<'a> {
         parameters()
             .filter_map(ruff_python_ast::AnyParameterRef::default)
             .for_each(|default| drop(self.expression(default)));
-        let (mark, activity) = (self.frame().scope.mark(), self.activity);
-        let (breaks, raises, doubted) =
-            (self.breaks.clone(), self.raises.clone(), self.frame().doubted.clone());
+        let (mark, checkpoint) = (self.frame().scope.mark(), self.checkpoint());
         parameters().for_each(|parameter| self.bind(&parameter.name().id, Value::UNKNOWN));
         let result =
             self.on_side(&Truth::ORDINARY, true, node.range, |this| this.expression(&node.body));
         self.frame_mut().scope.rewind(mark);
-        self.frame_mut().doubted = doubted;
-        (self.breaks, self.raises, self.activity) = (breaks, raises, activity);
-        if result.probing {
+        self.restore(checkpoint);
+        if result.depends_on_packages {
             result.map(|atom| Atom::Thunk(Arc::new(model::shallow(atom))))
         } else {
             Atom::Truthy.into()

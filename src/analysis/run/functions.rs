@@ -4,13 +4,14 @@ use ruff_python_ast::{Decorator, Expr, Identifier, Operator, Parameters, StmtFun
 use ruff_text_size::Ranged;
 
 use super::frame::{Frame, Kind};
+use super::try_frames::{Handler, HandlerKind};
 use super::{Interpreter, Reading};
-use crate::analysis::definitions::{Binding, Function, FunctionId, Lessons, Tracing};
-use crate::analysis::uses::Doubt;
+use crate::analysis::definitions::{Binding, Function, FunctionCache, FunctionId, Tracing};
+use crate::analysis::uses::{Doubt, Visibility};
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Definition, Node, UseKind, model};
 use crate::env_set::EnvSet;
-use crate::signatures::{Link, Object};
+use crate::signatures::{Catches, Link, Object};
 
 /// Each traced function repeats these, and the first is enough to break the file.
 const CONSTRUCT_LIMIT: usize = 32;
@@ -22,16 +23,22 @@ pub(super) struct Decoration {
     /// Where a decorator keeps it from being called, and where one may.
     skipped: EnvSet,
     doubt: Doubt,
+    /// What a decorator catches and recovers from.
+    recovered: Catches,
 }
 
 impl<'a> Interpreter<'a> {
     pub(super) fn decorate(&mut self, decorators: &'a [Decorator]) -> Decoration {
-        let mut decoration =
-            Decoration { makers: Vec::new(), skipped: EnvSet::EMPTY, doubt: Doubt::default() };
+        let mut decoration = Decoration {
+            makers: Vec::new(),
+            skipped: EnvSet::EMPTY,
+            doubt: Doubt::default(),
+            recovered: Catches::NOTHING,
+        };
         for Decorator { expression, .. } in decorators {
             let value = self.expression(expression);
             decoration.skipped |= &value.select(model::skips);
-            let test = self.suspect_at(expression.range());
+            let test = self.doubt_source(expression.range());
             decoration.doubt.raise(&value.select(|atom| *atom == model::MAY_SKIP), test);
             if self.is_targeting() {
                 // As with `@supported_compute_capability([90, 100])`.
@@ -43,16 +50,30 @@ impl<'a> Interpreter<'a> {
                 .map_or(value.clone(), |call| self.declaration(&call.func));
             let [own, made_by] = [&value, &maker].map(|value| value.one().and_then(Atom::function));
             let is_guard = self.reading == Reading::Code
-                && made_by.is_some_and(|id| self.footprint(id).inspects_packages());
-            if let Some(passage) =
-                own.filter(|_| is_guard).and_then(|id| self.passage(id, expression.range()))
+                && made_by.is_some_and(|id| {
+                    self.inline_hints(id).inspects_packages() || self.is_given_flag(expression)
+                });
+            if let Some(decorator_reach) =
+                own.filter(|_| is_guard).and_then(|id| self.decorator_reach(id, expression.range()))
             {
-                decoration.skipped |= &!&passage.reach;
-                decoration.doubt.add(&passage.doubt, &EnvSet::ALL);
+                decoration.skipped |= &!&decorator_reach.reach;
+                decoration.doubt.add(&decorator_reach.doubt, &EnvSet::ALL);
+            }
+            if let Some(decorator) = made_by.filter(|_| self.reading == Reading::Code) {
+                decoration.recovered = decoration.recovered | self.recovered_by(decorator);
             }
             decoration.makers.push(maker);
         }
         decoration
+    }
+
+    /// As in `@only_if(hasattr(cute, "make_fragment"))`.
+    fn is_given_flag(&mut self, decorator: &'a Expr) -> bool {
+        let mut arguments = decorator
+            .as_call_expr()
+            .into_iter()
+            .flat_map(|call| call.arguments.iter_source_order());
+        arguments.any(|argument| self.declaration(argument.value()).is_flag())
     }
 
     pub(super) fn record_definition(
@@ -71,7 +92,30 @@ impl<'a> Interpreter<'a> {
                 node,
                 name: name.id.clone(),
                 is_class,
+                is_traced: false,
+                visibility: if is_class {
+                    Visibility::Private
+                } else {
+                    self.visibility(name, decoration)
+                },
             });
+        }
+    }
+
+    /// A decorator of the project's or of an unknown library may keep the function in a registry.
+    fn visibility(&self, name: &str, decoration: &Decoration) -> Visibility {
+        let may_register = |maker: &Value| {
+            maker.any(|atom| matches!(atom, Atom::Unknown | Atom::Function(_) | Atom::Method(..)))
+        };
+        let is_special = name.starts_with("__") && name.ends_with("__") && name != "__init__";
+        if self.frames.iter().any(|frame| frame.function().is_some()) {
+            Visibility::Private
+        } else if decoration.makers.iter().any(may_register) {
+            Visibility::Registered
+        } else if !name.starts_with('_') || is_special {
+            Visibility::Public
+        } else {
+            Visibility::Private
         }
     }
 
@@ -95,6 +139,11 @@ impl<'a> Interpreter<'a> {
         }
         self.record_definition(node, &syntax.name, &decoration, false);
         if tracing.is_some() {
+            if let (Some(definition), Reading::Code) =
+                (self.record.definitions.last_mut(), self.reading)
+            {
+                definition.is_traced = true;
+            }
             self.record_constructs(node);
             if self.is_targeting() && self.reading == Reading::Code {
                 let mut site = self.site(&EnvSet::ALL, syntax.name.range);
@@ -103,7 +152,7 @@ impl<'a> Interpreter<'a> {
             }
         }
 
-        self.encounters.definitions += 1;
+        self.inline_stats.definitions += 1;
         let id = self.program.add_function(Function {
             node,
             name: syntax.name.id.clone(),
@@ -114,7 +163,15 @@ impl<'a> Interpreter<'a> {
                 && !syntax.is_async
                 && tracing != Some(Tracing::Kernel),
             closure: self.capture(syntax.range),
-            lessons: Lessons::default(),
+            named_parameters: syntax.parameters.kwarg.is_some().then(|| {
+                syntax
+                    .parameters
+                    .iter_non_variadic_params()
+                    .map(|parameter| parameter.name().id.clone())
+                    .collect()
+            }),
+            recovered: decoration.recovered,
+            cache: FunctionCache::default(),
         });
         if self.reading == Reading::Code {
             self.defined.push(id);
@@ -242,7 +299,16 @@ impl<'a> Interpreter<'a> {
         if self.reading == Reading::Code {
             self.meet_preconditions(id);
         }
-        self.block(&syntax.body);
+        let recovered = self.program[id].recovered;
+        if recovered.is_any() {
+            self.run_under_handlers(
+                vec![Handler::new(recovered, HandlerKind::Recovers)],
+                &self.fork(),
+                &syntax.body,
+            );
+        } else {
+            self.block(&syntax.body);
+        }
         self.finish(Atom::None.into());
         self.frames.pop().expect("it was pushed above")
     }
@@ -295,9 +361,14 @@ impl<'a> Interpreter<'a> {
                         },
                         // A flag that is frozen as a default is meant to be left alone.
                         Some(default) if !default.is_literal_expr() => {
-                            Some(self.declaration(default))
-                                .filter(|value| value.probing)
-                                .unwrap_or(declared)
+                            let default = self.declaration(default);
+                            match default.one() {
+                                _ if default.depends_on_packages => default,
+                                Some(Atom::Api(id)) if model::is_function(&self.timeline[*id]) => {
+                                    Atom::choice([*id].into_iter()).into()
+                                }
+                                _ => declared,
+                            }
                         }
                         _ => declared,
                     }

@@ -96,7 +96,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn is_vague(&self, atom: &Atom) -> bool {
-        matches!(atom, Atom::Unknown | Atom::Truthy)
+        matches!(atom, Atom::Unknown | Atom::Truthy | Atom::Choice(_))
             || atom.symbol().is_some_and(|id| self.timeline[id].is_member)
     }
 
@@ -109,7 +109,7 @@ impl<'a> Interpreter<'a> {
         } else if !hardware::is_inquiry(name) {
             return None;
         } else if value.any(|atom| !self.is_vague(atom) && *atom != Atom::Opaque) {
-            return value.probing.then(|| self.named(name, value.clone()));
+            return value.depends_on_packages.then(|| self.named(name, value.clone()));
         }
         let first = call.arguments.iter_source_order().next();
         let argument = first.map(|first| self.declaration(first.value()));
@@ -136,7 +136,7 @@ impl<'a> Interpreter<'a> {
         }
         let mut parts = Vec::new();
         let mut rest = EnvSet::ALL;
-        for end in frame.returns.iter().rev().filter(|end| end.value.probing) {
+        for end in frame.returns.iter().rev().filter(|end| end.value.depends_on_packages) {
             let is_known = |atom: &Atom| !self.is_vague(atom) && *atom != Atom::Opaque;
             let known = end.value.select(is_known) & &end.outcome.reach & &rest;
             rest -= &known;
@@ -178,7 +178,7 @@ impl<'a> Interpreter<'a> {
             };
             if let Some(family) = self.declaration(value).one().and_then(hardware::family) {
                 let envs = self.timeline.universe().with_targets(|arch| arch.family() != family);
-                let test = Some(self.suspect_at(statement.range()));
+                let test = Some(self.doubt_source(statement.range()));
                 self.record.gates.presumptions.push((node, Doubt { envs, test }));
             }
         }
@@ -207,7 +207,8 @@ impl<'a> Interpreter<'a> {
     }
 
     pub(super) fn in_row(&mut self, row: &EnvSet, value: &'a Expr) -> Value {
-        let chosen = Truth { yes: row.clone(), no: !row, opaque: EnvSet::EMPTY, probing: true };
+        let chosen =
+            Truth { yes: row.clone(), no: !row, opaque: EnvSet::EMPTY, depends_on_packages: true };
         self.on_side(&chosen, true, value.range(), |this| this.expression(value))
     }
 
@@ -232,7 +233,7 @@ impl<'a> Interpreter<'a> {
         let is_cluster = name.contains("cluster") && constants == [Atom::Int(1)];
         if (is_family || is_cluster) && result == Value::UNKNOWN {
             return Atom::Opaque.into();
-        } else if !left.probing && !right.probing {
+        } else if !left.depends_on_packages && !right.depends_on_packages {
             return result;
         }
 
@@ -252,7 +253,9 @@ impl<'a> Interpreter<'a> {
                 self.note_comparison(range, matched, matches!(operator, CmpOp::Gt | CmpOp::Lt));
             }
         }
-        if is_membership && left.probing && left.parts().all(|(_, atom)| hardware::is_telling(atom))
+        if is_membership
+            && left.depends_on_packages
+            && left.parts().all(|(_, atom)| hardware::is_telling(atom))
         {
             return result.map(|atom| if atom.is_unknown() { Atom::Opaque } else { atom.clone() });
         }
@@ -275,7 +278,7 @@ impl<'a> Interpreter<'a> {
 
     /// Notes a condition that the packages alone do not decide.
     pub(super) fn note_test(&mut self, range: TextRange, truth: &Truth) {
-        if self.is_targeting() && self.reading == Reading::Code && truth.probing {
+        if self.is_targeting() && self.reading == Reading::Code && truth.depends_on_packages {
             let universe = self.timeline.universe();
             let is_even = |side: &EnvSet| universe.targets().all(|(_, own)| side.intersects(&own));
             if !(is_even(&truth.yes) && is_even(&truth.no) && truth.opaque.is_empty()) {

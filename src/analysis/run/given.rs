@@ -7,7 +7,7 @@ use ruff_text_size::TextRange;
 use super::{Interpreter, Reading};
 use crate::analysis::Node;
 use crate::analysis::definitions::{ClassId, FunctionId};
-use crate::analysis::targeting::Given;
+use crate::analysis::targeting::CallArguments;
 use crate::analysis::value::{Arguments, Value};
 use crate::env_set::EnvSet;
 use crate::syntax;
@@ -79,7 +79,7 @@ impl<'a> Interpreter<'a> {
         let start = self.record.gates.given.len();
         self.note_arguments(envs, slots, arguments, range);
         // Code that does not know the object's class reads the same values.
-        if let Some(Given { values, .. }) = self.record.gates.given.get_mut(start) {
+        if let Some(CallArguments { values, .. }) = self.record.gates.given.get_mut(start) {
             let unowned: Vec<_> =
                 values.iter().map(|(_, name, value)| (None, name.clone(), value.clone())).collect();
             values.extend(unowned);
@@ -91,7 +91,7 @@ impl<'a> Interpreter<'a> {
         if self.is_noting() {
             let (site, values) =
                 (self.site(&EnvSet::ALL, range), vec![(None, name.clone(), value.clone())]);
-            self.record.gates.given.push(Given { site, values });
+            self.record.gates.given.push(CallArguments { site, values });
         }
     }
 
@@ -110,6 +110,6 @@ impl<'a> Interpreter<'a> {
         };
         let values = slots.into_iter().map(value).collect();
         let site = self.site(envs, range);
-        self.record.gates.given.push(Given { site, values });
+        self.record.gates.given.push(CallArguments { site, values });
     }
 }

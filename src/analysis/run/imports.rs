@@ -10,6 +10,7 @@ use ruff_text_size::{Ranged, TextRange};
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Phase};
 use crate::analysis::program::Summary;
+use crate::analysis::uses::Guard;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, UseKind, model};
 use crate::env_set::{EnvSet, add_to, covered};
@@ -32,7 +33,10 @@ impl<'a> Interpreter<'a> {
         {
             return;
         }
-        let File { tree, source, .. } = self.program.project.file(module);
+        let File { tree, source, is_analysed, .. } = self.program.project.file(module);
+        if !is_analysed {
+            return self.run_top_level(module, &[]);
+        }
         tree.with_top(&source.text, |top| self.run_top_level(module, top));
     }
 
@@ -58,6 +62,8 @@ impl<'a> Interpreter<'a> {
 
     fn summarise(&mut self) {
         let (module, completes) = (self.module(), self.flow.reach.clone());
+        self.record_refusals(&completes);
+        self.note_uncollected();
         let listed =
             self.frame().scope.get("__all__").and_then(|all| all.one()?.items().map(<[_]>::to_vec));
         for name in listed.iter().flatten().filter_map(Atom::as_text) {
@@ -146,11 +152,20 @@ impl<'a> Interpreter<'a> {
             self.activity.decisions += usize::from(!summary.raises.is_empty());
             self.activity.package_calls += usize::from(!summary.doubted.is_empty());
             self.activity.touches += usize::from(
-                summary.globals.values().any(Value::has_symbol) && !self.traps.is_empty(),
+                summary.globals.values().any(Value::has_symbol) && !self.try_frames.is_empty(),
             );
             for (envs, exception) in &summary.raises {
                 self.fail(&(envs & &summary.completes), *exception);
-                self.throw(&(envs - &summary.completes), *exception);
+                let refused = envs - &summary.completes;
+                if self.recovers_from(*exception) && !refused.is_empty() {
+                    site.reach -= &refused;
+                    site.guard.get_or_insert(Guard {
+                        range,
+                        outcome: None,
+                        ignored: EnvSet::EMPTY,
+                    });
+                }
+                self.throw(&refused, *exception);
             }
         }
         self.discount(&mut site, &caught, false);

@@ -6,7 +6,7 @@ use ruff_text_size::TextRange;
 use super::answers::Answer;
 use super::{Interpreter, Phase, Reading};
 use crate::analysis::definitions::{Binding, ClassId, FunctionId, Tracing};
-use crate::analysis::footprint::Footprint;
+use crate::analysis::inline_hints::InlineHints;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
 use crate::env_set::EnvSet;
@@ -27,7 +27,7 @@ impl Interpreter<'_> {
         range: TextRange,
     ) -> Value {
         if self.reading == Reading::Declaration && self.frames.len() > DEPTH_LIMIT {
-            self.encounters.limits += 1;
+            self.inline_stats.limits += 1;
             return Value::UNKNOWN;
         }
         let function = &self.program[id];
@@ -35,9 +35,16 @@ impl Interpreter<'_> {
         self.record_keywords(envs, id, class.is_some(), arguments, range);
 
         self.note_call(envs, id, class.is_some(), arguments, range);
-        let footprint = self.footprint(id);
+        self.record_passed_functions(envs, id, class.is_some(), arguments, range);
+        if let (Some(named), Reading::Code) = (&function.named_parameters, self.reading)
+            && (arguments.double_star
+                || arguments.keywords.iter().any(|(keyword, _)| !named.contains(keyword)))
+        {
+            self.record.filled_keywords.push(function.node);
+        }
+        let inline_hints = self.inline_hints(id);
         let mut result = None;
-        if self.is_worth_following(footprint, arguments) && self.may_follow(id) {
+        if self.is_worth_following(inline_hints, arguments) && self.may_follow(id) {
             let receiver = class.map(|class| {
                 if function.binding == Binding::Class {
                     Atom::Class(class)
@@ -50,11 +57,14 @@ impl Interpreter<'_> {
                 ..Arguments::default()
             };
             result = self.follow(envs, id, &bound.then(arguments), range);
-        } else if footprint.inspects_packages() && footprint.is_predicate && !footprint.is_small {
+        } else if inline_hints.inspects_packages()
+            && inline_hints.is_predicate
+            && !inline_hints.is_small
+        {
             result = Some(Atom::Opaque.into());
         }
         // A method that only raises is there to be overridden.
-        if footprint.never_returns
+        if inline_hints.never_returns
             && function.owner.is_none()
             && let Some(Stmt::Raise(last)) = self.syntax(id).body.last()
         {
@@ -73,9 +83,9 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn footprint(&self, id: FunctionId) -> Footprint {
+    pub(super) fn inline_hints(&self, id: FunctionId) -> InlineHints {
         let globals = |module, name: &str| self.stored_global(module, name).cloned();
-        self.program.footprint(id, &globals, self.open, self.phase != Phase::TopLevels)
+        self.program.inline_hints(id, &globals, self.open, self.phase != Phase::TopLevels)
     }
 
     pub(super) fn is_open(&self, id: FunctionId) -> bool {
@@ -87,25 +97,25 @@ impl Interpreter<'_> {
         self.reading != Reading::Helper || self.frames.len() == 1
     }
 
-    fn may_follow(&mut self, id: FunctionId) -> bool {
+    pub(super) fn may_follow(&mut self, id: FunctionId) -> bool {
         let is_past_limit =
             self.frames.len() > DEPTH_LIMIT || !self.starts_chain() && self.fuel == 0;
-        self.encounters.functions.push(id);
-        self.encounters.limits += usize::from(is_past_limit);
+        self.inline_stats.functions.push(id);
+        self.inline_stats.limits += usize::from(is_past_limit);
         !is_past_limit && !self.is_open(id)
     }
 
-    fn is_worth_following(&self, footprint: Footprint, arguments: &Arguments) -> bool {
-        if !footprint.is_small {
+    fn is_worth_following(&self, inline_hints: InlineHints, arguments: &Arguments) -> bool {
+        if !inline_hints.is_small {
             return false;
         }
         let is_about_packages =
             |value: &Value| value.any(|atom| model::names_package(self.timeline, atom));
-        footprint.inspects_packages()
-            || footprint.mentions_packages && !self.traps.is_empty()
-            || arguments
-                .values()
-                .any(|value| value.probing || footprint.probes && is_about_packages(value))
+        inline_hints.inspects_packages()
+            || inline_hints.mentions_packages && !self.try_frames.is_empty()
+            || arguments.values().any(|value| {
+                value.depends_on_packages || inline_hints.probes && is_about_packages(value)
+            })
     }
 
     /// Runs a helper. `None` if the packages turn out to have no say in what it does.
@@ -118,7 +128,7 @@ impl Interpreter<'_> {
     ) -> Option<Value> {
         if self.starts_chain() {
             self.fuel = FUEL;
-            self.encounters.limits += 1;
+            self.inline_stats.limits += 1;
         }
         let before = self.flow.clone();
         let diverted = std::mem::take(&mut self.diverted);
@@ -136,21 +146,19 @@ impl Interpreter<'_> {
             self.flow.guard_by(range);
         }
         if let (Some(known), Some(doubts)) = (discovered, doubts) {
-            // That it may refuse an override is no gate.
+            // The helper may raise for a bad override of the GPU, which keeps no GPU from its callers.
             self.frames.iter_mut().zip(doubts).for_each(|(frame, doubt)| frame.doubted = doubt);
             return Some(known);
         }
         let value = value.probed(was_decided);
-        let is_telling = value.probing
-            || value.has_symbol()
-            || value
-                .any(|atom| matches!(atom, Atom::Module(_) | Atom::Function(_) | Atom::StandIn));
+        let is_telling = value.depends_on_packages
+            || value.has_symbol() || value.any(|atom| matches!(atom, Atom::Tuple(items) if items.iter().any(|item| item.symbol().is_some()))) || value.any(|atom| matches!(atom, Atom::Module(_) | Atom::Function(_) | Atom::StandIn));
         is_telling.then_some(value)
     }
 
     fn declared_result(&mut self, id: FunctionId) -> Value {
-        let lesson = &self.program[id].lessons.result;
-        if let (Some(known), Phase::Bodies) = (lesson.get(), self.phase) {
+        let cached = &self.program[id].cache.result;
+        if let (Some(known), Phase::Bodies) = (cached.get(), self.phase) {
             return known.clone();
         }
         let returns = self.program[id].declares_result.then(|| self.program.returns(id, self.open));
@@ -162,7 +170,7 @@ impl Interpreter<'_> {
         self.frames.pop();
         // Only the last phase sees every name, so only its answer is the same for all who ask.
         if self.phase == Phase::Bodies {
-            lesson.get_or_init(|| declared.clone());
+            cached.get_or_init(|| declared.clone());
         }
         declared
     }

@@ -28,10 +28,10 @@ impl<'a> Interpreter<'a> {
     pub(super) fn for_statement(&mut self, node: &'a StmtFor) {
         let iterable = match &*node.iter {
             Expr::Call(call) if self.frame().is_traced && model::dsl::is_rewritten_range(call) => {
-                self.expression(&call.func);
+                self.read_rewritten(&call.func);
                 let spread = self.arguments(&call.arguments);
                 match spread.first().map(|(_, arguments)| &arguments.positional[..]) {
-                    Some([count]) if count.probing => count.map(model::counted_range),
+                    Some([count]) if count.depends_on_packages => count.map(model::counted_range),
                     _ => Value::UNKNOWN,
                 }
             }
@@ -48,6 +48,16 @@ impl<'a> Interpreter<'a> {
             Some(truth)
         });
         self.repeats = repeats;
+    }
+
+    /// The preprocessor replaces `cutlass.range` in a loop, so it works before the name was added.
+    fn read_rewritten(&mut self, callee: &'a Expr) {
+        let symbol =
+            self.declaration(callee).one().and_then(Atom::symbol).map(|id| &self.timeline[id]);
+        let rewritten =
+            symbol.filter(|symbol| callee.is_attribute_expr() && !symbol.present.is_empty());
+        let envs = rewritten.map_or(EnvSet::ALL, |symbol| !&symbol.absent);
+        self.only_in(&envs, |this| this.expression(callee));
     }
 
     pub(super) fn while_statement(&mut self, node: &'a StmtWhile) {
@@ -72,9 +82,10 @@ impl<'a> Interpreter<'a> {
     fn rounds(&self, iterable: &Value) -> (Vec<Round>, EnvSet) {
         let room = (REPEAT_LIMIT / self.repeats).min(LENGTH_LIMIT);
         let items_of = |atom: &Atom| {
-            let items =
-                model::iterate(atom, iterable.probing).filter(|items| items.len() <= room)?;
-            (iterable.probing || items.iter().any(model::could_name_symbol)).then_some(items)
+            let items = model::iterate(atom, iterable.depends_on_packages)
+                .filter(|items| items.len() <= room)?;
+            (iterable.depends_on_packages || items.iter().any(model::could_name_symbol))
+                .then_some(items)
         };
         let lists: Vec<_> =
             iterable.parts().map(|(envs, atom)| (envs, atom, items_of(atom))).collect();
@@ -95,13 +106,13 @@ impl<'a> Interpreter<'a> {
                 )),
             });
             let mut item = Value::per_env(parts);
-            item.probing = iterable.probing;
+            item.depends_on_packages = iterable.depends_on_packages;
             let yes = item.select(|_| true);
             let truth = Truth {
                 no: !&yes | &unknown,
                 opaque: &opaque & &yes,
                 yes,
-                probing: iterable.probing,
+                depends_on_packages: iterable.depends_on_packages,
             };
             Round { truth, item }
         };
@@ -148,7 +159,7 @@ impl<'a> Interpreter<'a> {
             let decisions = self.activity.decisions;
             self.enter(&truth, true, range);
             self.block(body);
-            fork.probing |= self.activity.decisions > decisions && truth.no.is_empty();
+            fork.depends_on_packages |= self.activity.decisions > decisions && truth.no.is_empty();
             let mut paths = self
                 .frame_mut()
                 .loops
@@ -214,7 +225,7 @@ impl<'a> Interpreter<'a> {
             });
         } else if let Some((generator, generators)) = generators.split_first() {
             let iterable = self.iterable(&generator.iter);
-            self.activity.decisions += usize::from(iterable.probing);
+            self.activity.decisions += usize::from(iterable.depends_on_packages);
             let (rounds, unknown) = self.rounds(&iterable);
             let (repeats, unsure) = (self.repeats, unknown | unsure);
             self.repeats *= rounds.len().max(1);

@@ -93,7 +93,8 @@ impl Interpreter<'_> {
                 _ if let Some(learned) = self.program.parameters.get(Some(holder.node), name) => {
                     learned.clone()
                 }
-                _ if holder.members.get(name).is_some_and(|value| value.probing) => {
+                _ if self.program.is_flag(holder.node, &Name::new(name)) => Atom::Opaque.into(),
+                _ if holder.members.get(name).is_some_and(|value| value.depends_on_packages) => {
                     holder.members[name].clone()
                 }
                 _ if holder.members.contains_key(name) => Value::UNKNOWN,
@@ -124,7 +125,7 @@ impl Interpreter<'_> {
                 Value::UNKNOWN
             }
             Atom::Api(_) | Atom::Class(_) => atom.clone().into(),
-            _ if value.probing => atom.clone().into(),
+            _ if value.depends_on_packages => atom.clone().into(),
             _ => Value::UNKNOWN,
         })
     }
@@ -164,5 +165,9 @@ impl Interpreter<'_> {
 /// A constant may be a placeholder that other code replaces. A type or a guard's answer stays.
 pub(super) fn is_lasting(value: &Value) -> bool {
     let is_typed = value.any(|atom| matches!(atom, Atom::Class(_) | Atom::Instance(_)));
-    (value.probing || value.has_symbol() || is_typed) && !value.any(|atom| *atom == Atom::Unbound)
+    (value.depends_on_packages
+        || value.has_symbol()
+        || is_typed
+        || matches!(value.one(), Some(Atom::Choice(_))))
+        && !value.any(|atom| *atom == Atom::Unbound)
 }

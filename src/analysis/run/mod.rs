@@ -6,6 +6,7 @@ mod assignments;
 mod attributes;
 mod branches;
 mod calls;
+mod checkpoint;
 mod classes;
 mod exceptions;
 mod expressions;
@@ -13,15 +14,18 @@ mod frame;
 mod functions;
 mod gates;
 mod given;
+mod handlers;
 mod imports;
+mod indirect;
 mod inlining;
 mod loops;
 mod members;
 mod names;
 mod preconditions;
 mod probes;
+mod refusals;
 mod statements;
-mod traps;
+mod try_frames;
 
 use std::cell::Cell;
 use std::ops::AddAssign;
@@ -31,14 +35,14 @@ use ruff_text_size::TextRange;
 
 pub(super) use self::answers::PastCalls;
 
-use self::answers::Encounters;
+use self::answers::InlineStats;
 use self::frame::{Flow, Frame};
-use self::preconditions::Passage;
-use self::traps::Trap;
+use self::preconditions::DecoratorReach;
+use self::try_frames::{Protection, TryFrame};
 use super::definitions::FunctionId;
 use super::program::{Open, Program};
 use super::scope::Scope;
-use super::uses::{Approach, Doubt, Suspect};
+use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
 use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::env_set::{EnvSet, PerEnv};
@@ -54,22 +58,22 @@ pub(super) struct Interpreter<'a> {
     /// The last is the current one. Those before it are enclosing scopes, or callers.
     frames: Vec<Frame<'a>>,
     /// The open `try` statements, outermost first.
-    traps: Vec<Trap>,
+    try_frames: Vec<TryFrame>,
     /// Where the current helper has raised on purpose, or into a handler.
     diverted: EnvSet,
     /// It is trying a decorator on [`Atom::StandIn`].
     has_stand_in: bool,
     /// Where the stand-in has been called.
-    passage: Option<Passage>,
+    decorator_reach: Option<DecoratorReach>,
     reading: Reading,
     activity: Activity,
     /// How many more statements the helpers of the current call may run.
     fuel: usize,
-    encounters: Encounters,
+    inline_stats: InlineStats,
     /// How many times the current statement runs, because the loops around it were unrolled.
     repeats: usize,
     record: Record,
-    last_approach: Cell<Option<Arc<Approach>>>,
+    last_condition: Cell<Option<Arc<PathCondition>>>,
     /// Functions that were defined, and whose bodies are still to run.
     defined: Vec<FunctionId>,
     /// The modules that are waiting for this one to be imported, with their globals so far.
@@ -77,6 +81,8 @@ pub(super) struct Interpreter<'a> {
     /// What escapes from the top level: breaks, and deliberate raises.
     breaks: PerEnv<Exception>,
     raises: PerEnv<Exception>,
+    /// The statements of the top level that may raise on purpose.
+    refusals: Vec<(Site, Exception)>,
 }
 
 /// A later phase may start an earlier one's kind of work, but never the reverse, so no answer
@@ -148,21 +154,22 @@ impl<'a> Interpreter<'a> {
             phase,
             flow: Flow::default(),
             frames: Vec::new(),
-            traps: Vec::new(),
+            try_frames: Vec::new(),
             diverted: EnvSet::EMPTY,
             has_stand_in: false,
-            passage: None,
+            decorator_reach: None,
             reading: Reading::Code,
             activity: Activity::default(),
             fuel: 0,
-            encounters: Encounters::default(),
+            inline_stats: InlineStats::default(),
             repeats: 1,
             record: Record::default(),
-            last_approach: Cell::new(None),
+            last_condition: Cell::new(None),
             defined: Vec::new(),
             importers: Vec::new(),
             breaks: Vec::new(),
             raises: Vec::new(),
+            refusals: Vec::new(),
         }
     }
 
@@ -228,31 +235,32 @@ impl<'a> Interpreter<'a> {
 
     /// Puts the rest of the function in doubt, after a call that may raise in `envs`.
     fn suspect(&mut self, envs: &EnvSet, range: TextRange) {
-        let (envs, test) = (envs & &self.flow.reach, self.suspect_at(range));
+        let (envs, test) = (envs & &self.flow.reach, self.doubt_source(range));
         self.frames.iter_mut().for_each(|frame| frame.doubted.raise(&envs, test));
     }
 
-    fn suspect_at(&self, range: TextRange) -> Suspect {
-        Suspect { module: self.module(), range, is_stub: false }
+    fn doubt_source(&self, range: TextRange) -> DoubtSource {
+        DoubtSource { module: self.module(), range, reason: Reason::Unevaluated }
     }
 
     /// The current place, as reached in `envs`.
     fn site(&self, envs: &EnvSet, range: TextRange) -> Site {
         let frame = self.frame();
-        let (caught, stubbed) = self.protection();
-        let approach = Approach {
+        let Protection { caught, unrecovered, swallowed } = self.protection();
+        let condition = PathCondition {
             node: frame.node,
             reach: self.program.narrow(frame.node.module, range, &(envs & &self.flow.reach)),
             doubt: self.doubt(),
             conditional: &self.flow.conditional | &frame.returned | &frame.skipped,
             caught,
-            stubbed,
+            unrecovered,
+            swallowed,
             guard: self.flow.guard.clone(),
         };
-        let last = self.last_approach.take().filter(|last| **last == approach);
-        let approach = last.unwrap_or_else(|| Arc::new(approach));
-        self.last_approach.set(Some(approach.clone()));
-        Site { range, approach }
+        let last = self.last_condition.take().filter(|last| **last == condition);
+        let condition = last.unwrap_or_else(|| Arc::new(condition));
+        self.last_condition.set(Some(condition.clone()));
+        Site { range, condition }
     }
 
     fn record_use(&mut self, envs: &EnvSet, range: TextRange, symbol: SymbolId, kind: UseKind) {

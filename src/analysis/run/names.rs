@@ -26,6 +26,7 @@ impl<'a> Interpreter<'a> {
     pub(super) fn read_name(&mut self, name: &Name, range: TextRange) -> Value {
         let value = self.lookup(name);
         if value.one().is_none() {
+            self.note_unbound(name, &value, range);
             self.check_fallback(&value, &Atom::Unbound, Exception::Name, range);
         }
         value
@@ -79,18 +80,22 @@ impl<'a> Interpreter<'a> {
         let stored = match self.rebinders(module, name) {
             [] => {
                 let is_setting = |value: &Value| {
-                    !value.probing
+                    !value.depends_on_packages
                         && matches!(
                             value.one(),
                             Some(Atom::None | Atom::Bool(_) | Atom::Int(_) | Atom::Str(_))
                         )
                 };
                 let is_replaced = |value: &Value| {
-                    is_setting(value) && self.program.project.stored_attributes.contains(name)
+                    is_setting(value) && self.program.project.is_assigned_elsewhere(module, name)
                 };
                 return initial.map(|value| {
                     if is_replaced(&value) {
-                        self.unknown_attribute(name)
+                        if self.frames.is_empty() {
+                            Value::UNKNOWN
+                        } else {
+                            self.unknown_attribute(name)
+                        }
                     } else {
                         from_afar(value)
                     }
@@ -141,12 +146,12 @@ impl<'a> Interpreter<'a> {
         let later = &functions[functions.partition_point(|id| start_of(id) < Some(start))..];
         let function = later.first().filter(|id| start_of(id) == Some(start))?;
         if self.phase == Phase::TopLevels {
-            return self.footprint(*function).inspects_packages().then(|| Atom::Opaque.into());
+            return self.inline_hints(*function).inspects_packages().then(|| Atom::Opaque.into());
         }
         let value = self
             .stores(*function)?
             .get(name)
-            .filter(|value| value.probing || value.has_symbol())?
+            .filter(|value| value.depends_on_packages || value.has_symbol())?
             .clone();
         Some(value.map(|atom| atom.symbol().map_or_else(|| atom.clone(), Atom::Optional)))
     }
@@ -211,7 +216,7 @@ impl<'a> Interpreter<'a> {
         let mut unset = value.select(|atom| atom == placeholder) & &self.flow.reach;
         for symbol in value.parts().filter_map(|(_, atom)| atom.symbol()) {
             let envs = &unset & &self.timeline.lacking(symbol);
-            if !envs.is_empty() && !self.protection().0.contains(exception) {
+            if !envs.is_empty() && !self.protection().caught.contains(exception) {
                 self.record_use(&envs, range, symbol, UseKind::Fallback);
             }
             self.fail(&envs, exception);
@@ -223,7 +228,7 @@ impl<'a> Interpreter<'a> {
 /// Code out of sight may have added keys to a dict that is not local.
 fn from_afar(value: Value) -> Value {
     match value.one() {
-        Some(Atom::Dict(dict)) if !value.probing && !dict.open => {
+        Some(Atom::Dict(dict)) if !value.depends_on_packages && !dict.open => {
             Atom::Dict(Arc::new(Dict { open: true, ..(**dict).clone() })).into()
         }
         _ => value,

@@ -1,22 +1,34 @@
 //! Guards that stand outside a function's body: its class's constructor, its decorators, and
 //! pytest's fixtures and marks.
 
+use itertools::Itertools;
 use ruff_text_size::{Ranged, TextRange};
 
 use super::inlining::FUEL;
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, ClassId, FunctionId};
 use crate::analysis::model;
-use crate::analysis::uses::Doubt;
+use crate::analysis::uses::{Doubt, DoubtSource, Reason};
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::env_set::EnvSet;
 
 /// Methods that have run before any other method of an instance does.
 const PREPARERS: [&str; 5] = ["__init__", "__post_init__", "setUp", "setUpClass", "setup_method"];
 
+/// Methods by which a class tells whether it can be used.
+const SUPPORT_QUERIES: [&str; 7] = [
+    "is_supported",
+    "is_available",
+    "is_compatible",
+    "is_usable",
+    "supported",
+    "available",
+    "supports",
+];
+
 /// Where a decorated function gets to be called.
 #[derive(Default)]
-pub(super) struct Passage {
+pub(super) struct DecoratorReach {
     pub(super) reach: EnvSet,
     pub(super) doubt: Doubt,
 }
@@ -35,6 +47,7 @@ impl Interpreter<'_> {
             function.binding != Binding::Class && !PREPARERS.contains(&syntax.name.as_str())
         }) {
             earlier.extend(PREPARERS.iter().filter_map(|name| self.method(class, name)));
+            self.doubt_where_unsupported(class, id, syntax.name.range());
             let marks =
                 self.program.lineage(class).filter_map(|class| class.members.get("pytestmark"));
             self.flow.reach = marks
@@ -46,8 +59,30 @@ impl Interpreter<'_> {
             );
         }
         for guard in earlier {
-            if self.footprint(guard).inspects_packages() {
+            if self.inline_hints(guard).inspects_packages() {
                 self.follow(&EnvSet::ALL, guard, &anything(), syntax.name.range());
+            }
+        }
+    }
+
+    /// A backend that says where it is supported is normally asked before it is used.
+    ///
+    /// ```python
+    /// class Legacy:
+    ///     @classmethod
+    ///     def is_supported(cls): return hasattr(cute, "make_fragment")
+    /// ```
+    fn doubt_where_unsupported(&mut self, class: ClassId, current: FunctionId, range: TextRange) {
+        let queries =
+            SUPPORT_QUERIES.iter().filter_map(|name| self.method(class, name)).collect_vec();
+        for query in queries.into_iter().filter(|query| *query != current) {
+            let answer = self
+                .inline_hints(query)
+                .inspects_packages()
+                .then(|| self.answer_apart(query, &anything(), range));
+            if let Some(answer) = answer.flatten().filter(|answer| answer.one().is_none()) {
+                let test = DoubtSource { reason: Reason::SupportQuery, ..self.doubt_source(range) };
+                self.flow.doubt.raise(&answer.select(|atom| atom.truth() == Some(false)), test);
             }
         }
     }
@@ -66,7 +101,11 @@ impl Interpreter<'_> {
 
     /// Applies one of the project's decorators to a stand-in, and calls the result. `None` if the
     /// stand-in was never called, which tells nothing.
-    pub(super) fn passage(&mut self, decorator: FunctionId, range: TextRange) -> Option<Passage> {
+    pub(super) fn decorator_reach(
+        &mut self,
+        decorator: FunctionId,
+        range: TextRange,
+    ) -> Option<DecoratorReach> {
         let mut trial = Self::new(self.program, self.open, self.phase);
         (trial.reading, trial.has_stand_in) = (Reading::Helper, true);
         // The module's globals may be only in the frame that is running.
@@ -85,19 +124,20 @@ impl Interpreter<'_> {
             match atom {
                 Atom::Function(wrapper) => drop(trial.follow(envs, *wrapper, &anything(), range)),
                 Atom::StandIn => trial.call_stand_in(envs),
+                Atom::None => {}
                 _ => is_known = false,
             }
         }
 
         (self.frames, self.importers, self.record) = (trial.frames, trial.importers, trial.record);
         self.frames.iter_mut().zip(doubts).for_each(|(frame, doubt)| frame.doubted = doubt);
-        trial.passage.filter(|_| is_known)
+        trial.decorator_reach.filter(|_| is_known)
     }
 
     pub(super) fn call_stand_in(&mut self, envs: &EnvSet) {
         let (reach, doubt) = (envs & &self.flow.reach, self.doubt());
-        let passage = self.passage.get_or_insert_default();
-        passage.doubt.add(&doubt, &(&reach - &passage.reach));
-        passage.reach |= &reach;
+        let decorator_reach = self.decorator_reach.get_or_insert_default();
+        decorator_reach.doubt.add(&doubt, &(&reach - &decorator_reach.reach));
+        decorator_reach.reach |= &reach;
     }
 }

@@ -41,7 +41,7 @@ impl Interpreter<'_> {
             }
             ("object", []) => Atom::Token(format!("{:?}:{range:?}", self.module()).into()).into(),
             ("globals", []) => Atom::Module(self.module()).into(),
-            ("range", [count]) if count.probing => count.map(model::counted_range),
+            ("range", [count]) if count.depends_on_packages => count.map(model::counted_range),
             ("pytest.mark.skip", _) => model::SKIP.into(),
             ("sys.modules.get", [name, ..])
                 if name.any(|atom| atom.as_text().is_some_and(model::is_package_name)) =>
@@ -88,7 +88,7 @@ impl Interpreter<'_> {
                 _,
             ) => {
                 let Some(condition) =
-                    arguments.get(0, "condition").filter(|condition| condition.probing)
+                    arguments.get(0, "condition").filter(|condition| condition.depends_on_packages)
                 else {
                     return Value::UNKNOWN;
                 };
@@ -102,7 +102,7 @@ impl Interpreter<'_> {
         if let Some(subject) = arguments.positional.first().filter(|_| model::is_inspection(path)) {
             return subject.flat_map(|part, atom| {
                 let (value, failure) = model::inspect(self.timeline, path, atom);
-                self.activity.other_calls += usize::from(!value.probing);
+                self.activity.other_calls += usize::from(!value.depends_on_packages);
                 self.activity.package_calls += usize::from(value.any(|atom| *atom == Atom::Opaque));
                 self.fail_if_caught(&(failure & envs & part), Exception::ModuleNotFound);
                 value
@@ -112,7 +112,7 @@ impl Interpreter<'_> {
             return self.call_unknown(arguments);
         }
         let keywords = arguments.keywords.iter().map(|(name, _)| name.clone()).collect_vec();
-        let is_trusted = arguments.values().any(|value| value.probing);
+        let is_trusted = arguments.values().any(|value| value.depends_on_packages);
         let operands = arguments.values().cloned().collect_vec();
         let timeline = self.timeline;
         let result = self.compute(&operands, |atoms| {
@@ -145,7 +145,7 @@ impl Interpreter<'_> {
                 model::has_some_member(self.timeline, *owner)
             }
             [Atom::Module(module), Atom::Str(name)] => {
-                match self.global(*module, name).filter(|value| value.probing) {
+                match self.global(*module, name).filter(|value| value.depends_on_packages) {
                     Some(value) => value.map(|atom| Atom::Bool(*atom != Atom::Unbound)),
                     None => Value::UNKNOWN,
                 }
@@ -188,7 +188,7 @@ impl Interpreter<'_> {
         let truth = self.truth(&has);
         let found = self.on_side(&truth, true, range, |this| this.attribute(owner, text, range));
         Value::join([(&truth.yes, &found), (&truth.no, default)], &truth.opaque)
-            .decided(truth.probing)
+            .decided(truth.depends_on_packages)
     }
 
     /// `Arch["sm_107"]`, `vars(cute)["name"]`, and the types that `cute.struct` takes.
@@ -215,7 +215,7 @@ impl Interpreter<'_> {
                 return Value::UNKNOWN;
             };
             let member = self.timeline.attribute(owner, name);
-            let kind = if self.protection().0.contains(Exception::Key) {
+            let kind = if self.protection().caught.contains(Exception::Key) {
                 UseKind::Probe
             } else {
                 UseKind::Item
@@ -257,7 +257,7 @@ impl Interpreter<'_> {
     }
 
     /// Evaluates something in part of the reach.
-    fn only_in<T>(&mut self, envs: &EnvSet, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn only_in<T>(&mut self, envs: &EnvSet, work: impl FnOnce(&mut Self) -> T) -> T {
         let elsewhere = &self.flow.reach - envs;
         self.flow.reach &= envs;
         let result = work(self);

@@ -15,7 +15,7 @@ impl<'a> Interpreter<'a> {
     pub(super) fn block(&mut self, statements: &'a [Stmt]) {
         for statement in statements {
             self.fuel = self.fuel.saturating_sub(1);
-            self.statement(statement);
+            self.watching_refusal(statement, |this| this.statement(statement));
         }
     }
 
@@ -67,11 +67,12 @@ impl<'a> Interpreter<'a> {
         let truth = self.test(&node.test);
         self.on_side(&truth, false, node.test.range(), |this| {
             node.msg.iter().for_each(|message| drop(this.expression(message)));
-            if truth.probing || truth.yes.is_empty() {
+            if truth.depends_on_packages || truth.yes.is_empty() {
+                this.note_guarded_raise(node.range);
                 this.throw(&EnvSet::ALL, Exception::Assertion);
             }
         });
-        if truth.probing {
+        if truth.depends_on_packages {
             self.flow.guard_by(node.test.range());
         }
     }

@@ -13,7 +13,7 @@ use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::parameters::Parameters;
-use self::spread::Spread;
+use self::spread::ArchReach;
 use super::program::Program;
 use super::reach::Extent;
 use super::run::Interpreter;
@@ -33,7 +33,7 @@ const ROUNDS: usize = 5;
 pub(crate) struct Targeting {
     pub(crate) timeline: Timeline,
     pub(crate) record: Record,
-    spread: Spread,
+    spread: ArchReach,
     tests: FxHashSet<(ModuleId, TextRange)>,
     /// For each node, the edges into it, and then its definition.
     ways: FxHashMap<Node, Vec<Way>>,
@@ -56,7 +56,7 @@ pub(crate) struct Gates {
     pub(crate) traced: Vec<Site>,
     /// The conditions that have to do with the architecture.
     pub(super) tests: Vec<(ModuleId, TextRange)>,
-    pub(super) given: Vec<Given>,
+    pub(super) given: Vec<CallArguments>,
     /// Classes that say what they are for, with where they are not.
     pub(super) presumptions: Vec<(Node, Doubt)>,
 }
@@ -77,7 +77,7 @@ pub(crate) struct Pin {
 }
 
 /// The arguments of one call, or one assignment to an attribute.
-pub(super) struct Given {
+pub(super) struct CallArguments {
     pub(super) site: Site,
     /// Each with the function or class that it belongs to, unless it may be any object's.
     pub(super) values: Vec<(Option<Node>, Name, Value)>,
@@ -110,7 +110,7 @@ impl Targeting {
         let spread = loop {
             let records = [&record].into_iter().chain(bodies.iter().map(|(_, body)| body));
             let records = records.collect_vec();
-            let spread = Spread::new(project, &timeline, &records);
+            let spread = ArchReach::new(project, &timeline, &records);
             if round == 0 {
                 // Later rounds assume more about the callers than may excuse a break.
                 reached = reached_uses(&records, &spread, &timeline);
@@ -192,7 +192,7 @@ fn concerned(top: &Record, bodies: &[(ModuleId, Record)]) -> Vec<ModuleId> {
 
 fn reached_uses(
     records: &[&Record],
-    spread: &Spread,
+    spread: &ArchReach,
     timeline: &Timeline,
 ) -> FxHashMap<(ModuleId, TextRange), EnvSet> {
     let mut reached: FxHashMap<_, EnvSet> = FxHashMap::default();

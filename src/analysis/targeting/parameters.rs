@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spread::Spread;
+use super::spread::ArchReach;
 use crate::analysis::model::hardware;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
@@ -20,7 +20,7 @@ pub(in crate::analysis) struct Parameters(FxHashMap<Name, FxHashMap<Option<Node>
 
 /// All that is given to one of them.
 #[derive(Default)]
-struct Gifts {
+struct ObservedValues {
     atoms: PerEnv<Atom>,
     /// Some of it is worked out from the architecture, rather than chosen under a gate.
     is_derived: bool,
@@ -31,7 +31,7 @@ impl Parameters {
         project: &Project,
         timeline: &Timeline,
         records: &[&Record],
-        spread: &Spread,
+        spread: &ArchReach,
     ) -> Self {
         let targets: Vec<_> = timeline.universe().targets().map(|(_, envs)| envs).collect();
         let all = records.iter().flat_map(|record| &record.gates.given);
@@ -48,7 +48,7 @@ impl Parameters {
                 .map(|one| (&given.site, one))
         });
 
-        let mut wanted: FxHashMap<(Option<Node>, &Name), Gifts> = FxHashMap::default();
+        let mut wanted: FxHashMap<(Option<Node>, &Name), ObservedValues> = FxHashMap::default();
         let mut stores = FxHashMap::default();
         for (site, (owner, name, value)) in all.clone() {
             // A function that sets an attribute on two sides of a gate makes it depend on that.
@@ -69,7 +69,7 @@ impl Parameters {
             let is_answer = |atom: &Atom| matches!(atom, Atom::Bool(_) | Atom::Falsy);
             // An attribute is known only by its name, which too many objects share to trust further.
             let is_wanted = if owner.is_some() { is_kept } else { is_answer };
-            let is_derived = value.probing && value.any(is_wanted)
+            let is_derived = value.depends_on_packages && value.any(is_wanted)
                 || owner.is_some() && names::is_architectural(name);
             if is_derived || owner.is_some() && value.one().is_some_and(is_answer) && is_gated() {
                 wanted.entry((*owner, name)).or_default().is_derived |= is_derived;
@@ -137,7 +137,7 @@ fn is_kept(atom: &Atom) -> bool {
     hardware::is_telling(atom) || matches!(atom, Atom::Bool(_) | Atom::Falsy | Atom::Device(_))
 }
 
-impl Gifts {
+impl ObservedValues {
     /// Where literals differ, both happen. Where nothing is given, nothing is known.
     fn agreed(self) -> Option<Value> {
         let (mut seen, mut disputed) = (EnvSet::EMPTY, EnvSet::EMPTY);

@@ -7,14 +7,14 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::reach::{Entry, Extent};
-use crate::analysis::uses::Suspect;
+use crate::analysis::uses::{DoubtSource, Reason};
 use crate::analysis::{Edge, Node, Reach, Record, Site};
 use crate::env_set::EnvSet;
 use crate::project::{ModuleId, Project};
 use crate::signatures::{Exception, Timeline};
 use crate::targets::{Declaration, Declarations};
 
-pub(super) struct Spread {
+pub(super) struct ArchReach {
     declarations: Declarations,
     /// As gates alone narrow it.
     pub(super) gated: Reach,
@@ -25,7 +25,7 @@ pub(super) struct Spread {
     called: FxHashMap<Node, Extent>,
 }
 
-impl Spread {
+impl ArchReach {
     pub(super) fn new(project: &Project, timeline: &Timeline, records: &[&Record]) -> Self {
         let universe = timeline.universe();
         let declarations = Declarations::new(project, universe);
@@ -129,7 +129,7 @@ fn attempted(site: &Site) -> Extent {
     if !site.caught.contains(Exception::Other) {
         return Extent::ALL;
     }
-    let test = Suspect { module: site.node.module, range: site.range, is_stub: true };
+    let test = DoubtSource { module: site.node.module, range: site.range, reason: Reason::Caught };
     Extent { possible: EnvSet::ALL, certain: EnvSet::EMPTY, doubted_by: Some(test) }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use pep440_rs::{Version, VersionSpecifiers};
 use ruff_python_ast::name::Name;
 
@@ -54,6 +55,8 @@ pub(in crate::analysis) enum Atom {
     Api(SymbolId),
     /// The symbol, or `None`.
     Optional(SymbolId),
+    /// One of several symbols, as in `nvvm.fmax if is_max else nvvm.fmin`.
+    Choice(Arc<[SymbolId]>),
     /// The names of a symbol's attributes, as `dir` or `vars` gives them.
     Names(SymbolId),
     Partial(Arc<Partial>),
@@ -101,6 +104,20 @@ impl Atom {
         if let Self::Api(id) | Self::Optional(id) = self { Some(*id) } else { None }
     }
 
+    pub(in crate::analysis) fn choice(symbols: impl Iterator<Item = SymbolId>) -> Self {
+        let symbols: Arc<[SymbolId]> = symbols.unique().take(LENGTH_LIMIT).collect();
+        if symbols.is_empty() { Self::Unknown } else { Self::Choice(symbols) }
+    }
+
+    /// The symbols that it may be.
+    pub(in crate::analysis) fn alternatives(&self) -> &[SymbolId] {
+        match self {
+            Self::Api(id) => std::slice::from_ref(id),
+            Self::Choice(ids) => ids,
+            _ => &[],
+        }
+    }
+
     pub(in crate::analysis) fn function(&self) -> Option<FunctionId> {
         if let Self::Function(id) = self { Some(*id) } else { None }
     }
@@ -112,7 +129,12 @@ impl Atom {
     pub(in crate::analysis) fn is_unknown(&self) -> bool {
         matches!(
             self,
-            Self::Unknown | Self::Truthy | Self::Falsy | Self::Unbound | Self::Pending(..)
+            Self::Unknown
+                | Self::Truthy
+                | Self::Falsy
+                | Self::Unbound
+                | Self::Pending(..)
+                | Self::Choice(_)
         )
     }
 
@@ -180,6 +202,9 @@ impl Atom {
             (Self::Api(a), Self::Optional(b)) | (Self::Optional(b), Self::Api(a)) if a == b => {
                 Self::Optional(*a)
             }
+            (Self::Api(_) | Self::Choice(_), Self::Api(_) | Self::Choice(_)) if !opaque => {
+                Self::choice(self.alternatives().iter().chain(other.alternatives()).copied())
+            }
             (Self::Dict(a), Self::Dict(b)) => {
                 let shared = a
                     .entries
@@ -206,12 +231,21 @@ impl Dict {
         self.entries.iter().find(|(known, _)| known == key).map(|(_, value)| value)
     }
 
+    /// The text under which the key `True` or `False` is kept.
+    pub(in crate::analysis) fn flag_key(flag: bool) -> &'static str {
+        if flag { "<True>" } else { "<False>" }
+    }
+
     /// A key that is not a known string leaves the dict open.
     pub(in crate::analysis) fn insert(&mut self, key: &Atom, value: Atom) {
         match key {
             Atom::Str(key) if self.entries.len() < LENGTH_LIMIT => {
                 self.entries.retain(|(known, _)| known != key);
                 self.entries.push((key.clone(), value));
+            }
+            Atom::Bool(key) => {
+                self.insert(&Atom::text(Self::flag_key(*key)), value);
+                self.open = true;
             }
             _ => self.open = true,
         }

@@ -25,7 +25,7 @@ static ALL: EnvSet = EnvSet::ALL;
 pub(super) struct Value {
     parts: Parts,
     /// It was worked out from the installed packages.
-    pub(super) probing: bool,
+    pub(super) depends_on_packages: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,18 +40,20 @@ pub(super) struct Truth {
     pub(super) no: EnvSet,
     /// The part of both in which the answer is [`Atom::Opaque`].
     pub(super) opaque: EnvSet,
-    pub(super) probing: bool,
+    pub(super) depends_on_packages: bool,
 }
 
 impl From<Atom> for Value {
     fn from(atom: Atom) -> Self {
-        Self { probing: matches!(atom, Atom::Opaque), parts: Parts::One(atom) }
+        Self { depends_on_packages: matches!(atom, Atom::Opaque), parts: Parts::One(atom) }
     }
 }
 
 impl Value {
-    pub(super) const UNKNOWN: Self = Self { parts: Parts::One(Atom::Unknown), probing: false };
-    pub(super) const UNBOUND: Self = Self { parts: Parts::One(Atom::Unbound), probing: false };
+    pub(super) const UNKNOWN: Self =
+        Self { parts: Parts::One(Atom::Unknown), depends_on_packages: false };
+    pub(super) const UNBOUND: Self =
+        Self { parts: Parts::One(Atom::Unbound), depends_on_packages: false };
 
     /// A value that the packages decide.
     pub(super) fn per_env(parts: impl IntoIterator<Item = (EnvSet, Atom)>) -> Self {
@@ -64,9 +66,9 @@ impl Value {
         }
         match &merged[..] {
             [(envs, atom)] if envs.is_all() => {
-                Self { parts: Parts::One(atom.clone()), probing: true }
+                Self { parts: Parts::One(atom.clone()), depends_on_packages: true }
             }
-            _ => Self { parts: Parts::Many(merged.into()), probing: true },
+            _ => Self { parts: Parts::Many(merged.into()), depends_on_packages: true },
         }
     }
 
@@ -116,12 +118,13 @@ impl Value {
     }
 
     /// Marks it as worked out from the packages, if it says anything at all.
-    pub(super) fn probed(mut self, probing: bool) -> Self {
+    pub(super) fn probed(mut self, depends_on_packages: bool) -> Self {
         let is_object = |atom: &Atom| {
             atom.symbol().is_some()
                 || matches!(
                     atom,
                     Atom::Unknown
+                        | Atom::Choice(_)
                         | Atom::Module(_)
                         | Atom::Function(_)
                         | Atom::Method(..)
@@ -129,19 +132,19 @@ impl Value {
                         | Atom::Instance(_)
                 )
         };
-        self.probing |= probing && !self.one().is_some_and(is_object);
+        self.depends_on_packages |= depends_on_packages && !self.one().is_some_and(is_object);
         self
     }
 
     /// Marks it as chosen by a guard, even if it is one symbol everywhere.
-    pub(super) fn decided(mut self, probing: bool) -> Self {
-        self.probing |= probing && self != Self::UNKNOWN;
+    pub(super) fn decided(mut self, depends_on_packages: bool) -> Self {
+        self.depends_on_packages |= depends_on_packages && self != Self::UNKNOWN;
         self
     }
 
     /// What is left of a value that code out of sight may have replaced.
     pub(super) fn forgotten(&self) -> Self {
-        if !self.probing || self.has_symbol() {
+        if !self.depends_on_packages || self.has_symbol() {
             return Self::UNKNOWN;
         }
         let is_mixed =
@@ -155,7 +158,7 @@ impl Value {
 
     pub(super) fn flat_map(&self, mut change: impl FnMut(&EnvSet, &Atom) -> Self) -> Self {
         match &self.parts {
-            Parts::One(atom) => change(&ALL, atom).probed(self.probing),
+            Parts::One(atom) => change(&ALL, atom).probed(self.depends_on_packages),
             Parts::Many(parts) => {
                 Self::gather(parts.iter().map(|(envs, atom)| (envs.clone(), change(envs, atom))))
             }
@@ -185,7 +188,8 @@ impl Value {
     ) -> Self {
         if values.iter().all(|value| value.one().is_some()) {
             let atoms: SmallVec<[Atom; 4]> = values.iter().filter_map(Self::one).cloned().collect();
-            return apply(&ALL, &atoms).probed(values.iter().any(|value| value.probing));
+            return apply(&ALL, &atoms)
+                .probed(values.iter().any(|value| value.depends_on_packages));
         }
         let mut rows: PerEnv<Vec<Atom>> = vec![(EnvSet::ALL, Vec::new())];
         for value in values {
@@ -223,15 +227,15 @@ impl Value {
         other_reach: &EnvSet,
         opaque: &EnvSet,
     ) -> Self {
-        let probing = self.probing || other.probing;
+        let depends_on_packages = self.depends_on_packages || other.depends_on_packages;
         if other_reach.is_empty() {
             return self;
         } else if reach.is_empty() || self.parts == other.parts {
-            return other.clone().probed(probing);
+            return other.clone().probed(depends_on_packages);
         } else if let (Some(a), Some(b), true) =
             (self.one(), other.one(), reach == other_reach && opaque.is_empty())
         {
-            return Self::from(a.or(b, false)).probed(probing);
+            return Self::from(a.or(b, false)).probed(depends_on_packages);
         }
 
         let (ours, theirs): (Vec<_>, Vec<_>) =
@@ -250,7 +254,7 @@ impl Value {
         match &parts[..] {
             // No path leads on in the other environments, so their value does not matter.
             [(envs, atom)] if *envs == reach | other_reach => {
-                Self::from(atom.clone()).probed(probing)
+                Self::from(atom.clone()).probed(depends_on_packages)
             }
             _ => Self::per_env(parts),
         }
@@ -258,8 +262,12 @@ impl Value {
 }
 
 impl Truth {
-    pub(super) const ORDINARY: Self =
-        Self { yes: EnvSet::ALL, no: EnvSet::ALL, opaque: EnvSet::EMPTY, probing: false };
+    pub(super) const ORDINARY: Self = Self {
+        yes: EnvSet::ALL,
+        no: EnvSet::ALL,
+        opaque: EnvSet::EMPTY,
+        depends_on_packages: false,
+    };
 
     pub(super) fn side(&self, outcome: bool) -> &EnvSet {
         if outcome { &self.yes } else { &self.no }
@@ -277,6 +285,6 @@ impl Truth {
             (both - &self.opaque, Atom::Unknown),
             (self.opaque.clone(), Atom::Opaque),
         ]);
-        Value { probing: self.probing, ..value }
+        Value { depends_on_packages: self.depends_on_packages, ..value }
     }
 }

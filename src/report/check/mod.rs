@@ -5,6 +5,7 @@ mod concise;
 mod full;
 mod github;
 mod grid;
+pub(crate) mod guards;
 pub(crate) mod json;
 mod markdown;
 mod place;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{Context, Rule};
-use crate::analysis::{Site, Targeting, UseKind};
+use crate::analysis::{Reason, Site, Targeting, UseKind};
 use crate::env_set::{EnvSet, PerEnv, covered};
 use crate::finding::{Finding, Level};
 use crate::gpu::Arch;
@@ -106,10 +106,10 @@ impl<'a> Judge<'a> {
             Some(test) => {
                 let place =
                     Location::new(&self.context.project.file(test.module).source, test.range);
-                if test.is_stub {
-                    format!("a handler catches the failure at {place}")
-                } else {
+                if test.reason == Reason::Unevaluated {
                     format!("the gate at {place} could not be evaluated")
+                } else {
+                    format!("a handler catches the failure at {place}")
                 }
             }
             None => {

@@ -75,7 +75,12 @@ pub(in crate::analysis) fn traced(timeline: &Timeline, truth: &Truth) -> Truth {
     let (guards, ignores) = (guards | emitted, ignores - emitted);
     let both = tested - &guards;
     let opaque = ((decided - &guards) | &truth.opaque) - &ignores;
-    Truth { yes: &truth.yes | &both, no: &truth.no | &both, opaque, probing: truth.probing }
+    Truth {
+        yes: &truth.yes | &both,
+        no: &truth.no | &both,
+        opaque,
+        depends_on_packages: truth.depends_on_packages,
+    }
 }
 
 /// The preprocessor takes such a loop's arguments apart itself, and never makes the call.

@@ -25,7 +25,7 @@ const PREDICATE_SIZE_LIMIT: usize = 400;
 
 #[derive(Clone, Copy, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "independent marks")]
-pub(super) struct Footprint {
+pub(super) struct InlineHints {
     /// It or a helper of its names the packages.
     pub(super) mentions_packages: bool,
     /// It or a helper of its has a `try`, or calls something like `hasattr`.
@@ -36,14 +36,14 @@ pub(super) struct Footprint {
     pub(super) never_returns: bool,
 }
 
-/// The footprint of a function's own body.
+/// What the body of a function shows, without its helpers.
 #[derive(Clone, Default)]
-pub(super) struct Own {
-    footprint: Footprint,
+pub(super) struct BodyHints {
+    inline_hints: InlineHints,
     callees: Vec<FunctionId>,
 }
 
-impl Footprint {
+impl InlineHints {
     /// Its result may depend on the packages, whatever its arguments.
     pub(super) fn inspects_packages(self) -> bool {
         self.mentions_packages && self.probes
@@ -55,50 +55,50 @@ pub(super) type Globals<'g> = &'g dyn Fn(ModuleId, &str) -> Option<Value>;
 
 impl Program<'_> {
     /// With `is_settled`, all modules have run, so that the answer can be kept.
-    pub(super) fn footprint(
+    pub(super) fn inline_hints(
         &self,
         id: FunctionId,
         globals: Globals,
         open: Open,
         is_settled: bool,
-    ) -> Footprint {
+    ) -> InlineHints {
         let own = |id: FunctionId| {
-            let work = |syntax: &_| self.own_footprint(id, syntax, globals);
+            let work = |syntax: &_| self.body_hints(id, syntax, globals);
             if self[id].tracing.is_some() {
-                Cow::Owned(Own::default())
+                Cow::Owned(BodyHints::default())
             } else if is_settled {
-                let lesson = &self[id].lessons.own_footprint;
-                Cow::Borrowed(lesson.get_or_init(|| self.with_syntax(id, open, work)))
+                let cached = &self[id].cache.body_hints;
+                Cow::Borrowed(cached.get_or_init(|| self.with_syntax(id, open, work)))
             } else {
                 Cow::Owned(self.with_syntax(id, open, work))
             }
         };
         let with_helpers = || {
-            let Own { mut footprint, callees: mut level } = own(id).into_owned();
+            let BodyHints { mut inline_hints, callees: mut level } = own(id).into_owned();
             let mut seen = FxHashSet::from_iter([id]);
             for _ in 0..CALL_DEPTH {
                 for callee in std::mem::take(&mut level) {
-                    if footprint.inspects_packages() || !seen.insert(callee) {
+                    if inline_hints.inspects_packages() || !seen.insert(callee) {
                         continue;
                     }
                     let helper = own(callee);
-                    if helper.footprint.is_small {
-                        footprint.mentions_packages |= helper.footprint.mentions_packages;
-                        footprint.probes |= helper.footprint.probes;
+                    if helper.inline_hints.is_small {
+                        inline_hints.mentions_packages |= helper.inline_hints.mentions_packages;
+                        inline_hints.probes |= helper.inline_hints.probes;
                         level.extend(&helper.callees);
                     }
                 }
             }
-            footprint
+            inline_hints
         };
         if is_settled {
-            *self[id].lessons.footprint.get_or_init(with_helpers)
+            *self[id].cache.inline_hints.get_or_init(with_helpers)
         } else {
             with_helpers()
         }
     }
 
-    fn own_footprint(&self, id: FunctionId, syntax: &StmtFunctionDef, globals: Globals) -> Own {
+    fn body_hints(&self, id: FunctionId, syntax: &StmtFunctionDef, globals: Globals) -> BodyHints {
         let StmtFunctionDef { body, returns, decorator_list, .. } = syntax;
         let is_predicate = returns
             .as_ref()
@@ -108,15 +108,15 @@ impl Program<'_> {
             program: self,
             id,
             globals,
-            own: Own::default(),
+            own: BodyHints::default(),
             room: Some(if is_predicate { PREDICATE_SIZE_LIMIT } else { SIZE_LIMIT }),
             exits: false,
             yields: false,
         };
         walk.visit_body(body);
-        walk.own.footprint.is_predicate = is_predicate;
-        walk.own.footprint.is_small = walk.room.is_some() && !walk.yields;
-        walk.own.footprint.never_returns = decorator_list.is_empty()
+        walk.own.inline_hints.is_predicate = is_predicate;
+        walk.own.inline_hints.is_small = walk.room.is_some() && !walk.yields;
+        walk.own.inline_hints.never_returns = decorator_list.is_empty()
             && !walk.exits
             && !walk.yields
             && body.last().is_some_and(Stmt::is_raise_stmt);
@@ -128,7 +128,7 @@ struct Walk<'w> {
     program: &'w Program<'w>,
     id: FunctionId,
     globals: Globals<'w>,
-    own: Own,
+    own: BodyHints,
     /// How many more statements it may have.
     room: Option<usize>,
     exits: bool,
@@ -167,17 +167,17 @@ impl Walk<'_> {
     }
 
     fn note(&mut self, value: &Value) {
-        let footprint = &mut self.own.footprint;
-        footprint.mentions_packages |= value.probing;
-        footprint.probes |= value.probing && !value.has_symbol();
+        let inline_hints = &mut self.own.inline_hints;
+        inline_hints.mentions_packages |= value.depends_on_packages;
+        inline_hints.probes |= value.depends_on_packages && !value.has_symbol();
         for (_, atom) in value.parts() {
             match atom {
                 Atom::Api(id) | Atom::Optional(id) => {
-                    footprint.mentions_packages = true;
-                    footprint.probes |= model::is_version(&self.program.timeline[*id]);
+                    inline_hints.mentions_packages = true;
+                    inline_hints.probes |= model::is_version(&self.program.timeline[*id]);
                 }
-                Atom::External(path) => footprint.probes |= model::is_probe(path),
-                Atom::Str(text) => footprint.mentions_packages |= model::is_package_name(text),
+                Atom::External(path) => inline_hints.probes |= model::is_probe(path),
+                Atom::Str(text) => inline_hints.mentions_packages |= model::is_package_name(text),
                 Atom::Function(id) => self.own.callees.push(*id),
                 _ => {}
             }
@@ -185,15 +185,15 @@ impl Walk<'_> {
     }
 
     fn import(&mut self, level: u32, path: &str) -> Option<ModuleId> {
-        let footprint = &mut self.own.footprint;
+        let inline_hints = &mut self.own.inline_hints;
         let module = self.program.project.imported(self.program[self.id].node.module, level, path);
         if module.is_none() {
             // A helper that imports the packages may return them.
-            footprint.mentions_packages |= Package::from_path(path).is_some();
-            footprint.probes |= Package::from_path(path).is_some() || model::is_probe(path);
+            inline_hints.mentions_packages |= Package::from_path(path).is_some();
+            inline_hints.probes |= Package::from_path(path).is_some() || model::is_probe(path);
         }
         let summary = module.and_then(|module| self.program.summary(module));
-        footprint.mentions_packages |= summary.is_some_and(|summary| !summary.raises.is_empty());
+        inline_hints.mentions_packages |= summary.is_some_and(|summary| !summary.raises.is_empty());
         module
     }
 
@@ -229,7 +229,7 @@ impl<'a> Visitor<'a> for Walk<'_> {
             return;
         }
         match statement {
-            Stmt::Try(_) => self.own.footprint.probes = true,
+            Stmt::Try(_) => self.own.inline_hints.probes = true,
             Stmt::Return(_) => self.exits = true,
             Stmt::ImportFrom(node) => self.import_from(node),
             Stmt::Import(node) => {
@@ -249,10 +249,10 @@ impl<'a> Visitor<'a> for Walk<'_> {
             Expr::Yield(_) | Expr::YieldFrom(_) => self.yields = true,
             Expr::StringLiteral(text) => {
                 let text = text.value.to_str();
-                self.own.footprint.mentions_packages |= model::is_package_name(text);
+                self.own.inline_hints.mentions_packages |= model::is_package_name(text);
             }
             Expr::Attribute(node) => {
-                self.own.footprint.probes |= model::is_version_name(&node.attr);
+                self.own.inline_hints.probes |= model::is_version_name(&node.attr);
                 // A method may answer with a flag that the constructor stored.
                 let function = &self.program[self.id];
                 if node.value.as_name_expr().is_some_and(|name| name.id == "self")
@@ -268,7 +268,7 @@ impl<'a> Visitor<'a> for Walk<'_> {
             _ => {}
         }
         if self.program.timeline.universe().spans_targets() && asks_about_gpu(expression) {
-            (self.own.footprint.mentions_packages, self.own.footprint.probes) = (true, true);
+            (self.own.inline_hints.mentions_packages, self.own.inline_hints.probes) = (true, true);
         }
         if let Some(value) = self.resolve(expression) {
             self.note(&value);

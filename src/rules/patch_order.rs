@@ -1,0 +1,175 @@
+//! Works out which code runs after a monkeypatch, from the order of imports and calls.
+//!
+//! ```python
+//! from . import ops      # its top level runs too early; its functions are called later
+//! from . import compat   # patches `cute.core.ThrMma`
+//! from . import gemm     # all of it runs after the patch
+//! ```
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use ruff_text_size::TextSize;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{Edge, Node, Record, Site};
+use crate::project::{ModuleId, Project};
+
+/// The project's edges and definitions, by their ends.
+pub(super) struct CallGraph {
+    outgoing: HashMap<Node, Vec<Step>>,
+    incoming: HashMap<Node, Vec<Step>>,
+    containers: FxHashMap<Node, Node>,
+    contents: HashMap<Node, Vec<Node>>,
+}
+
+/// An edge, with the place in its source at which it is taken.
+struct Step {
+    source: Node,
+    start: TextSize,
+    target: Node,
+}
+
+impl Step {
+    fn of(edge: &Edge) -> Self {
+        Self { source: edge.site.node, start: edge.site.range.start(), target: edge.target }
+    }
+}
+
+/// The code that one patch precedes.
+#[derive(Default)]
+pub(super) struct AfterPatch {
+    /// The nodes that run the patch, each with the place from which it has run.
+    from: FxHashMap<Node, TextSize>,
+    /// The nodes that start after it.
+    whole: FxHashSet<Node>,
+    /// The modules whose functions are called after it, though their top levels may run before.
+    loaded: FxHashSet<ModuleId>,
+}
+
+impl AfterPatch {
+    pub(super) fn covers(&self, site: &Site) -> bool {
+        let node = site.node;
+        self.from.get(&node).is_some_and(|start| *start < site.range.start())
+            || self.whole.contains(&node)
+            || node.start.is_some() && self.loaded.contains(&node.module)
+    }
+
+    /// Whether any code in the project imports or calls the code that patches.
+    pub(super) fn is_ever_run(&self) -> bool {
+        self.from.len() > 1
+    }
+}
+
+impl CallGraph {
+    pub(super) fn new(project: &Project, record: &Record) -> Self {
+        let edges = || {
+            record.edges.iter().filter(|edge| {
+                !project.is_auxiliary(edge.site.node.module)
+                    || project.is_auxiliary(edge.target.module)
+            })
+        };
+        Self {
+            outgoing: edges().map(Step::of).into_group_map_by(|edge| edge.source),
+            incoming: record
+                .edges
+                .iter()
+                .filter(|edge| edge.runs)
+                .map(Step::of)
+                .into_group_map_by(|edge| edge.target),
+            containers: record.definitions.iter().map(|one| (one.node, one.site.node)).collect(),
+            contents: record
+                .definitions
+                .iter()
+                .map(|one| (one.site.node, one.node))
+                .into_group_map(),
+        }
+    }
+
+    pub(super) fn after(&self, project: &Project, patch: &Site) -> AfterPatch {
+        let from = self.runners(patch);
+        let tops = from.keys().filter(|node| node.start.is_none()).copied().collect_vec();
+        let edges_from = |node: &Node| self.outgoing.get(node).into_iter().flatten();
+        let early = from
+            .iter()
+            .flat_map(|(node, start)| edges_from(node).filter(|edge| edge.start < *start));
+        let early = self.imported_by(
+            early
+                .map(|edge| edge.target)
+                .filter(|node| node.start.is_none() && !from.contains_key(node))
+                .collect(),
+        );
+        let mut work = Vec::new();
+        for (node, start) in &from {
+            work.extend(
+                edges_from(node).filter(|edge| edge.start > *start).map(|edge| edge.target),
+            );
+            work.extend(self.contents.get(node).into_iter().flatten());
+            // What one method of a class sets up, the others use.
+            work.extend(self.containers.get(node).filter(|container| container.start.is_some()));
+        }
+        // A package runs before its modules, and a `conftest.py` before the tests beside it.
+        let folders: FxHashSet<ModuleId> = tops
+            .iter()
+            .filter_map(|top| {
+                let module = &project[top.module];
+                if module.name == "conftest" {
+                    module.parent
+                } else {
+                    module.is_package().then_some(top.module)
+                }
+            })
+            .collect();
+        let inside = project
+            .files()
+            .map(|(module, _)| module)
+            .filter(|module| project.ancestry(*module).any(|above| folders.contains(&above)));
+        work.extend(inside.map(Node::top));
+        let mut whole = FxHashSet::default();
+        while let Some(node) = work.pop() {
+            let has_begun =
+                node.start.is_none() && (from.contains_key(&node) || early.contains(&node));
+            if !has_begun && node != patch.node && whole.insert(node) {
+                work.extend(edges_from(&node).map(|edge| edge.target));
+                work.extend(self.contents.get(&node).into_iter().flatten());
+            }
+        }
+        let loaded = self.imported_by(tops).into_iter().map(|node| node.module).collect();
+        AfterPatch { from, whole, loaded }
+    }
+
+    /// The nodes that import or call the patch, directly or not, with the first place that does.
+    fn runners(&self, patch: &Site) -> FxHashMap<Node, TextSize> {
+        let mut from = FxHashMap::from_iter([(patch.node, patch.range.end())]);
+        let mut work = vec![patch.node];
+        while let Some(node) = work.pop() {
+            for edge in self
+                .incoming
+                .get(&node)
+                .into_iter()
+                .flatten()
+                .filter(|edge| edge.source != patch.node)
+            {
+                let start = from.entry(edge.source).or_insert_with(|| {
+                    work.push(edge.source);
+                    edge.start
+                });
+                *start = edge.start.min(*start);
+            }
+        }
+        from
+    }
+
+    /// These top levels, and all that they import.
+    fn imported_by(&self, mut work: Vec<Node>) -> FxHashSet<Node> {
+        let mut seen = FxHashSet::default();
+        while let Some(node) = work.pop() {
+            if seen.insert(node) {
+                let targets =
+                    self.outgoing.get(&node).into_iter().flatten().map(|edge| edge.target);
+                work.extend(targets.filter(|target| target.start.is_none()));
+            }
+        }
+        seen
+    }
+}
