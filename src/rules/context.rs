@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
+use ruff_text_size::TextSize;
 
 use super::binding::{CallGroups, group_calls};
 use super::patches::Patches;
 use super::{Rule, broken_dependency, swallowed_break};
-use crate::analysis::{Analysis, Reason, Site, Use};
+use crate::analysis::{Analysis, Node, Reason, Site, Use};
 use crate::env_set::EnvSet;
 use crate::finding::{Finding, Level, Role};
 use crate::memo::Memo;
@@ -34,7 +35,7 @@ pub(crate) struct Context<'a> {
     pub(super) calls: CallGroups<'a>,
     /// For each package, where its release is a guess.
     guessed: [EnvSet; 2],
-    unimportable: Memo<SymbolId, EnvSet>,
+    unimportable: Memo<(SymbolId, Option<(Node, TextSize)>), EnvSet>,
     pub(super) helps: Memo<(SymbolId, EnvSet), Option<String>>,
 }
 
@@ -121,26 +122,28 @@ impl<'a> Context<'a> {
     /// The environments of the range in which a use is judged.
     pub(super) fn judged(&self, at: &Use) -> EnvSet {
         (self.analysis.reach.of(&at.site).possible & self.envs)
-            - &self.unimportable_above(at.symbol)
+            - &self.unimportable_above(at.symbol, at)
     }
 
     /// Where quack fails before it gets as far as this symbol. That is reported at the import.
-    fn unimportable_above(&self, id: SymbolId) -> EnvSet {
+    fn unimportable_above(&self, id: SymbolId, at: &Use) -> EnvSet {
         let symbol = &self.timeline[id];
         let Some((parent, _)) =
             symbol.parent.as_ref().filter(|_| self.timeline.is_reached_through_quack(id))
         else {
             return EnvSet::EMPTY;
         };
+        // A patch may repair the import for one use and not for another.
+        let key = (*parent, self.patches.exist().then(|| (at.site.node, at.site.range.start())));
         self.unimportable.get(
-            parent,
-            || *parent,
+            &key,
+            || key,
             || {
                 let failures =
-                    self.patches.unrepaired(self.timeline.import_failures(*parent), None);
+                    self.patches.unrepaired(self.timeline.import_failures(*parent), Some(at));
                 let certain =
                     failures.iter().filter(|failure| !failure.maybe).map(|failure| &failure.envs);
-                EnvSet::union_of(certain) | &self.unimportable_above(*parent)
+                EnvSet::union_of(certain) | &self.unimportable_above(*parent, at)
             },
         )
     }

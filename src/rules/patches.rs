@@ -64,6 +64,10 @@ impl<'a> Patches<'a> {
         patches
     }
 
+    pub(super) fn exist(&self) -> bool {
+        !self.named.is_empty() || !self.unnamed.is_empty()
+    }
+
     /// Where a use gets the project's own object.
     pub(super) fn of(&self, at: &Use) -> EnvSet {
         self.named_for(at.symbol, Some(at))
