@@ -4,6 +4,8 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
+use walkdir::WalkDir;
+
 #[path = "src/signatures/sections.rs"]
 mod sections;
 
@@ -37,13 +39,13 @@ fn snapshots(root: &Path) -> String {
 
 fn python_files(folder: &Path) -> String {
     println!("cargo::rerun-if-changed={}", folder.display());
-    let entries = fs::read_dir(folder).expect("the package is part of the source").flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "py"));
-    paths.sort();
     let mut code = String::from("&[\n");
-    for path in paths {
-        let name = path.file_name().and_then(|name| name.to_str()).expect("names are UTF-8");
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let path = entry.expect("the package is part of the source").into_path();
+        if path.extension().is_none_or(|extension| extension != "py") {
+            continue;
+        }
+        let name = path.strip_prefix(folder).expect("it was found there");
         let path = path.to_str().expect("the source path is UTF-8");
         writeln!(code, "({name:?}, include_str!({path:?})),").expect("a string grows");
     }

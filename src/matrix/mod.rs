@@ -5,6 +5,7 @@
 
 mod changes;
 mod environment;
+mod gaps;
 
 use std::cmp::Reverse;
 
@@ -28,6 +29,7 @@ pub(crate) enum Reason {
     Oldest(Package),
     Newest(Package),
     FreshInstall,
+    NoQuack,
     Flavor(Flavor),
     /// Such as `4.5`.
     Minor(String),
@@ -35,6 +37,8 @@ pub(crate) enum Reason {
     BeforeChange(String),
     AfterChange(String),
     OwnForm(String),
+    /// Without it, a large part of the range would have no pick.
+    Gap,
 }
 
 type Need = (EnvSet, Reason);
@@ -53,7 +57,13 @@ pub(crate) fn choose(checked: &Checked, all: bool) -> Vec<Entry> {
     }
     needs.retain(|(envs, _)| !envs.is_empty());
 
-    let chosen = cover(checked, &needs);
+    let mut chosen = cover(checked, &needs);
+    let testable = usable.non_empty().unwrap_or(checked.envs.clone());
+    while let Some(index) = gaps::filler(universe, &testable, &chosen) {
+        let environment = universe.environment(index);
+        needs.push((universe.select(|one| one == environment), Reason::Gap));
+        chosen.push(index);
+    }
     let listed = if all { universe.indexes(&checked.envs).collect() } else { chosen.clone() };
     let entries = listed.into_iter().sorted().map(|index| {
         let first_for = |envs: &EnvSet| chosen.iter().copied().find(|one| envs.contains(*one));
@@ -88,6 +98,11 @@ fn landmarks(checked: &Checked) -> Vec<Need> {
     }
     if let Some(fresh) = checked.verdict.fresh.map(|index| universe.environment(index)) {
         needs.push((universe.select(|one| one == fresh), Reason::FreshInstall));
+    }
+    // Importing quack patches the DSL, so where it is optional both ways must be seen.
+    let with_quack = universe.with_package(Package::Quack) & envs;
+    if !with_quack.is_empty() && with_quack != *envs {
+        needs.push((envs - &with_quack, Reason::NoQuack));
     }
     needs.extend(Flavor::ALL.map(|one| (universe.with_flavor(one) & envs, Reason::Flavor(one))));
 

@@ -24,6 +24,21 @@ pub(crate) fn write(
     )
 }
 
+/// `kept` bytes are in files that have other links.
+pub(crate) fn write_removal(
+    out: &mut impl Write,
+    folder: &Path,
+    freed: u64,
+    kept: u64,
+) -> io::Result<()> {
+    writeln!(out, "Removed the installs from {}, which freed {}.", folder.display(), bytes(freed))?;
+    if kept > 0 {
+        let kept = bytes(kept);
+        writeln!(out, "uv's cache holds the other {kept} too; `uv cache clean` frees them.")?;
+    }
+    Ok(())
+}
+
 pub(crate) fn bytes(count: u64) -> String {
     match count.div_ceil(1_000_000) {
         small @ ..1000 => format!("{small} MB"),

@@ -114,6 +114,8 @@ fn phrases(reasons: &[Reason], most: usize) -> Vec<String> {
         Reason::Oldest(package) => ("oldest ", shortened(package.name())),
         Reason::Newest(package) => ("newest ", shortened(package.name())),
         Reason::FreshInstall => ("a fresh ", "install".into()),
+        Reason::NoQuack => ("without ", "quack".into()),
+        Reason::Gap => ("fills a gap ", "between the others".into()),
         Reason::Flavor(flavor) => ("flavor ", flavor.to_string()),
         Reason::Minor(minor) => ("DSL ", minor.clone()),
         Reason::BeforeChange(name) => ("last before a change to ", format!("`{name}`")),

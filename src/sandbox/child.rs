@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Only the end of a longer log is kept.
 const LOG_BYTES: usize = 64 << 10;
@@ -22,7 +22,12 @@ pub(crate) struct Ending {
 
 /// The child leads a process group, and its stdin stays open for as long as we care about it. It
 /// should end that group when stdin closes, which also happens if this process is killed.
-pub(crate) fn supervise(mut command: Command, limit: Duration) -> io::Result<Ending> {
+///
+/// `may_go_on` is asked many times a second, with the child's process id.
+pub(crate) fn supervise(
+    mut command: Command,
+    mut may_go_on: impl FnMut(u32) -> bool,
+) -> io::Result<Ending> {
     let (mut reader, writer) = io::pipe()?;
     command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
     #[cfg(unix)]
@@ -45,9 +50,8 @@ pub(crate) fn supervise(mut command: Command, limit: Duration) -> io::Result<End
         drop(reading);
     });
 
-    let start = Instant::now();
     let mut status = child.try_wait()?;
-    while status.is_none() && start.elapsed() < limit {
+    while status.is_none() && may_go_on(child.id()) {
         thread::sleep(POLL);
         status = child.try_wait()?;
     }

@@ -1,25 +1,30 @@
 //! Lists and installs releases with uv or pip, so that the user's index settings apply.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use pep440_rs::Version;
 
 use super::python::PREFERRED;
-use super::{Python, run};
+use super::{Python, System, run, uv_settings};
 
 pub(crate) struct Installer {
     pub(crate) python: Python,
     has_uv: bool,
     /// The only place to take wheels from, if there is one.
     wheels: Option<PathBuf>,
+    /// Options such as `--extra-index-url=URL`, from the project's requirements files.
+    pub(super) indexes: Vec<String>,
+    /// The interpreter's own packages, if they are to be used.
+    pub(crate) system: Option<System>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dependencies {
-    With,
+#[derive(Clone, Copy)]
+pub(super) enum Dependencies<'a> {
+    /// Within these constraints.
+    With(&'a [String]),
     Without,
 }
 
@@ -32,11 +37,19 @@ impl Installer {
             && has_pip(&python);
         let has_uv =
             !is_meant_for_pip && run(Command::new("uv").arg("--version"), "find uv").is_ok();
-        Self { python, has_uv, wheels: None }
+        Self { python, has_uv, wheels: None, indexes: Vec::new(), system: None }
     }
 
     pub(crate) fn only_from(self, wheels: Option<PathBuf>) -> Self {
         Self { wheels, ..self }
+    }
+
+    pub(crate) fn with_indexes(self, indexes: Vec<String>) -> Self {
+        Self { indexes: if self.wheels.is_some() { Vec::new() } else { indexes }, ..self }
+    }
+
+    pub(crate) fn beside(self, system: Option<System>) -> Self {
+        Self { system, ..self }
     }
 
     /// An interpreter that uv manages may have no pip; then uv provides one.
@@ -70,8 +83,10 @@ impl Installer {
         requirements: &[String],
         dependencies: Dependencies,
     ) -> Result<()> {
+        let settings = tempfile::tempdir().context("cannot create a temporary folder")?;
         let mut command = if self.has_uv {
             let mut uv = Command::new("uv");
+            uv_settings::drop_overrides(&mut uv, settings.path())?;
             uv.args(["pip", "install", "--python"]).arg(&self.python.executable);
             // A pre-release pins its own parts, which are pre-releases too.
             if requirements.iter().any(|line| pins_prerelease(line)) {
@@ -84,9 +99,16 @@ impl Installer {
             pip
         };
         command.args(["--quiet", "--only-binary", ":all:", "--target"]).arg(folder);
-        if dependencies == Dependencies::Without {
-            command.arg("--no-deps");
+        match dependencies {
+            Dependencies::Without => drop(command.arg("--no-deps")),
+            Dependencies::With([]) => {}
+            Dependencies::With(constraints) => {
+                let file = settings.path().join("constraints.txt");
+                fs::write(&file, constraints.join("\n")).context("cannot write the constraints")?;
+                command.arg("--constraint").arg(file);
+            }
         }
+        command.args(&self.indexes);
         if let Some(wheels) = &self.wheels {
             command.args(["--no-index", "--find-links"]).arg(wheels);
         }

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -84,20 +84,38 @@ impl Installs {
 
 /// In bytes. uv links one file into many installs, and such a file counts once.
 pub(crate) fn disk_use(folder: &Path) -> u64 {
-    let files = WalkDir::new(folder).into_iter().flatten().flat_map(|entry| entry.metadata());
-    let mut seen = FxHashSet::default();
-    let is_first = |file: &fs::Metadata| identity(file).is_none_or(|inode| seen.insert(inode));
-    files.filter(fs::Metadata::is_file).filter(is_first).map(|file| file.len()).sum()
+    distinct_files(folder).map(|(file, _)| file.len()).sum()
 }
 
+/// The bytes that removing the folder would not free, because uv's cache links to the same files.
+pub(crate) fn linked_elsewhere(folder: &Path) -> u64 {
+    let is_shared = |file: &fs::Metadata, names| links(file).is_some_and(|(_, all)| all > names);
+    let shared = distinct_files(folder).filter(|(file, names)| is_shared(file, *names));
+    shared.map(|(file, _)| file.len()).sum()
+}
+
+/// Each file below the folder, with the number of names that it has there.
+fn distinct_files(folder: &Path) -> impl Iterator<Item = (fs::Metadata, u64)> {
+    let entries = WalkDir::new(folder).into_iter().flatten().flat_map(|entry| entry.metadata());
+    let (mut linked, mut single) = (FxHashMap::default(), Vec::new());
+    for file in entries.filter(fs::Metadata::is_file) {
+        match links(&file) {
+            Some((inode, _)) => linked.entry(inode).or_insert((file, 0)).1 += 1,
+            None => single.push((file, 1)),
+        }
+    }
+    linked.into_values().chain(single)
+}
+
+/// The inode and the number of links of a file that has several.
 #[cfg(unix)]
-fn identity(file: &fs::Metadata) -> Option<u64> {
+fn links(file: &fs::Metadata) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
-    (file.nlink() > 1).then(|| file.ino())
+    (file.nlink() > 1).then(|| (file.ino(), file.nlink()))
 }
 
 #[cfg(not(unix))]
-fn identity(_: &fs::Metadata) -> Option<u64> {
+fn links(_: &fs::Metadata) -> Option<(u64, u64)> {
     None
 }
 

@@ -3,16 +3,20 @@
 mod child;
 mod installer;
 mod installs;
+pub(crate) mod memory;
 mod python;
 mod script;
 mod site;
+mod system;
+mod uv_settings;
 
 pub(crate) use child::supervise;
 pub(crate) use installer::Installer;
-pub(crate) use installs::{Installs, disk_use};
+pub(crate) use installs::{Installs, disk_use, linked_elsewhere};
 pub(crate) use python::Python;
 pub(crate) use script::Script;
 pub(crate) use site::Site;
+pub(crate) use system::System;
 
 use std::process::Command;
 

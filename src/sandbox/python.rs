@@ -42,6 +42,22 @@ impl Python {
         })
     }
 
+    /// The one that the user's shell would start, for when its packages are wanted.
+    pub(crate) fn active(chosen: Option<&Path>) -> Result<Self> {
+        let on_path = || ["python3", "python"].iter().find_map(|name| Self::at(name.as_ref()).ok());
+        chosen.is_none().then(on_path).flatten().map_or_else(|| Self::find(chosen), Ok)
+    }
+
+    /// The major CUDA version that this machine's driver supports, if it has one. `nvidia-smi`
+    /// would not know of a compatibility package that a container loads in the driver's place.
+    pub(crate) fn driver_cuda(&self) -> Option<u32> {
+        let script = "import ctypes; version = ctypes.c_int(); \
+            ctypes.CDLL('libcuda.so.1').cuDriverGetVersion(ctypes.byref(version)); \
+            print(version.value // 1000)";
+        let answer = run(self.bare().args(["-I", "-c", script]), "ask the driver").ok()?;
+        answer.trim().parse().ok().filter(|major| *major > 0)
+    }
+
     fn at(path: &Path) -> Result<Self> {
         let script = "import sys; print(*sys.version_info[:2], sys.executable)";
         let answer = run(Command::new(path).args(["-I", "-c", script]), "read its version")?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-/// The names and texts of its files.
+/// The paths and texts of its files.
 pub(crate) struct Script(&'static [(&'static str, &'static str)]);
 
 impl Script {
@@ -12,7 +12,10 @@ impl Script {
 
     /// The folder's name becomes the package's.
     pub(crate) fn write_to(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir(folder)?;
-        self.0.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
+        self.0.iter().try_for_each(|(name, text)| {
+            let file = folder.join(name);
+            fs::create_dir_all(file.with_file_name(""))?;
+            fs::write(file, text)
+        })
     }
 }

@@ -10,14 +10,16 @@ use pep440_rs::Version;
 use pep508_rs::{Requirement, VerbatimUrl};
 use tempfile::TempDir;
 
-use super::Installer;
 use super::installer::Dependencies;
 use super::installs::{lock_file, scratch};
+use super::{Installer, System, system};
 use crate::signatures::{Build, Flavor, Package};
 
 /// What quack's releases import without always requiring it. One shared install serves them all.
 const QUACK_IMPORTS: [&str; 5] =
     ["apache-tvm-ffi", "einops", "packaging", "torch", "torch-c-dlpack-ext"];
+
+const BINDINGS: [&str; 2] = ["cuda-bindings", "cuda-python"];
 
 pub(crate) struct Site {
     path: PathBuf,
@@ -39,7 +41,9 @@ impl Site {
     pub(crate) fn dsl(installer: &Installer, parent: &Path, build: &Build) -> Result<Self> {
         let (name, version) = (Package::Dsl.name(), &build.version);
         let site = Self::temporary(parent)?;
-        installer.install(&site.path, &[format!("{name}=={version}")], Dependencies::With)?;
+        site.install(installer, &[format!("{name}=={version}")], &[])?;
+        // An installer's settings can replace a release, and the cache would keep it as this one.
+        site.requirements(Package::Dsl, version)?;
         if build.flavor == Some(Flavor::Cu13) {
             // Up to 4.5 this wheel overwrites files of the base wheel. Installers do not order
             // the two, so it is laid down separately.
@@ -56,7 +60,29 @@ impl Site {
         let site = Self::temporary(parent)?;
         let wheel = [format!("{}=={version}", Package::Quack)];
         installer.install(&site.path, &wheel, Dependencies::Without)?;
+        site.requirements(Package::Quack, version)?;
         Ok(site)
+    }
+
+    /// Installs the requirements and what they need, less what the interpreter lends.
+    fn install(&self, installer: &Installer, lines: &[String], limits: &[String]) -> Result<()> {
+        let Some(system) = &installer.system else {
+            return installer.install(&self.path, lines, Dependencies::With(limits));
+        };
+        // No installer can be told that another folder's packages are there, so the dependencies
+        // are followed here, a level at a time.
+        let (mut wanted, mut asked) = (system.lacking(lines, limits), lines.to_vec());
+        while !wanted.is_empty() {
+            let level = Self::temporary(self.path.parent().unwrap_or(&self.path))?;
+            installer.install(&level.path, &wanted, Dependencies::Without)?;
+            let needed = system::needed_by(&level.path, &wanted)?;
+            move_over(&level.path, &self.path).context("cannot lay down the packages")?;
+            let installed = System::in_sites(vec![self.path.clone()])?;
+            wanted = system.lacking(&needed, limits);
+            wanted.retain(|line| !asked.contains(line) && !installed.has_package_of(line));
+            asked.extend(wanted.iter().cloned());
+        }
+        Ok(())
     }
 
     /// Everything besides the DSL and quack, such as torch. It is installed once, and serves every
@@ -66,7 +92,22 @@ impl Site {
         parent: &Path,
         requirements: &[String],
     ) -> Result<Self> {
+        Self::shared_within(installer, parent, requirements, &[])
+    }
+
+    pub(crate) fn shared_within(
+        installer: &Installer,
+        parent: &Path,
+        requirements: &[String],
+        constraints: &[String],
+    ) -> Result<Self> {
+        // Each release of the DSL brings its own, unless a certain one is asked for.
+        let mut names = requirements.iter().map(|line| Package::normalize(line));
+        let keeps_bindings = names.any(|name| BINDINGS.iter().any(|one| name.starts_with(one)));
         let mut digest = crc32fast::Hasher::new();
+        if keeps_bindings || !constraints.is_empty() {
+            digest.update(format!("{keeps_bindings} {constraints:?}").as_bytes());
+        }
         for line in requirements {
             digest.update(format!("{line}\n").as_bytes());
             // A local wheel may be built again under the same name.
@@ -78,8 +119,9 @@ impl Site {
         let digest = digest.finalize();
         Self::kept(installer, parent, &format!("shared-{digest:08x}"), || {
             let site = Self::temporary(parent)?;
-            installer.install(&site.path, requirements, Dependencies::With)?;
-            site.remove_what_environments_bring().context("cannot tidy the shared packages")?;
+            site.install(installer, requirements, constraints)?;
+            site.remove_what_environments_bring(keeps_bindings)
+                .context("cannot tidy the shared packages")?;
             Ok(site)
         })
     }
@@ -93,7 +135,13 @@ impl Site {
         install: impl FnOnce() -> Result<Self>,
     ) -> Result<Self> {
         // Machines of several kinds may share a home folder.
-        let name = format!("{name}-py{}-{ARCH}", installer.python.version);
+        let mut name = format!("{name}-py{}-{ARCH}", installer.python.version);
+        // What came from a project's own index, or leans on an interpreter, serves no other run.
+        if installer.system.is_some() || !installer.indexes.is_empty() {
+            let lent = installer.system.as_ref().map(|system| &system.versions);
+            let digest = crc32fast::hash(format!("{:?} {lent:?}", installer.indexes).as_bytes());
+            name = format!("{name}-{digest:08x}");
+        }
         let path = parent.join(&name);
         if !path.is_dir() {
             let lock = lock_file(&parent.join(format!("{name}.lock")))?;
@@ -110,18 +158,16 @@ impl Site {
     }
 
     /// A dependency may itself require the DSL, whose copy would hide the release under test.
-    fn remove_what_environments_bring(&self) -> io::Result<()> {
-        const PREFIXES: [&str; 5] = [
-            "nvidia_cutlass_dsl",
-            "quack_kernels-",
-            "cuda_bindings-",
-            "cuda_python-",
-            "_cuda_bindings",
-        ];
-        let mut unwanted = vec![self.path.join("quack"), self.path.join("cuda/bindings")];
+    fn remove_what_environments_bring(&self, keeps_bindings: bool) -> io::Result<()> {
+        let mut prefixes = vec!["nvidia_cutlass_dsl", "quack_kernels-"];
+        let mut unwanted = vec![self.path.join("quack")];
+        if !keeps_bindings {
+            prefixes.extend(["cuda_bindings-", "cuda_python-", "_cuda_bindings"]);
+            unwanted.push(self.path.join("cuda/bindings"));
+        }
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
-            if PREFIXES.iter().any(|one| entry.file_name().to_string_lossy().starts_with(one)) {
+            if prefixes.iter().any(|one| entry.file_name().to_string_lossy().starts_with(one)) {
                 unwanted.push(entry.path());
             }
         }
@@ -147,10 +193,7 @@ impl Site {
         let text = fs::read_to_string(&path).with_context(|| {
             format!("{package} {version} was not installed as asked: no {}", path.display())
         })?;
-        let header = text.lines().take_while(|line| !line.is_empty());
-        Ok(header
-            .filter_map(|line| Some(line.strip_prefix("Requires-Dist:")?.trim().into()))
-            .collect())
+        Ok(system::requires_dist(&text).map(String::from).collect())
     }
 }
 

@@ -1,6 +1,5 @@
 //! The function to verify, and where its imports are found.
 
-use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -9,10 +8,8 @@ use itertools::Itertools;
 use ruff_python_ast::Stmt;
 use ruff_text_size::Ranged;
 
-use super::store::sha256;
+use super::layout::{Layout, above_packages};
 use crate::config::directive::MARK;
-use crate::config::find_root;
-use crate::project::SOURCE_FOLDERS;
 use crate::source::{Location, Source, shown};
 use crate::syntax;
 
@@ -26,10 +23,7 @@ pub(crate) struct Case {
     pub(super) text: String,
     /// The function's own text.
     pub(super) definition: String,
-    /// The folders to import the project's code from.
-    pub(super) search_path: Vec<PathBuf>,
-    /// Holds all of those.
-    pub(super) root: PathBuf,
+    pub(super) layout: Layout,
 }
 
 impl Case {
@@ -47,31 +41,16 @@ impl Case {
         let file = file.canonicalize().with_context(|| format!("cannot read {}", shown(file)))?;
         let (text, definition) = read_definition(&file, function)?;
 
-        let root = find_root(std::slice::from_ref(&file));
-        let folders = file.ancestors().skip(1);
-        let inside =
-            folders.take_while_inclusive(|one| root.as_deref().is_some_and(|root| root != *one));
         let top = import_root(&file, &text);
-        let folders = inside.map(above_packages).chain([top]).unique();
-        let folders = folders.sorted_by_key(|one| Reverse(one.components().count())).collect_vec();
-        let root = folders.last().map(|one| one.to_path_buf()).unwrap_or_default();
-        let source = SOURCE_FOLDERS.map(|name| root.join(name));
-        let source = source.into_iter().filter(|one| one.is_dir() && above_packages(one) == one);
-        let search_path = folders.into_iter().map(PathBuf::from).chain(source).unique().collect();
         Ok(Self {
             name: name.into(),
             module: module_name(&file, top),
+            layout: Layout::of_case(&file, top),
             function: function.into(),
             file,
             text,
             definition,
-            search_path,
-            root,
         })
-    }
-
-    pub(super) fn sha256(&self) -> String {
-        sha256(format!("{}\n{}", self.function, self.text).as_bytes())
     }
 }
 
@@ -96,11 +75,6 @@ pub(super) fn read_definition(file: &Path, function: &str) -> Result<(String, St
         bail!("{} has no function `{function}`{offer}", source.path);
     }
     Ok((source.text.clone(), String::new()))
-}
-
-/// A package's own folder must not be searched: its `typing.py` would hide the standard one.
-fn above_packages(folder: &Path) -> &Path {
-    folder.ancestors().find(|one| !one.join("__init__.py").is_file()).unwrap_or(folder)
 }
 
 /// The folder that a file's dotted name starts from. A package needs no `__init__.py`, so its

@@ -15,7 +15,7 @@ pub(super) fn failure(status: Option<ExitStatus>, stack: &str, limit: Duration) 
             Cause::Crash,
             match status.code() {
                 Some(code) => {
-                    format!("the process exited with status {code} before the case returned")
+                    format!("the process exited with status {code} before it had finished")
                 }
                 None => format!("the process died of {status}").replace("signal: ", "signal "),
             },

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::element::Element;
-use super::record::{Output, Run};
+use super::record::Output;
 
 #[derive(Serialize)]
 pub(crate) struct Difference {
@@ -22,9 +22,17 @@ pub(crate) struct Difference {
 pub(crate) enum Change {
     Missing,
     Extra,
-    Dtype { expected: String, actual: String },
-    Shape { expected: Vec<u64>, actual: Vec<u64> },
+    Dtype {
+        expected: String,
+        actual: String,
+    },
+    Shape {
+        expected: Vec<u64>,
+        actual: Vec<u64>,
+    },
     Values(Values),
+    /// The bytes differ, and were too many to keep.
+    Digest,
 }
 
 #[derive(Default, Serialize)]
@@ -44,13 +52,16 @@ pub(crate) struct Values {
     pub(crate) is_integer: bool,
 }
 
-/// A run, and the folder that holds its outputs.
-pub(super) type Stored<'a> = (&'a Run, &'a Path);
+/// Some outputs, and the folder that holds their bytes.
+pub(super) type Stored<'a> = (&'a [Output], &'a Path);
 
 /// The names of the outputs that are not bit for bit the same. It reads no file.
-pub(super) fn differing<'a>(a: &'a Run, b: &'a Run) -> Vec<&'a str> {
-    let changed = a.outputs.iter().filter(|output| !b.outputs.contains(output));
-    let extra = b.outputs.iter().filter(|output| named(a, &output.name).is_none());
+pub(super) fn differing<'a>(a: &'a [Output], b: &'a [Output]) -> Vec<&'a str> {
+    if a == b {
+        return Vec::new();
+    }
+    let changed = a.iter().filter(|output| !b.contains(output));
+    let extra = b.iter().filter(|output| named(a, &output.name).is_none());
     changed.chain(extra).map(|output| output.name.as_str()).collect()
 }
 
@@ -64,16 +75,23 @@ pub(super) fn compare(name: &str, expected: Stored, actual: Stored) -> Result<Di
         (Some(a), Some(b)) if a.shape != b.shape => {
             Change::Shape { expected: a.shape.clone(), actual: b.shape.clone() }
         }
-        (Some(a), Some(b)) => Change::Values(
-            compare_values(a, [&expected.1.join(&a.sha256), &actual.1.join(&b.sha256)])
-                .with_context(|| format!("cannot compare the bytes of {name}"))?,
-        ),
+        (Some(a), Some(b)) => {
+            let files = [expected.1.join(&a.sha256), actual.1.join(&b.sha256)];
+            if files.iter().all(|file| file.exists()) {
+                let values = compare_values(a, [&files[0], &files[1]]);
+                Change::Values(
+                    values.with_context(|| format!("cannot compare the bytes of {name}"))?,
+                )
+            } else {
+                Change::Digest
+            }
+        }
     };
     Ok(Difference { output: name.into(), change })
 }
 
-fn named<'a>(run: &'a Run, name: &str) -> Option<&'a Output> {
-    run.outputs.iter().find(|output| output.name == name)
+fn named<'a>(outputs: &'a [Output], name: &str) -> Option<&'a Output> {
+    outputs.iter().find(|output| output.name == name)
 }
 
 fn compare_values(output: &Output, files: [&Path; 2]) -> Result<Values> {

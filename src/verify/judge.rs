@@ -7,12 +7,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::difference::{Difference, compare, differing};
-use super::record::{Cause, OldCase, Record, Run, Side, Trial};
+use super::difference::{self, Difference, compare};
+use super::drift::{self, Drift};
+use super::judge_tests::{self, TestJudgement, TestStatus};
+use super::record::{Cause, Failure, OldCase, Record, Run, Side, Trial};
 use crate::matrix::Environment;
 
 const NOTHING_OLD: &str =
     "the old revision lacks the case, and differs in no other file that the case loads";
+const ALONE: &str = "it ran, but there is no second environment to compare it with";
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -37,6 +40,23 @@ impl fmt::Display for Status {
     }
 }
 
+/// What the user asked to be held to.
+pub(crate) struct Criteria<'a> {
+    pub(crate) baseline: Option<&'a Environment>,
+    /// Others will judge the records. So a lone one is no fault, and each needs a second run.
+    pub(crate) is_for_later: bool,
+    pub(crate) denies_spills: bool,
+}
+
+/// A run to make a second time.
+pub(super) struct Repeat {
+    /// An index into the records.
+    pub(super) record: usize,
+    pub(super) side: Side,
+    /// For a suite, the ids of the tests.
+    pub(super) tests: Option<Vec<String>>,
+}
+
 pub(crate) struct Verification<'a> {
     pub(crate) records: &'a [Record],
     /// The record whose outputs the others are held to.
@@ -49,11 +69,14 @@ pub(crate) struct Judgement<'a> {
     pub(crate) record: &'a Record,
     pub(crate) trial: &'a Trial,
     pub(crate) status: Status,
-    /// Why nothing was compared, where no run failed.
-    pub(crate) obstacle: Option<&'static str>,
+    /// Why it is not ok, or why nothing was compared, where no run failed.
+    pub(crate) obstacle: Option<String>,
     /// The record that it was compared with; or, if it is nondeterministic, the one that varied.
     pub(crate) reference: Option<&'a Record>,
     pub(crate) differences: Vec<Difference>,
+    pub(crate) tests: Vec<TestJudgement<'a>>,
+    pub(crate) drifts: Vec<Drift<'a>>,
+    denies_spills: bool,
 }
 
 impl Verification<'_> {
@@ -64,7 +87,40 @@ impl Verification<'_> {
 
 impl<'a> Judgement<'a> {
     fn new(record: &'a Record, trial: &'a Trial, status: Status) -> Self {
-        Self { record, trial, status, obstacle: None, reference: None, differences: Vec::new() }
+        Self {
+            record,
+            trial,
+            status,
+            obstacle: None,
+            reference: None,
+            differences: Vec::new(),
+            tests: Vec::new(),
+            drifts: Vec::new(),
+            denies_spills: false,
+        }
+    }
+
+    fn because(self, status: Status, obstacle: impl Into<String>) -> Self {
+        Self { status, obstacle: Some(obstacle.into()), ..self }
+    }
+
+    /// The larger stack frames, if they make it an error.
+    pub(crate) fn denied_spills(&self) -> impl Iterator<Item = &Drift<'a>> {
+        self.drifts.iter().filter(|drift| self.denies_spills && drift.is_spill())
+    }
+
+    /// Whether the test, or the file of tests, was run here and found without fault.
+    pub(super) fn is_fine(&self, id: &str) -> bool {
+        let is_within = |one: &&TestJudgement| {
+            let rest = one.test.id.strip_prefix(id);
+            rest.is_some_and(|rest| {
+                id.is_empty() || rest.is_empty() || rest.starts_with([':', '/'])
+            })
+        };
+        let has_spill = self.denied_spills().any(|drift| drift.test.unwrap_or_default() == id);
+        let mut tests = self.tests.iter().filter(is_within);
+        let is_ok = tests.any(|one| one.status == TestStatus::Ok);
+        !has_spill && (is_ok || self.tests.is_empty() && self.status == Status::Ok)
     }
 
     /// The run to show: the first that failed, or else the first.
@@ -73,46 +129,126 @@ impl<'a> Judgement<'a> {
     }
 }
 
-/// A lone record has nothing to be compared with, which is no fault if it `is_for_later`.
-pub(crate) fn judge<'a>(
-    records: &'a [Record],
-    chosen: Option<&Environment>,
-    is_for_later: bool,
-) -> Result<Verification<'a>> {
-    let baseline = baseline(records, chosen);
+pub(crate) fn judge<'a>(records: &'a [Record], criteria: &Criteria) -> Result<Verification<'a>> {
+    let baseline = baseline(records, criteria.baseline);
     let trials = records.iter().flat_map(|record| record.trials.iter().map(move |it| (record, it)));
     let judgements = trials.map(|(record, trial)| {
-        let plain = |status| Judgement::new(record, trial, status);
-        let obstructed =
-            |obstacle| Judgement { obstacle: Some(obstacle), ..plain(Status::Unavailable) };
+        let plain = Judgement::new(record, trial, Status::Ok);
         let failure = failed(&trial.runs).and_then(|run| run.failure.as_ref());
-        anyhow::Ok(match failure.map(|failure| failure.cause) {
-            Some(Cause::Unavailable) => plain(Status::Unavailable),
-            Some(_) => plain(Status::Error),
-            None if is_compared_with_itself(record, trial) => obstructed(NOTHING_OLD),
-            None if trial.arch.is_none() => {
-                match comparable(records, record, baseline, is_for_later) {
-                    Ok(reference) => compared(record, reference)?,
-                    Err(obstacle) => obstructed(obstacle),
-                }
-            }
-            None if trial.runs[0].compiled.is_empty() => obstructed("the case compiled nothing"),
-            None => plain(Status::Ok),
-        })
+        let mut judgement = match failure.map(|failure| failure.cause) {
+            Some(Cause::Unavailable) => Judgement { status: Status::Unavailable, ..plain },
+            Some(_) => Judgement { status: Status::Error, ..plain },
+            None if record.is_suite() => judge_suite(records, plain, criteria)?,
+            None => judge_case(records, plain, baseline, criteria)?,
+        };
+        judgement.drifts = drift::find(records, record, trial);
+        judgement.denies_spills = criteria.denies_spills;
+        if judgement.denied_spills().next().is_some() {
+            judgement.status = Status::Error;
+        }
+        anyhow::Ok(judgement)
     });
     Ok(Verification { records, baseline, judgements: judgements.try_collect()? })
 }
 
+fn judge_case<'a>(
+    records: &'a [Record],
+    plain: Judgement<'a>,
+    baseline: Option<&'a Record>,
+    criteria: &Criteria,
+) -> Result<Judgement<'a>> {
+    let Judgement { record, trial, .. } = plain;
+    let has_finished = |(_, run): &(_, &Run)| run.failure.is_none() && run.stopped.is_none();
+    if is_compared_with_itself(record, trial) {
+        return Ok(plain.because(Status::Unavailable, NOTHING_OLD));
+    }
+    if let Some(fallback) = fallback(records, record, trial) {
+        return Ok(plain.because(Status::Error, fallback));
+    }
+    if trial.arch.is_none() {
+        return match comparable(records, record, baseline, criteria.is_for_later) {
+            Ok(reference) => compared(record, reference),
+            Err(obstacle) => Ok(plain.because(Status::Unavailable, obstacle)),
+        };
+    }
+    Ok(match record.peers(records, trial).find(has_finished) {
+        _ if trial.runs[0].compiled.is_empty() => {
+            plain.because(Status::Unavailable, "the case compiled nothing")
+        }
+        // Skipped launches leave the same values everywhere, so the release is what stopped it.
+        Some((other, _)) if trial.runs[0].stopped.is_some() => {
+            plain.because(Status::Error, format!("it runs to its end on {}", other.environment))
+        }
+        _ => plain,
+    })
+}
+
+fn judge_suite<'a>(
+    records: &'a [Record],
+    mut judgement: Judgement<'a>,
+    criteria: &Criteria,
+) -> Result<Judgement<'a>> {
+    let Judgement { record, trial, .. } = judgement;
+    judgement.tests = judge_tests::judge(records, record, trial, criteria)?;
+    let weights = judgement.tests.iter().map(|test| test.status.weight());
+    judgement.status = weights.max().unwrap_or(Status::Ok);
+    if judgement.status != Status::Ok {
+        return Ok(judgement);
+    }
+
+    let mut unjudged = judgement.tests.iter().filter(|one| one.status == TestStatus::Unavailable);
+    let is_excused = unjudged.clone().next().is_some()
+        || judgement.tests.iter().any(|one| one.status == TestStatus::FailedBefore);
+    let uncollected = unjudged.find(|one| one.test.is_collection).map(|one| one.test);
+    let is_alone = records.len() == 1 && record.against.is_none() && !criteria.is_for_later;
+    Ok(if let Some(test) = uncollected {
+        let what = if test.id.is_empty() { "the suite" } else { &test.id };
+        let cause = test.failure.as_ref().map(Failure::with_remedy).unwrap_or_default();
+        judgement.because(Status::Unavailable, format!("{what} cannot be collected: {cause}"))
+    } else if let Some(fallback) = fallback(records, record, trial).filter(|_| !is_excused) {
+        judgement.because(Status::Error, fallback)
+    } else if trial.runs[0].used_dsl() == Some(false) {
+        judgement.because(Status::Unavailable, why_nothing_compiled(&trial.runs[0]))
+    } else if is_alone && trial.arch.is_none() {
+        judgement.because(Status::Unavailable, ALONE)
+    } else {
+        judgement
+    })
+}
+
+/// With the most common reason that its tests gave.
+fn why_nothing_compiled(run: &Run) -> String {
+    let reasons = run.test_results().iter().filter_map(|test| test.failure.as_ref());
+    let counted = reasons.map(Failure::with_remedy).sorted().dedup_with_count();
+    match counted.max_by_key(|(count, _)| *count) {
+        _ if run.test_results().is_empty() => "pytest selected no test".into(),
+        Some((_, reason)) => format!("the tests compiled nothing: {reason}"),
+        None => "the tests compiled nothing".into(),
+    }
+}
+
+/// If the run used no DSL code where another did, it has not tested this release.
+fn fallback(records: &[Record], record: &Record, trial: &Trial) -> Option<String> {
+    let others =
+        record.peers(records, trial).map(|(other, run)| (other.environment.to_string(), run));
+    let mut others = others.chain(trial.before.iter().map(|run| ("the old code".into(), run)));
+    let (user, _) = others.find(|(_, run)| run.used_dsl() == Some(true))?;
+    (trial.runs[0].used_dsl() == Some(false))
+        .then(|| format!("it ran no DSL code, where {user} did; something else answered"))
+}
+
 /// The runs to repeat before the records can be judged: the baseline's, and both sides of a
 /// difference. Only then can a difference be laid to a release.
-pub(super) fn repeats_needed(
-    records: &[Record],
-    chosen: Option<&Environment>,
-    repeats_all: bool,
-) -> Vec<(usize, Side)> {
-    let baseline = baseline(records, chosen);
+pub(super) fn repeats_needed(records: &[Record], criteria: &Criteria) -> Vec<Repeat> {
+    if records.iter().any(Record::is_compile_only) {
+        return Vec::new();
+    }
+    if records.iter().any(Record::is_suite) {
+        return judge_tests::repeats_needed(records, criteria);
+    }
+    let baseline = baseline(records, criteria.baseline);
     let mut needed = Vec::new();
-    for (index, record) in records.iter().enumerate().filter(|(_, one)| !one.is_compile_only()) {
+    for (index, record) in records.iter().enumerate() {
         let is_baseline = baseline.is_some_and(|baseline| std::ptr::eq(baseline, record));
         let own = &record.trials[0].runs[0];
         let reference = reference(record, baseline).filter(|_| own.failure.is_none());
@@ -120,27 +256,26 @@ pub(super) fn repeats_needed(
             reference.is_some_and(|other| !differing(&expected(other)[0], own).is_empty());
         for side in [Side::WorkingTree, Side::Before] {
             let is_wanted =
-                repeats_all || differs || (is_baseline && side == expected_side(record));
+                criteria.is_for_later || differs || (is_baseline && side == record.expected_side());
             let is_fit = |run: &Run| run.failure.is_none() && run.has_values();
             if is_wanted && matches!(record.trials[0].side(side), [only] if is_fit(only)) {
-                needed.push((index, side));
+                needed.push(Repeat { record: index, side, tests: None });
             }
         }
     }
     needed
 }
 
+fn differing<'a>(a: &'a Run, b: &'a Run) -> Vec<&'a str> {
+    difference::differing(&a.outputs, &b.outputs)
+}
+
 fn failed(runs: &[Run]) -> Option<&Run> {
     runs.iter().find(|run| run.failure.is_some())
 }
 
-/// The side that sets the standard: the old code, if there is any.
-fn expected_side(record: &Record) -> Side {
-    if record.against.is_some() { Side::Before } else { Side::WorkingTree }
-}
-
 fn expected(record: &Record) -> &[Run] {
-    record.trials[0].side(expected_side(record))
+    record.trials[0].side(record.expected_side())
 }
 
 fn can_set_standard(record: &Record) -> bool {
@@ -155,7 +290,13 @@ fn baseline<'a>(records: &'a [Record], chosen: Option<&Environment>) -> Option<&
         let agrees =
             |other: &&Record| differing(&expected(record)[0], &expected(other)[0]).is_empty();
         let is_steady = unsteady(expected(record)).is_empty();
-        (is_steady, candidates.clone().filter(agrees).count(), Reverse(&record.environment))
+        let used_dsl = expected(record)[0].used_dsl() != Some(false);
+        (
+            used_dsl,
+            is_steady,
+            candidates.clone().filter(agrees).count(),
+            Reverse(&record.environment),
+        )
     };
     let allowed =
         candidates.clone().filter(|one| chosen.is_none_or(|chosen| one.environment == *chosen));
@@ -180,7 +321,7 @@ fn comparable<'a>(
                 && !is_for_later
                 && unsteady(expected(record)).is_empty() =>
         {
-            Err("it ran, but there is no second environment to compare it with")
+            Err(ALONE)
         }
         Some(reference) => Ok(reference),
         None if !record.trials[0].runs[0].has_values() => {
@@ -229,9 +370,10 @@ fn compared<'a>(record: &'a Record, reference: &'a Record) -> Result<Judgement<'
         names = unsteady(runs);
     } else if !can_set_standard(reference) {
         judgement.reference = None;
-        judgement.obstacle = Some("recorded; `--compare` will hold it to the old code elsewhere");
+        judgement.obstacle =
+            Some("recorded; `--compare` will hold it to the old code elsewhere".into());
     }
-    judgement.differences =
-        names.into_iter().map(|name| compare(name, pair[0], pair[1])).try_collect()?;
+    let [old, new] = pair.map(|(run, folder)| (&run.outputs[..], folder));
+    judgement.differences = names.into_iter().map(|name| compare(name, old, new)).try_collect()?;
     Ok(judgement)
 }

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
-use super::Case;
 use super::case::read_definition;
 use super::record::{Against, OldCase};
+use super::{Case, Subject, Suite};
 use crate::sandbox::{Installs, run};
 
 pub(crate) struct Revision {
@@ -19,8 +20,11 @@ pub(crate) struct Revision {
 }
 
 impl Revision {
-    pub(crate) fn export(name: &str, case: &Case, installs: &Installs) -> Result<Self> {
-        let folder = case.file.parent().unwrap_or(&case.file);
+    pub(crate) fn export(name: &str, subject: &Subject, installs: &Installs) -> Result<Self> {
+        let folder = match subject {
+            Subject::Case(case) => case.file.parent().unwrap_or(&case.file),
+            Subject::Suite(suite) => &suite.layout.root,
+        };
         let top = run(git(folder).args(["rev-parse", "--show-toplevel"]), "find the repository")?;
         let repository = Path::new(top.trim_end()).canonicalize()?;
         let lookup = ["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")];
@@ -35,9 +39,16 @@ impl Revision {
         let mut revision = Self { against, repository, scratch: installs.scratch()? };
 
         let failure = || format!("cannot copy {name}");
-        revision.check_out().with_context(failure)?;
+        let commit = revision.against.commit.clone();
+        revision
+            .check_out(&revision.repository, &commit, &revision.tree())
+            .with_context(failure)?;
         revision.borrow_untracked().with_context(failure)?;
-        revision.against.case = revision.provide(case).with_context(failure)?;
+        let provided = match subject {
+            Subject::Case(case) => revision.provide(case),
+            Subject::Suite(suite) => revision.provide_tests(suite),
+        };
+        revision.against.case = provided.with_context(failure)?;
         Ok(revision)
     }
 
@@ -52,38 +63,85 @@ impl Revision {
 
     /// Through an index of its own. `git archive` would leave out what is marked `export-ignore`,
     /// and `git worktree` would write to the repository.
-    fn check_out(&self) -> Result<()> {
-        fs::create_dir(self.tree())?;
+    fn check_out(&self, repository: &Path, commit: &str, tree: &Path) -> Result<()> {
+        fs::create_dir_all(tree)?;
+        let index = tempfile::tempdir_in(self.scratch.path())?;
         let private = || {
-            let mut command = git(&self.repository);
-            command.env("GIT_INDEX_FILE", self.scratch.path().join("index"));
+            let mut command = git(repository);
+            command.env("GIT_INDEX_FILE", index.path().join("index")).env("GIT_WORK_TREE", tree);
             command.args(["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"]);
             command
         };
-        run(private().args(["read-tree", &self.against.commit]), "read it")?;
-        let prefix = format!("--prefix={}/", self.tree().display());
-        run(private().args(["checkout-index", "--all", &prefix]), "write it").map(drop)
+        run(private().args(["read-tree", "--no-recurse-submodules", commit]), "read it")?;
+        run(private().args(["checkout-index", "--all"]), "write it")?;
+
+        let entries = run(git(repository).args(["ls-tree", "-rz", commit]), "list its files")?;
+        let submodules =
+            entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 commit "));
+        for (commit, name) in submodules.filter_map(|entry| entry.split_once('\t')) {
+            self.check_out_submodule(repository, name, commit, &tree.join(name))?;
+        }
+        Ok(())
     }
 
-    /// No revision holds the submodules' files or a build's products, such as `_version.py`.
+    /// At the commit that the old revision names. One that was never fetched stays empty.
+    fn check_out_submodule(
+        &self,
+        parent: &Path,
+        name: &str,
+        commit: &str,
+        tree: &Path,
+    ) -> Result<()> {
+        // If it has since been moved or removed, git still keeps its objects.
+        let mut find = git(parent);
+        let kept =
+            run(find.args(["rev-parse", "--git-path", &format!("modules/{name}")]), "find it")?;
+        let places = [parent.join(name), parent.join(kept.trim_end())];
+        let is_repository =
+            |place: &&PathBuf| place.join(".git").exists() || place.join("objects").is_dir();
+        let Some(repository) = places.iter().find(is_repository) else { return Ok(()) };
+        run(git(repository).env("GIT_WORK_TREE", tree).args(["cat-file", "-e", commit]), "find it")
+            .map_err(|_| {
+                anyhow!("the submodule {name} lacks the commit {commit}; run `git fetch` in it")
+            })?;
+        self.check_out(repository, commit, tree)
+    }
+
+    /// No revision holds a build's products, such as `_version.py`.
     fn borrow_untracked(&self) -> Result<()> {
-        let list = |options: &[&str]| {
-            run(git(&self.repository).args(["ls-files", "-z"]).args(options), "list its files")
-        };
-        let ignored = list(&["--others", "--ignored", "--exclude-standard", "--directory"])?;
+        let options =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let ignored = run(git(&self.repository).args(options), "list its files")?;
         let is_module = |name: &&str| [".py", ".so", ".pyd"].iter().any(|end| name.ends_with(end));
-        let tracked = list(&["--stage"])?;
-        let submodules = tracked.split('\0').filter(|entry| entry.starts_with("160000"));
-        let submodules = submodules.filter_map(|entry| Some(entry.split_once('\t')?.1));
-        for name in ignored.split('\0').filter(is_module).chain(submodules) {
+        for name in ignored.split('\0').filter(is_module) {
             let place = self.tree().join(name);
-            // A submodule is an empty folder. Anything else that is there stays.
-            let _ = fs::remove_dir(&place);
             if !place.exists() && place.parent().is_some_and(Path::is_dir) {
                 link(&self.repository.join(name), &place)?;
             }
         }
         Ok(())
+    }
+
+    /// Each side runs its own tests, but pytest would refuse a path that the old code lacks.
+    fn provide_tests(&self, suite: &Suite) -> Result<OldCase> {
+        let mut provided = OldCase::Same;
+        for path in suite.paths.iter().filter(|path| !self.place(path).exists()) {
+            let entries = WalkDir::new(path).into_iter().flatten();
+            for file in entries.filter(|entry| entry.file_type().is_file()) {
+                self.copy_in(file.path())?;
+            }
+            provided = OldCase::Borrowed;
+        }
+        Ok(provided)
+    }
+
+    fn copy_in(&self, file: &Path) -> Result<()> {
+        let old = self.place(file);
+        ensure!(old != file, "{} is outside the repository", file.display());
+        // It may be a link into the checkout.
+        let _ = fs::remove_file(&old);
+        old.parent().map(fs::create_dir_all).transpose()?;
+        Ok(fs::copy(file, old).map(drop)?)
     }
 
     /// A case is often written for the change that it verifies, so the old code lacks it.
@@ -96,10 +154,7 @@ impl Revision {
                 OldCase::Changed
             });
         }
-        // It may be a link into the checkout.
-        let _ = fs::remove_file(&old);
-        old.parent().map(fs::create_dir_all).transpose()?;
-        fs::copy(&case.file, old)?;
+        self.copy_in(&case.file)?;
         Ok(OldCase::Borrowed)
     }
 }

@@ -1,18 +1,22 @@
-//! Starts the embedded Python runner on one case in one environment.
+//! Starts the embedded Python runner in one environment.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Deserialize;
+use serde_json::json;
 
-use super::record::Run;
-use super::{Case, Revision, crash};
-use crate::matrix::Environment;
-use crate::sandbox::{Python, Script, Site, supervise};
+use super::layout::pyproject;
+use super::record::{Failure, Kernel, Run};
+use super::schedule::Job;
+use super::subject::path_in;
+use super::{Experiment, Revision, Subject, crash};
+use crate::sandbox::{Script, supervise};
 use crate::source::{absolute, shown};
 
 /// A name that no project's module has.
@@ -25,10 +29,9 @@ const IMPORT_ALLOWANCE: Duration = Duration::from_mins(1);
 const GRACE: Duration = Duration::from_mins(2);
 
 /// The libraries' own compile caches, which could hand one release the code of another.
-const CACHES_OFF: [(&str, &str); 4] = [
+const CACHES_OFF: [(&str, &str); 3] = [
     ("CUTE_DSL_NO_CACHE", "1"),
     ("CUTE_DSL_DISABLE_FILE_CACHING", "1"),
-    ("QUACK_CACHE_ENABLED", "0"),
     ("FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED", "0"),
 ];
 const PRIVATE_FOLDERS: [&str; 6] = [
@@ -43,15 +46,12 @@ const PRIVATE_FOLDERS: [&str; 6] = [
 const ARCH_VARIABLES: [&str; 3] = ["CUTE_DSL_ARCH", "QUACK_ARCH", "FLASH_ATTENTION_ARCH"];
 
 pub(super) struct Launch<'a> {
-    pub(super) case: &'a Case,
+    pub(super) experiment: &'a Experiment<'a>,
+    pub(super) job: &'a Job<'a>,
     /// The code to run, if it is not the working tree.
     pub(super) revision: Option<&'a Revision>,
-    pub(super) environment: &'a Environment,
     /// Earlier ones hide later ones.
-    pub(super) sites: &'a [&'a Site],
-    pub(super) arch: Option<&'a str>,
-    pub(super) limit: Duration,
-    pub(super) outputs: &'a Path,
+    pub(super) sites: &'a [PathBuf],
 }
 
 #[derive(Default, Deserialize)]
@@ -62,23 +62,39 @@ struct Report {
 }
 
 impl Launch<'_> {
-    /// `home` is an empty folder. An error means that the child could not even be started.
-    pub(super) fn run(&self, python: &Python, home: &Path) -> Result<Run> {
-        let command = self.prepare(python, home);
+    pub(super) fn run_case(&self, home: &Path) -> Result<Run> {
+        let start = Instant::now();
+        Ok(self.run(home, home, |_| start.elapsed() < self.backstop())?.0)
+    }
+
+    /// How long a child may be silent before it is killed.
+    pub(super) fn backstop(&self) -> Duration {
+        self.experiment.limit * 2 + IMPORT_ALLOWANCE + GRACE
+    }
+
+    /// Runs one child, and says whether it came to its end. `home` is an empty folder, and
+    /// `shared` is common to a suite's workers. An error means that it could not even be started.
+    pub(super) fn run(
+        &self,
+        home: &Path,
+        shared: &Path,
+        may_go_on: impl FnMut(u32) -> bool,
+    ) -> Result<(Run, bool)> {
+        let command = self.prepare(home, shared);
         let command = command.with_context(|| format!("cannot write to {}", home.display()))?;
-        let backstop = self.limit * 2 + IMPORT_ALLOWANCE + GRACE;
-        let ending = supervise(command, backstop).context("cannot start Python")?;
+        let ending = supervise(command, may_go_on).context("cannot start Python")?;
 
         let report = fs::read(home.join("report.json")).unwrap_or_default();
         let Report { is_complete, mut run } = serde_json::from_slice(&report).unwrap_or_default();
         if !is_complete {
             let stack = fs::read(home.join("stack.txt")).unwrap_or_default();
             let stack = String::from_utf8_lossy(&stack);
-            let mut failure = crash::failure(ending.status, &stack, self.limit);
-            let is_own = |file: &Path| !self.sites.iter().any(|site| file.starts_with(site.path()));
-            let root = self.place(&self.case.root);
+            let mut failure = crash::failure(ending.status, &stack, self.experiment.limit);
+            let mut foreign = self.sites.iter().chain(self.system_sites()).map(PathBuf::as_path);
+            let foreign = foreign.by_ref().chain([home]).collect_vec();
+            let root = self.place(&self.experiment.subject.layout().root);
             (failure.path, failure.line) = crash::frames(&stack)
-                .filter(|(file, _)| is_own(file) && !file.starts_with(home))
+                .filter(|(file, _)| !foreign.iter().any(|folder| file.starts_with(folder)))
                 .find_map(|(file, line)| {
                     Some((file.strip_prefix(&root).ok()?.display().to_string(), line))
                 })
@@ -88,21 +104,38 @@ impl Launch<'_> {
         }
         run.log.insert_str(0, &ending.log);
         let failures = run.failure.iter_mut().chain(&mut run.caught).chain(&mut run.stopped);
-        for path in failures.filter_map(|failure| failure.path.as_mut()) {
-            *path = shown(&self.case.root.join(&path));
+        self.show_paths(failures.chain(&mut run.ignored), &mut run.kernels);
+        Ok((run, is_complete))
+    }
+
+    /// The runner gives paths from the project's root, and users see them from where they stand.
+    pub(super) fn show_paths<'f>(
+        &self,
+        failures: impl Iterator<Item = &'f mut Failure>,
+        kernels: &'f mut [Kernel],
+    ) {
+        let of_kernels = kernels.iter_mut().map(|kernel| &mut kernel.path);
+        for path in failures.map(|failure| &mut failure.path).chain(of_kernels).flatten() {
+            *path = shown(&self.experiment.subject.layout().root.join(&path));
         }
-        Ok(run)
     }
 
     fn place(&self, path: &Path) -> PathBuf {
         self.revision.map_or(path.into(), |revision| revision.place(path))
     }
 
-    fn prepare(&self, python: &Python, home: &Path) -> Result<Command> {
-        Script::RUNNER.write_to(&home.join(PACKAGE))?;
-        fs::write(home.join("request.json"), self.request(home)?)?;
+    fn system_sites(&self) -> &[PathBuf] {
+        self.experiment.sites.installer.system.as_ref().map_or(&[], |system| &system.sites)
+    }
 
-        let mut command = python.bare();
+    fn prepare(&self, home: &Path, shared: &Path) -> Result<Command> {
+        Script::RUNNER.write_to(&home.join(PACKAGE))?;
+        for project in &self.experiment.subject.layout().projects {
+            write_metadata(&self.place(project), &home.join("metadata"))?;
+        }
+        fs::write(home.join("request.json"), self.request(home, shared)?)?;
+
+        let mut command = self.experiment.sites.installer.python.bare();
         let start = format!(
             "import sys; sys.path.insert(0, sys.argv[1]); sys.path.remove(''); \
              from {PACKAGE}.__main__ import main; main(sys.argv[2])"
@@ -112,46 +145,101 @@ impl Launch<'_> {
         fs::create_dir_all(&here)?;
         command.current_dir(here).envs(CACHES_OFF);
         command.envs(PRIVATE_FOLDERS.map(|name| (name, home)));
-        if let Some(arch) = self.arch {
+        if let Some(arch) = self.job.arch {
             command.envs(ARCH_VARIABLES.map(|name| (name, arch)));
-            // An H100's count. flash-attn-4 sizes its grid by it, and would ask the GPU.
-            let name = "FLASH_ATTENTION_NUM_SMS";
-            command.env(name, env::var_os(name).unwrap_or("132".into()));
+            // With its cache, quack compiles in other processes, where no kernel would be seen.
+            command.env("QUACK_CACHE_ENABLED", "0");
+            // Every core has a worker of its own.
+            command.env("OMP_NUM_THREADS", "1");
         }
         Ok(command)
     }
 
-    fn request(&self, home: &Path) -> Result<String> {
-        let text = |path: &Path| {
-            path.to_str()
-                .map(String::from)
-                .with_context(|| format!("{} is not UTF-8", path.display()))
-        };
-        let placed = |paths: &[PathBuf]| {
-            paths.iter().map(|one| text(&self.place(one))).collect::<Result<Vec<_>>>()
-        };
+    fn request(&self, home: &Path, shared: &Path) -> Result<String> {
+        let Experiment { subject, limit, memory, outputs, .. } = self.experiment;
+        let placed = |path: &Path| text(&self.place(path));
         let inherited = env::var_os("PYTHONPATH").unwrap_or_default();
         let inherited = env::split_paths(&inherited).filter(|one| !one.as_os_str().is_empty());
         let inherited = inherited.map(|one| one.canonicalize().unwrap_or_else(|_| absolute(&one)));
-        let search_path = self.case.search_path.iter().cloned().chain(inherited).collect_vec();
-        let request = serde_json::json!({
-            "case": text(&self.place(&self.case.file))?,
-            "module": self.case.module,
-            "function": self.case.function,
-            "root": text(&self.place(&self.case.root))?,
-            "search_path": placed(&search_path)?,
-            "sites": self.sites.iter().map(|site| text(site.path())).collect::<Result<Vec<_>>>()?,
+        let layout = subject.layout();
+        let search_path = layout.search_path.iter().cloned().chain(inherited).map(|it| placed(&it));
+        let search_path = search_path.chain([text(&home.join("metadata"))]);
+        let mounts = layout.mounts.iter().map(|(name, folder)| Ok((name, placed(folder)?)));
+        let texts =
+            |paths: &[PathBuf]| paths.iter().map(|one| text(one)).collect::<Result<Vec<_>>>();
+        let (case, suite) = match subject {
+            Subject::Case(case) => {
+                let file = placed(&case.file)?;
+                (
+                    json!({ "file": file, "module": case.module, "function": case.function }),
+                    json!(null),
+                )
+            }
+            Subject::Suite(suite) => {
+                let suite = json!({
+                    "arguments": suite.arguments.iter().map(|one| self.argument(one)).collect_vec(),
+                    "is_sampled": suite.is_sampled,
+                    "only": self.job.only,
+                    "shared": text(shared)?,
+                    "events": text(&home.join("events.jsonl"))?,
+                    "retire_above": memory.map(|limit| limit / 2),
+                });
+                (json!(null), suite)
+            }
+        };
+        let request = json!({
+            "case": case,
+            "suite": suite,
+            "root": placed(&layout.root)?,
+            "search_path": search_path.collect::<Result<Vec<_>>>()?,
+            "mounts": mounts.collect::<Result<BTreeMap<_, _>>>()?,
+            "sites": texts(&[self.sites, self.system_sites()].concat())?,
+            "system_sites": texts(self.system_sites())?,
             "checkout": self.revision.map(|revision| text(&revision.repository)).transpose()?,
-            "dsl": self.environment.dsl,
-            "flavor": self.environment.flavor.name(),
-            "quack": self.environment.quack,
-            "arch": self.arch,
-            "seconds": self.limit.as_secs_f64(),
-            "import_seconds": (self.limit + IMPORT_ALLOWANCE).as_secs_f64(),
-            "outputs": text(self.outputs)?,
+            "dsl": self.job.environment.dsl,
+            "flavor": self.job.environment.flavor.name(),
+            "quack": self.job.environment.quack,
+            "arch": self.job.arch,
+            "seconds": limit.as_secs_f64(),
+            "import_seconds": (*limit + IMPORT_ALLOWANCE).as_secs_f64(),
+            "outputs": text(outputs)?,
             "report": text(&home.join("report.json"))?,
             "stack": text(&home.join("stack.txt"))?,
         });
         Ok(request.to_string())
     }
+
+    /// An absolute path must lead to the old revision's tests, when those are to run.
+    fn argument(&self, argument: &str) -> String {
+        match path_in(argument).filter(|path| path.is_absolute()) {
+            Some(path) => {
+                let rest = &argument[path.as_os_str().len()..];
+                format!("{}{rest}", self.place(path).display())
+            }
+            None => argument.into(),
+        }
+    }
+}
+
+fn text(path: &Path) -> Result<String> {
+    path.to_str().map(String::from).with_context(|| format!("{} is not UTF-8", path.display()))
+}
+
+/// What installing the project would record: a library may ask for its own version, and pytest
+/// finds the project's plugins by their entry points.
+fn write_metadata(project: &Path, site: &Path) -> Result<()> {
+    let Some(file) = pyproject(project) else { return Ok(()) };
+    let field = |name| Some(file.get(name)?.text().ok()?.text);
+    let Some(name) = field("project.name") else { return Ok(()) };
+    let version = field("project.version").unwrap_or("0+unknown".into());
+    let stem = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let folder = site.join(format!("{stem}.dist-info"));
+    fs::create_dir_all(&folder)?;
+    let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n");
+    fs::write(folder.join("METADATA"), metadata)?;
+    let plugins = file.get("project.entry-points.pytest11").and_then(|table| table.entries().ok());
+    let plugins = plugins.unwrap_or_default().iter();
+    let lines = plugins
+        .filter_map(|(key, value)| Some(format!("{} = {}", key.text, value.text().ok()?.text)));
+    Ok(fs::write(folder.join("entry_points.txt"), format!("[pytest11]\n{}", lines.format("\n")))?)
 }

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::Record;
+use super::{Output, Record, Run};
 use crate::disk;
+use crate::signatures::Package;
 use crate::source::shown;
 
 const FORMAT: u32 = 1;
@@ -34,9 +35,9 @@ pub(crate) fn save(record: &Record, parent: &Path) -> Result<PathBuf> {
     let folder =
         parent.join([record.environment.slug()].into_iter().chain(architectures).join("-"));
     let write = || -> Result<()> {
-        let stale = read(&folder.join(INDEX)).map(|old| digests(&old)).unwrap_or_default();
+        let stale = read(&folder.join(INDEX)).map(|old| kept_digests(&old)).unwrap_or_default();
         fs::create_dir_all(&folder)?;
-        let needed = digests(record);
+        let needed = kept_digests(record);
         // Each file appears whole, and the index last, so an interruption leaves the old record.
         let put = |name: &str, content: &mut dyn Read| -> Result<()> {
             let draft = folder.join(format!("{name}.{}.draft", std::process::id()));
@@ -73,21 +74,19 @@ pub(crate) fn load(folders: &[PathBuf]) -> Result<Vec<Record>> {
     let mut records: Vec<Record> = records.try_collect()?;
     records.sort_by(|a, b| a.environment.cmp(&b.environment));
     ensure!(
-        records.iter().map(|one| (one.is_compile_only(), one.against.is_some())).all_equal(),
-        "the records were made with different options: `--compile-only` and `--against` must be \
-         given to all of them or to none"
+        records
+            .iter()
+            .map(|one| (one.is_suite(), one.is_compile_only(), one.against.is_some()))
+            .all_equal(),
+        "the records were made with different options: `--pytest`, `--compile-only` and \
+         `--against` must be given to all of them or to none"
     );
     Ok(records)
 }
 
 /// What makes a difference between the records mean something other than a change of release.
 pub(crate) fn mismatches(records: &[Record]) -> Vec<String> {
-    let mismatch = |what: &str, value: &dyn Fn(&Record) -> Option<String>| {
-        let known = records.iter().filter_map(|record| Some((value(record)?, &record.environment)));
-        let distinct = known.unique_by(|(value, _)| value.clone()).collect_vec();
-        let list = distinct.iter().map(|(value, environment)| format!("{value} in {environment}"));
-        (distinct.len() > 1).then(|| format!("different {what}: {}", list.format(", ")))
-    };
+    let mismatch = |what: &str, value: &dyn Fn(&Record) -> _| mismatch(records, what, value);
     let short = |digest: &str| digest.chars().take(8).collect::<String>();
     let gpu = |record: &Record| {
         let run = record.runs().find(|run| run.failure.is_none() && !record.is_compile_only())?;
@@ -111,6 +110,32 @@ pub(crate) fn mismatches(records: &[Record]) -> Vec<String> {
     found.into_iter().flatten().collect()
 }
 
+/// The packages, other than the environments' own, that were not the same release in every record.
+pub(crate) fn version_mismatches(records: &[Record]) -> Vec<String> {
+    let of_package = |name: &str| {
+        mismatch(records, &format!("releases of {name}"), &|record| {
+            let version = record.runs().find_map(|run| run.loaded.get(name))?;
+            let parts = if name == "python" { 2 } else { usize::MAX };
+            Some(version.split('.').take(parts).join("."))
+        })
+    };
+    let names = records.iter().flat_map(Record::runs).flat_map(|run| run.loaded.keys()).unique();
+    let is_own =
+        |name: &str| Package::from_name(name).is_some() || ["flavor", "cuda"].contains(&name);
+    names.filter(|name| !is_own(name)).filter_map(|name| of_package(name)).collect()
+}
+
+fn mismatch(
+    records: &[Record],
+    what: &str,
+    value: &dyn Fn(&Record) -> Option<String>,
+) -> Option<String> {
+    let known = records.iter().filter_map(|record| Some((value(record)?, &record.environment)));
+    let distinct = known.unique_by(|(value, _)| value.clone()).collect_vec();
+    let list = distinct.iter().map(|(value, environment)| format!("{value} in {environment}"));
+    (distinct.len() > 1).then(|| format!("different {what}: {}", list.format(", ")))
+}
+
 fn read(file: &Path) -> Result<Record> {
     disk::require_regular(file)?;
     let text = fs::read(file)?;
@@ -126,9 +151,17 @@ fn read(file: &Path) -> Result<Record> {
         !record.trials.is_empty() && record.trials.iter().all(|trial| !trial.runs.is_empty()),
         "it is damaged: it holds no run"
     );
-    for digest in digests(&record) {
-        let is_name = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
-        ensure!(is_name, "it is damaged: an output has no digest");
+    let tests = record.runs().flat_map(Run::test_results);
+    ensure!(
+        tests.flat_map(|test| &test.outputs).all(is_digest)
+            && record.runs().flat_map(|run| &run.outputs).all(is_digest),
+        "it is damaged: an output has no digest"
+    );
+    ensure!(
+        record.runs().all(|run| run.test_results().is_sorted_by_key(|test| &test.id)),
+        "it is damaged: its tests are out of order"
+    );
+    for digest in kept_digests(&record) {
         let actual = sha256_of_file(&record.folder.join(&digest));
         let actual = actual.with_context(|| format!("cannot read its output {digest}"))?;
         ensure!(actual == digest, "its output {digest} is damaged");
@@ -136,8 +169,15 @@ fn read(file: &Path) -> Result<Record> {
     Ok(record)
 }
 
-fn digests(record: &Record) -> Vec<String> {
-    let outputs = record.runs().flat_map(|run| &run.outputs);
+fn is_digest(output: &Output) -> bool {
+    output.sha256.len() == 64 && output.sha256.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A case keeps the bytes of all its outputs, and a test only those of its smaller tensors.
+fn kept_digests(record: &Record) -> Vec<String> {
+    let of_tests = record.runs().flat_map(Run::test_results).flat_map(|test| &test.outputs);
+    let kept = of_tests.filter(|output| record.folder.join(&output.sha256).exists());
+    let outputs = record.runs().flat_map(|run| &run.outputs).chain(kept);
     outputs.map(|output| output.sha256.clone()).unique().collect()
 }
 

@@ -1,64 +1,105 @@
-"""Watches the DSL compile, and keeps it from launching where it must not or cannot.
+"""Watches the DSL compile, and decides what becomes of calls to the compiled functions.
 
-The three methods that are wrapped are in every release from 4.0, and both `cute.compile` and a
-plain call of a traced function go through them.
+The methods that are wrapped are in every release from 4.0, and both `cute.compile` and a plain
+call of a traced function go through them.
 """
 
 import functools
 import importlib
+import inspect
 import re
+import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
-from . import cubin, driver
-from .failures import needs_gpu
-from .report import Compiled, Report, Request, Unavailable
+from . import activity, cubin, driver
+from .compile_cache import CompileCache
+from .failures import lack_of_gpu
+from .held_back import HeldBack, deferred
+from .launches import Launches
+from .loading import project_path
+from .report import Compiled, Kernel, Request, Unavailable
 
 # How MLIR prints a cubin or a fatbin in an attribute.
 IMAGE = re.compile(rb'"((?:\\7FELF|P\\EDU\\BA)[^"]*)"')
 ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
+@dataclass
+class Trace:
+    """One call of a traced function from plain Python."""
+
+    function: str
+    # The name, file and line of each kernel in it, by the kernel's symbol.
+    kernels: dict[str, tuple[str, str, int]] = field(default_factory=dict)
+    images: list[bytes] | None = None
+    is_compiling: bool = False
+
+
 class Compiles:
-    def __init__(self, request: Request, report: Report) -> None:
-        self.arch = request.arch
-        self.report = report
-        # What tracing or compiling has raised, whether or not the case caught it.
-        self.errors: list[Exception] = []
-        self.has_skipped = False
-        self.refusal: Unavailable | None = None
-        self.images: list[bytes] | None = None
-        self.is_inside = False
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.launches = Launches(request)
+        self.cache = CompileCache(request.suite.shared) if request.suite and request.arch else None
+        # Each thread may be compiling a function of its own.
+        self.local = threading.local()
+
+    @property
+    def trace(self) -> Any:
+        return getattr(self.local, "trace", None)
 
     def watch(self) -> None:
-        """A real run on a real GPU is left exactly as it is."""
-        if not self.arch and driver.library():
-            return
         try:
             compiler = importlib.import_module("cutlass.base_dsl.compiler").Compiler
             base = importlib.import_module("cutlass.base_dsl.dsl").BaseDSL
             compiler.compile = self.keeping_images(compiler.compile)
-            base.generate_mlir = self.keeping_errors(base.generate_mlir)
+            base._func = self.tracing(base._func)
+            base.kernel_launcher = self.naming_kernels(base.kernel_launcher)
             for dsl in family(base):
-                dsl.compile_and_cache = self.holding_back(dsl.compile_and_cache)
+                dsl.compile_and_cache = self.compiling(dsl.compile_and_cache)
+            self.launches.watch()
         except (ImportError, AttributeError) as error:
-            raise Unavailable(f"this release needs a newer dslcheck, or a GPU: {error}") from None
+            raise Unavailable(f"this release needs a newer dslcheck: {error}") from None
         # 4.3 and 4.4 ask for a driver that they do not need until a launch.
         compiler._check_cuda_dependencies_once = lambda *_: None
 
-    def raise_refusal(self) -> None:
-        """The case may have lost it, in a thread or in a bare `except`."""
-        if self.refusal:
-            raise self.refusal
-
-    def keeping_errors(self, generate: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(generate)
-        def wrapper(*arguments: Any, **keywords: Any) -> Any:
+    def tracing(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(call)
+        def wrapper(dsl: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            if self.trace:
+                return call(dsl, function, *arguments, **keywords)
+            self.local.trace = Trace(getattr(function, "__name__", "function"))
             try:
-                return generate(*arguments, **keywords)
+                with self.launches.of_plain_call(arguments, keywords):
+                    return call(dsl, function, *arguments, **keywords)
             except Exception as error:
-                self.errors.append(error)
+                activity.current.errors.append(error)
                 raise
+            finally:
+                self.local.trace = None
+
+        return wrapper
+
+    def naming_kernels(self, launcher: Callable[..., Any]) -> Callable[..., Any]:
+        """The launcher makes a decorator, whose result traces a kernel and returns its symbol."""
+
+        def named(body: Any, trace_kernel: Callable[..., Any]) -> Callable[..., Any]:
+            @functools.wraps(trace_kernel)
+            def wrapper(*arguments: Any, **keywords: Any) -> Any:
+                result = trace_kernel(*arguments, **keywords)
+                if self.trace and isinstance(result, tuple):
+                    self.trace.kernels[str(result[-1])] = definition(body, arguments)
+                return result
+
+            return wrapper
+
+        @functools.wraps(launcher)
+        def wrapper(dsl: Any, *arguments: Any, **keywords: Any) -> Any:
+            made = launcher(dsl, *arguments, **keywords)
+            if arguments and callable(arguments[0]):
+                return named(arguments[0], made)
+            return lambda body: named(body, made(body))
 
         return wrapper
 
@@ -66,75 +107,85 @@ class Compiles:
         @functools.wraps(compile_module)
         def wrapper(compiler: object, module: Any, *arguments: Any, **keywords: Any) -> Any:
             lowered = compile_module(compiler, module, *arguments, **keywords)
-            self.images = list(
-                filter(cubin.has_code, images_in(module if lowered is None else lowered))
-            )
+            if self.trace:
+                images = images_in(module if lowered is None else lowered)
+                self.trace.images = list(filter(cubin.has_code, images))
             return lowered
 
         return wrapper
 
-    def holding_back(self, compile_and_cache: Callable[..., Any]) -> Callable[..., Any]:
+    def compiling(self, compile_and_cache: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(compile_and_cache)
-        def wrapper(dsl: Any, *arguments: Any, **keywords: Any) -> Any:
-            if self.is_inside:
-                return compile_and_cache(dsl, *arguments, **keywords)
-            own = getattr(getattr(dsl, "compile_options", None), "gpu_arch", None)
-            if self.arch and own and own != self.arch:
-                self.refuse(f"the case itself compiles for {own}; pass `--arch {own}`")
-            self.images, self.is_inside = None, True
+        def wrapper(dsl: Any, module: Any, *arguments: Any, **keywords: Any) -> Any:
+            build = functools.partial(compile_and_cache, dsl, module, *arguments, **keywords)
+            # A subclass of the DSL passes the call on to its base.
+            if not self.trace or self.trace.is_compiling:
+                return build()
+            self.trace.is_compiling = True
             try:
-                compiled = compile_and_cache(dsl, *arguments, **keywords)
-            except Exception as error:
-                # Before 4.4, the finished code is linked against the driver at once.
-                if self.images is None or not (
-                    "Unknown function" in str(error) or needs_gpu(error)
-                ):
-                    raise
-                compiled = None
+                return self.compile(dsl, module, build)
             finally:
-                self.is_inside = False
-            if self.images is not None:
-                name = keywords.get("original_function_name") or str(arguments[2])
-                self.note(name, self.images)
-            if self.arch:
-                return HeldBack(compiled, self.skip)
-            if compiled and not self.images:
-                return compiled
-            why = "it launches a kernel" if self.images else "this release needs one for host code"
-            return HeldBack(compiled, lambda: self.refuse(f"there is no GPU, and {why}"))
+                self.trace.is_compiling = False
 
         return wrapper
 
-    def note(self, function: str, images: list[bytes]) -> None:
-        self.report.compiled.append(Compiled(function, cubin.digest(images) if images else None))
+    def compile(self, dsl: Any, module: Any, build: Callable[[], Any]) -> Any:
+        wanted = self.request.arch
+        own = getattr(getattr(dsl, "compile_options", None), "gpu_arch", None)
+        if self.request.case and wanted and own and own != wanted:
+            activity.refuse(f"the case itself compiles for {own}; pass `--arch {own}`")
+        arch = str(own or dsl.envar.arch)
 
-    def skip(self) -> None:
-        self.has_skipped = True
+        key = self.cache.key(dsl, module, arch) if self.cache else ""
+        if self.cache and (known := self.cache.get(key)) is not None:
+            # Kernels with equal code may be defined in different places.
+            kernels = [self.kernel(one, arch, code) for one, code in known]
+            get_compiled = deferred(dsl, module, build)
+        else:
+            compiled = self.build(build)
+            code = cubin.digest(self.trace.images or [])
+            found = [(one, code) for one in cubin.resources(self.trace.images or [])]
+            if self.cache:
+                self.cache.put(key, found)
+            kernels = [self.kernel(one, arch, code) for one, code in found]
+            get_compiled = lambda: compiled  # noqa: E731
 
-    def refuse(self, why: str) -> None:
-        self.refusal = Unavailable(why)
-        raise self.refusal
+        function = self.trace.function
+        activity.current.compiled.append(Compiled(function, kernels[0].code if kernels else None))
+        activity.current.add_kernels(kernels)
+        if wanted:
+            return HeldBack(get_compiled, lambda: self.launches.skip(kernels))
+        if get_compiled() is None:
+            why = "it launches a kernel" if kernels else "this release needs one for host code"
+            refusal = f"{driver.obstacle() or driver.NO_GPU}, and {why}"
+            return HeldBack(get_compiled, lambda: activity.refuse(refusal))
+        return self.launches.follow(get_compiled(), kernels)
+
+    def build(self, build: Callable[[], Any]) -> Any:
+        """The compiled function, or `None` if it is compiled but cannot be linked here."""
+        self.trace.images = None
+        try:
+            return build()
+        except Exception as error:
+            # Before 4.4, the finished code is linked against the driver at once.
+            is_unlinked = "Unknown function" in str(error) or lack_of_gpu(error, self.request)
+            has_gpu = not self.request.arch and driver.library()
+            if self.trace.images is None or not is_unlinked or has_gpu:
+                raise
+            return None
+
+    def kernel(self, resources: cubin.Resources, arch: str, code: str) -> Kernel:
+        symbol = resources.symbol
+        name, file, line = self.trace.kernels.get(symbol, (symbol, "", 0))
+        path = project_path(file, self.request) if file else None
+        return Kernel(name, symbol, arch, code, *resources[1:], path, line if path else None)
 
 
-class HeldBack:
-    """Stands for a compiled function, and does something else when it is launched."""
-
-    def __init__(self, compiled: object, instead: Callable[[], None]) -> None:
-        self._compiled = compiled
-        self._instead = instead
-
-    def __call__(self, *_: object, **__: object) -> None:
-        self._instead()
-
-    run_compiled_program = __call__
-
-    def to(self, *_: object, **__: object) -> "HeldBack":
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        if self._compiled is None and not name.startswith("__"):
-            raise Unavailable(f"on this release, a compiled function has no `{name}` without a GPU")
-        return getattr(self._compiled, name)
+def definition(body: Any, arguments: tuple[object, ...]) -> tuple[str, str, int]:
+    code = inspect.unwrap(body).__code__
+    is_method = code.co_varnames[:1] == ("self",) and arguments
+    owner = f"{type(arguments[0]).__name__}." if is_method else ""
+    return f"{owner}{body.__name__}", code.co_filename, code.co_firstlineno
 
 
 def family(base: Any) -> list[Any]:

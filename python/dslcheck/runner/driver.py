@@ -5,10 +5,13 @@ import ctypes
 import functools
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 COMPUTE_CAPABILITY_MAJOR = 75
 COMPUTE_CAPABILITY_MINOR = 76
+NO_DEVICE = 100
+NO_GPU = "there is no GPU"
 
 
 class DriverError(RuntimeError):
@@ -16,13 +19,37 @@ class DriverError(RuntimeError):
 
 
 @functools.cache
-def library() -> ctypes.CDLL | None:
-    """The driver, if there is one and it has a GPU to offer."""
+def start() -> ctypes.CDLL | str:
+    """The driver, or else why it cannot be used.
+
+    Starting it fixes which GPUs are visible, so nothing calls this before a GPU is needed.
+    """
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return None
-    return driver if driver.cuInit(0) == 0 else None
+        return NO_GPU
+    status = driver.cuInit(0)
+    if status == 0:
+        return driver
+    if status == NO_DEVICE:
+        return NO_GPU
+    return f"the NVIDIA driver does not start (cuInit: {status_name(driver, status)})"
+
+
+def library() -> ctypes.CDLL | None:
+    """The driver, if there is one and it has a GPU to offer."""
+    return None if isinstance(driver := start(), str) else driver
+
+
+def obstacle() -> str | None:
+    """Why no kernel can be launched here."""
+    return why if isinstance(why := start(), str) else None
+
+
+def status_name(driver: ctypes.CDLL, status: int) -> str:
+    name = ctypes.c_char_p()
+    driver.cuGetErrorName(status, ctypes.byref(name))
+    return f"{name.value.decode()}, error {status}" if name.value else f"error {status}"
 
 
 def call(function: str, *arguments: object) -> None:
@@ -30,9 +57,7 @@ def call(function: str, *arguments: object) -> None:
     if driver is None:
         raise DriverError("found no NVIDIA driver")
     if status := getattr(driver, function)(*arguments):
-        name = ctypes.c_char_p()
-        driver.cuGetErrorName(status, ctypes.byref(name))
-        raise DriverError(f"{function}: {(name.value or b'error %d' % status).decode()}")
+        raise DriverError(f"{function}: {status_name(driver, status)}")
 
 
 def number(function: str, *arguments: object) -> int:
@@ -84,18 +109,25 @@ def synchronize() -> None:
         flags, is_active = ctypes.c_uint(), ctypes.c_int()
         call("cuDevicePrimaryCtxGetState", device, ctypes.byref(flags), ctypes.byref(is_active))
         if is_active.value:
-            enter(device)
-            call("cuCtxSynchronize")
+            with entered(device):
+                call("cuCtxSynchronize")
 
 
-def enter(device: int) -> None:
-    context = ctypes.c_void_p()
-    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
-    call("cuCtxSetCurrent", context)
+@contextlib.contextmanager
+def entered(device: int) -> Iterator[None]:
+    """Works in a device's primary context, and then gives the caller its own context back."""
+    own, primary = ctypes.c_void_p(), ctypes.c_void_p()
+    call("cuCtxGetCurrent", ctypes.byref(own))
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(primary), device)
+    call("cuCtxSetCurrent", primary)
+    try:
+        yield
+    finally:
+        call("cuCtxSetCurrent", own)
 
 
 def read(ordinal: int, address: int, size: int) -> bytes:
-    enter(number("cuDeviceGet", ordinal))
     buffer = ctypes.create_string_buffer(size)
-    call("cuMemcpyDtoH_v2", buffer, ctypes.c_uint64(address), ctypes.c_size_t(size))
+    with entered(number("cuDeviceGet", ordinal)):
+        call("cuMemcpyDtoH_v2", buffer, ctypes.c_uint64(address), ctypes.c_size_t(size))
     return buffer.raw

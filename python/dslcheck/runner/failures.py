@@ -7,15 +7,23 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import driver
+from . import activity, driver
 from .loading import project_path
+from .origins import has_library_frame
 from .report import Failure, Request, Unavailable
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-# What the driver's callers say, and what a case's own check tends to say.
-NO_GPU = re.compile(
+PYTEST_FRAME = re.compile(r'  File "([^"]*[/\\](_pytest|pluggy)[/\\]|<frozen importlib)')
+# What the driver's callers say.
+NO_DRIVER = re.compile(
     r"libcuda\.so|nvcuda\.dll|ErrorNoDevice|ERROR_NO_DEVICE|CudaDriverDependency|NVIDIA driver"
-    r"|not compiled with CUDA|cuda\.is_available"
+    r"|not compiled with CUDA|No CUDA GPUs|libnvidia-ml|'nvidia-smi'|ERROR_NOT_INITIALIZED"
+    r"|ERROR_SYSTEM_(NOT_READY|DRIVER_MISMATCH)|cudaGetDeviceCount|with GPUs, no GPUs found",
+    re.IGNORECASE,
+)
+# That, and what a case's own check tends to say.
+NO_GPU = re.compile(
+    rf"{NO_DRIVER.pattern}|cuda\.is_available"
     r"|(no|needs? a|requires?( a)?) (CUDA|GPU)\b(?! with| \d)"
     r"|(CUDA|GPU)( device)? (is )?(required|needed|not available|unavailable)",
     re.IGNORECASE,
@@ -23,6 +31,9 @@ NO_GPU = re.compile(
 OLD_DRIVER = re.compile(
     r"InsufficientDriver|driver (version is insufficient|on your system is too old)"
 )
+# First lines under which the DSL reports failures of any kind, with the cause further down.
+ENVELOPE = re.compile(r"internal DSL problem|could not build valid IR|\bICE\b.{0,8}$|Runtime Crash")
+DETAIL = re.compile(r"\W*(?:error|cause|caused exception): +(.+)", re.IGNORECASE)
 LONGEST_MESSAGE = 400
 
 
@@ -30,8 +41,8 @@ def describe(error: BaseException, request: Request) -> Failure:
     if isinstance(error, Unavailable):
         failure = Failure("unavailable", str(error))
     else:
-        print(log_of(error, request), file=sys.__stderr__)
-        failure = classify(error)
+        failure = classify(error, request)
+    failure.is_in_library = is_compile_error(error) or has_library_frame(error, request)
     # The DSL wraps what traced code raises, and the original is nearest to the fault.
     for link in chain(error):
         places = [(one.filename, one.lineno) for one in traceback.extract_tb(link.__traceback__)]
@@ -45,19 +56,25 @@ def describe(error: BaseException, request: Request) -> Failure:
     return failure
 
 
+def is_compile_error(error: BaseException) -> bool:
+    return any(link in activity.current.errors for link in chain(error))
+
+
 def log_of(error: BaseException, request: Request) -> str:
-    """The traceback, without our own frames and the long paths of the installs."""
+    """The traceback, without our frames and pytest's, and the long paths of the installs."""
+    if isinstance(error, Unavailable):
+        return ""
     own = f'  File "{Path(__file__).parent}'
-    log = "".join(one for one in traceback.format_exception(error) if not one.startswith(own))
+    parts = [one for one in traceback.format_exception(error) if not one.startswith(own)]
+    log = "".join(part for part in parts if not PYTEST_FRAME.match(part))
     for folder in [*request.sites, request.root]:
         log = log.replace(f'File "{folder}{os.sep}', 'File "')
     return log
 
 
-def classify(error: BaseException) -> Failure:
-    if needs_gpu(error):
-        wanted = "a newer driver" if driver.library() else "a GPU"
-        return Failure("unavailable", f"it needs {wanted}: {headline(error).split('. ')[0]}")
+def classify(error: BaseException, request: Request) -> Failure:
+    if lack := lack_of_gpu(error, request):
+        return Failure("unavailable", f"{lack}: {headline(error).split('. ')[0]}")
     if type(error).__name__ in ("SkipTest", "Skipped"):
         return Failure("unavailable", f"it skipped itself: {error}")
     for link in chain(error):
@@ -69,14 +86,35 @@ def classify(error: BaseException) -> Failure:
     return Failure("exception", headline(error))
 
 
-def needs_gpu(error: BaseException) -> bool:
+def lack_of_gpu(error: BaseException, request: Request) -> str | None:
+    """What the machine lacks, if that is why the error was raised."""
     texts = []
     for link in chain(error):
         texts.append(f"{type(link).__name__} {text_of(link)}")
         if isinstance(link, AssertionError):
             texts += [one.line or "" for one in traceback.extract_tb(link.__traceback__)[-1:]]
     text = "\n".join(texts)
-    return bool(OLD_DRIVER.search(text) or (NO_GPU.search(text) and driver.library() is None))
+    is_too_old = OLD_DRIVER.search(text)
+    if not is_too_old and not NO_GPU.search(text):
+        return None
+    if request.arch:
+        # The code has been told that there is a GPU, so only the driver's own words count.
+        return "it needs a GPU" if is_too_old or NO_DRIVER.search(text) else None
+    if why := driver.obstacle():
+        return "it needs a GPU" if why == driver.NO_GPU else why
+    return "it needs a newer driver" if is_too_old else unusable_torch()
+
+
+def unusable_torch() -> str | None:
+    """Why the torch that was imported cannot use the GPU that this machine has."""
+    torch = sys.modules.get("torch")
+    if torch is None or driver.library() is None:
+        return None
+    if torch.version.cuda is None:
+        return f"torch {torch.__version__} is built without CUDA"
+    if int(torch.version.cuda.split(".")[0]) > driver.number("cuDriverGetVersion") // 1000:
+        return f"torch {torch.__version__} needs a driver for CUDA {torch.version.cuda}"
+    return None
 
 
 def chain(error: BaseException) -> Iterator[BaseException]:
@@ -95,6 +133,11 @@ def headline(error: BaseException) -> str:
     name = type(error).__name__
     lines = [line.strip() for line in text_of(error).splitlines()]
     first = next((line for line in lines if re.search(r"\w", line)), "")
+    if ENVELOPE.search(first):
+        causes = list(chain(error))[1:]
+        details = [found[1] for line in lines[1:] if (found := DETAIL.match(line))]
+        details = [detail for detail in details if not ENVELOPE.search(detail)]
+        first = details[0] if details else headline(causes[0]) if causes else first
     first = re.sub(rf"^({name}|error(\[\w+\])?): *", "", first)
     return f"{name}: {first[:LONGEST_MESSAGE]}" if first else name
 

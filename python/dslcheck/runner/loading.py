@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
-from .report import Request, Unavailable
+from . import mounts
+from .report import Case, Request, Unavailable
 
 
 def set_search_path(request: Request) -> None:
@@ -21,11 +22,16 @@ def set_search_path(request: Request) -> None:
     standard = sys.path[1:]
     sys.path[:] = request.search_path + standard
     for folder in request.sites:
-        site.addsitedir(folder)
+        add_site(folder, is_system=folder in request.system_sites)
+    # The interpreter's own quack is no part of an environment that has none.
+    found = PathFinder.find_spec("quack")
+    if found and (found.origin or "").startswith(tuple(request.system_sites)):
+        sys.modules["quack"] = None  # type: ignore[assignment]
     # Some libraries compile in worker processes.
     os.environ["PYTHONPATH"] = os.pathsep.join(one for one in sys.path if one not in standard)
     # The DSL parses the command line.
-    sys.argv[:] = [request.case]
+    sys.argv[:] = [request.case.file if request.case else "pytest"]
+    mounts.install(request.mounts)
 
     write_bytecode = SourceFileLoader.set_data
 
@@ -36,38 +42,50 @@ def set_search_path(request: Request) -> None:
     SourceFileLoader.set_data = write_outside_project  # type: ignore[method-assign]
 
 
+def add_site(folder: str, is_system: bool) -> None:
+    """As `site.addsitedir` does, except that the interpreter's own DSL stays out of the way."""
+    sys.path.append(folder)
+    for file in sorted(Path(folder).glob("*.pth")):
+        if not (is_system and file.name.startswith("nvidia_cutlass_dsl")):
+            site.addpackage(folder, file.name, set(sys.path))
+
+
 def after_import(name: str, action: Callable[[], None]) -> None:
     """Waits for the case to import a module, since it may first set variables that this reads."""
+    if ImportWatcher not in sys.meta_path:
+        sys.meta_path.insert(0, ImportWatcher)
+    ImportWatcher.actions.setdefault(name, []).append(action)
 
-    class Finder:
-        def find_spec(self, wanted: str, path: Sequence[str] | None, *_: object) -> Any:
-            spec = PathFinder.find_spec(wanted, path) if wanted == name else None
-            if spec and spec.origin:
-                follow(spec)
-            return spec
 
-    def follow(spec: ModuleSpec) -> None:
+class ImportWatcher:
+    actions: ClassVar[dict[str, list[Callable[[], None]]]] = {}
+
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, *_: object) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in cls.actions else None
+        if spec is None or not spec.origin:
+            return None
         loader: Any = spec.loader
         execute = loader.exec_module
 
         def execute_and_act(module: ModuleType) -> None:
             execute(module)
-            action()
+            for action in cls.actions[name]:
+                action()
 
         loader.exec_module = execute_and_act
+        return spec
 
-    sys.meta_path.insert(0, Finder())
 
-
-def load_case(request: Request) -> Callable[[], object]:
+def load_case(named: Case) -> Callable[[], object]:
     # Under the name that it has in its package, so that relative imports work.
-    file = Path(request.case)
-    module = importlib.import_module(request.module) if request.module else import_script(file)
-    case = getattr(module, request.function, None)
+    file = Path(named.file)
+    module = importlib.import_module(named.module) if named.module else import_script(file)
+    case = getattr(module, named.function, None)
     if not callable(case):
-        raise Unavailable(f"{file.name} has no function `{request.function}`")
+        raise Unavailable(f"{file.name} has no function `{named.function}`")
     if inspect.iscoroutinefunction(case):
-        raise Unavailable(f"`{request.function}` is async; a case is an ordinary function")
+        raise Unavailable(f"`{named.function}` is async; a case is an ordinary function")
     try:
         inspect.signature(case).bind()
     except TypeError as error:

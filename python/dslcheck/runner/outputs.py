@@ -19,15 +19,19 @@ def save(returned: object, folder: Path) -> list[Output]:
     for name, value in flatten("output", returned):
         if name in outputs:
             raise Unavailable(f"two keys of a returned dict are both written {name}")
-        dtype, shape, data = read(name, value)
-        digest = hashlib.sha256(data).hexdigest()
-        # Named by content, so that equal outputs of many environments take the room of one.
-        if not (file := folder / digest).exists():
-            draft = folder / f"{digest}.{os.getpid()}"
-            draft.write_bytes(data)
-            draft.replace(file)
-        outputs[name] = Output(name, dtype, shape, digest)
+        outputs[name] = store(name, read(name, value), folder)
     return list(outputs.values())
+
+
+def store(name: str, array: Array, folder: Path | None) -> Output:
+    """With no folder, only the digest of the bytes is kept."""
+    digest = hashlib.sha256(array.data).hexdigest()
+    # Named by content, so that equal outputs of many environments take the room of one.
+    if folder and not (file := folder / digest).exists():
+        draft = folder / f"{digest}.{os.getpid()}"
+        draft.write_bytes(array.data)
+        draft.replace(file)
+    return Output(name, array.dtype, array.shape, digest)
 
 
 def flatten(name: str, value: object) -> Iterator[tuple[str, object]]:
@@ -37,8 +41,25 @@ def flatten(name: str, value: object) -> Iterator[tuple[str, object]]:
     elif isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray)):
         for index, item in enumerate(value):
             yield from flatten(f"{name}[{index}]", item)
+    elif parts := wrapped_tensors(value):
+        for attribute, item in parts.items():
+            yield from flatten(f"{name}.{attribute}", item)
     elif value is not None:
         yield name, value
+
+
+def wrapped_tensors(value: Any) -> dict[str, object]:
+    """The tensors that hold the values of a torch tensor which has no dense memory of its own."""
+    torch = sys.modules.get("torch")
+    if not torch or not isinstance(value, torch.Tensor):
+        return {}
+    if hasattr(value, "__tensor_flatten__"):
+        return {name: getattr(value, name) for name in value.__tensor_flatten__()[0]}
+    if value.is_nested:
+        return {f"unbind()[{index}]": part for index, part in enumerate(value.unbind())}
+    if value.is_quantized:
+        return {"int_repr()": value.int_repr(), "dequantize()": value.dequantize()}
+    return {} if value.layout == torch.strided else {"to_dense()": value.to_dense()}
 
 
 def read(name: str, value: Any) -> Array:
@@ -46,6 +67,8 @@ def read(name: str, value: Any) -> Array:
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and isinstance(value, torch.Tensor):
         return read_torch(name, torch, value)
+    if numpy and hasattr(value, "mask") and isinstance(value, numpy.ndarray):
+        raise Unavailable(f"{name} is a masked array; return its `filled()` and its `mask`")
     if numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
         return read_numpy(name, numpy.asarray(value))
     if hasattr(value, "__dlpack__"):
@@ -63,8 +86,11 @@ def read(name: str, value: Any) -> Array:
 
 
 def read_torch(name: str, torch: Any, tensor: Any) -> Array:
-    if tensor.untyped_storage().device.type == "meta":
+    if tensor.is_meta or hasattr(tensor, "fake_mode"):
         raise Unavailable(f"{name} is a fake or meta tensor, which has no values")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        kind = type(tensor).__name__
+        raise Unavailable(f"{name} is a {kind}, which does not say what tensors hold its values")
     dtype, shape = str(tensor.dtype).removeprefix("torch."), list(tensor.shape)
     tensor = tensor.detach().resolve_conj().resolve_neg()
     if tensor.is_complex():

@@ -1,7 +1,9 @@
 """Gives the global random generators the same state in every run."""
 
+import functools
 import random
 import sys
+from typing import Any
 
 from .loading import after_import
 
@@ -13,6 +15,23 @@ def seed_on_import() -> None:
     random.seed(IMPORT_SEED)
     after_import("numpy.random", lambda: seed_numpy(IMPORT_SEED))
     after_import("torch", lambda: seed_torch(IMPORT_SEED))
+    after_import("quack.autotuner", isolate_autotuner)
+
+
+def isolate_autotuner() -> None:
+    """From 0.3.0 quack's autotuner draws numbers as it warms up, which shifts all later inputs."""
+    autotuner: Any = sys.modules["quack.autotuner"]
+    if (warm_up := getattr(autotuner, "_gpu_warmup", None)) is None:
+        return
+
+    @functools.wraps(warm_up)
+    def warm_up_apart(*arguments: Any, **keywords: Any) -> Any:
+        torch = sys.modules["torch"]
+        devices = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+        with torch.random.fork_rng(devices):
+            return warm_up(*arguments, **keywords)
+
+    autotuner._gpu_warmup = warm_up_apart
 
 
 def seed_for_call() -> None:

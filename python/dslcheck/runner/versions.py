@@ -12,6 +12,7 @@ DISTRIBUTIONS = {
     "torch": "torch",
     "numpy": "numpy",
     "tvm_ffi": "apache-tvm-ffi",
+    "triton": "triton",
 }
 
 

@@ -1,8 +1,11 @@
-//! The results of a case.
+//! The results of a case or a suite.
 
 mod full;
 mod json;
+mod kernels;
 mod markdown;
+mod suite;
+mod table;
 mod words;
 
 use std::io::{self, Write};
@@ -21,16 +24,15 @@ pub(crate) enum Format {
     Json,
 }
 
-/// `caveats` say why the records may not be comparable.
+/// `notes` say what the records alone do not, such as why they may not be comparable.
 pub(crate) fn write(
     out: &mut impl Write,
     format: Format,
     verification: &Verification,
-    caveats: &[String],
+    notes: &[String],
 ) -> io::Result<()> {
     let words = words::Words::new(verification);
-    let notes = caveats.iter().map(|caveat| format!("The records have {caveat}."));
-    let notes: Vec<String> = notes.chain(words.notes()).collect();
+    let notes = [notes, &words.notes()].concat();
     match format {
         Format::Full => full::write(out, &words, &notes),
         Format::Markdown => markdown::write(out, &words, &notes),

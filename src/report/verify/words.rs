@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 
+use super::{kernels, suite};
 use crate::report::counted;
 use crate::verify::{
-    Change, Difference, Failure, Judgement, OldCase, Record, Run, Status, Trial, Verification,
+    Change, Definition, Difference, Failure, Judgement, OldCase, Record, Run, Status, Trial,
+    Verification,
 };
 
 pub(super) struct Words<'a> {
@@ -30,6 +32,26 @@ impl<'a> Words<'a> {
         self.rows().iter().any(|row| row.trial.arch.is_some())
     }
 
+    pub(super) fn is_suite(&self) -> bool {
+        self.rows()[0].record.is_suite()
+    }
+
+    /// The environment, with the architecture if there are several.
+    pub(super) fn name(&self, row: &Judgement) -> String {
+        let has_several = !self.rows().iter().map(|row| &row.trial.arch).all_equal();
+        match &row.trial.arch {
+            Some(arch) if has_several => format!("{} {arch}", row.record.environment),
+            _ => row.record.environment.to_string(),
+        }
+    }
+
+    /// The project's kernels that no test compiled in any environment.
+    pub(super) fn uncompiled(&self) -> impl Iterator<Item = &'a Definition> {
+        let records = self.verification.records;
+        let first = records[0].uncompiled.iter();
+        first.filter(|kernel| records.iter().all(|record| record.uncompiled.contains(kernel)))
+    }
+
     pub(super) fn title(&self) -> String {
         let record = self.rows()[0].record;
         let against = record.against.as_ref().map(|against| {
@@ -49,9 +71,17 @@ impl<'a> Words<'a> {
                 format!("compiled for {}", architectures.unique().join(", "))
             }
             none if none.is_empty() => "run with no GPU".into(),
+            machines if !self.has_run_kernel() => format!("run on the host of {machines}"),
             machines => format!("run on {machines}"),
         };
         format!("`{}`{}, {how}", record.case, against.unwrap_or_default())
+    }
+
+    /// Where a record is too old to tell, it is taken to have.
+    fn has_run_kernel(&self) -> bool {
+        self.verification.records.iter().flat_map(Record::runs).any(|run| {
+            run.used_dsl().is_none() || run.failure.is_some() || run.all_kernels().next().is_some()
+        })
     }
 
     /// Equal letters mean identical device code.
@@ -66,28 +96,48 @@ impl<'a> Words<'a> {
 
     /// One sentence on a row.
     pub(super) fn summary(&self, row: &Judgement) -> String {
-        if let Some(failure) = &row.run().failure {
-            let again =
-                if row.trial.runs[0].failure.is_none() { "on the second run, " } else { "" };
-            let remedy = failure.missing_module.as_ref().map(|_| "; add its package with `--with`");
-            return format!("{again}{}{}", failure.located(), remedy.unwrap_or_default());
-        }
-        let Some(reference) = row.reference else {
-            let caught =
-                row.run().caught.iter().map(|one| format!("the case caught {}", one.located()));
-            let stopped =
-                row.run().stopped.iter().map(|one| {
-                    format!("with no results to check, it stopped at {}", one.located())
-                });
-            let first = row.obstacle.map_or_else(|| self.code_summary(row), String::from);
-            return [first].into_iter().chain(caught.unique()).chain(stopped).join("; ");
-        };
-        let is_own = std::ptr::eq(reference, row.record);
-        let other = match (&reference.against, is_own) {
+        let spill = row.denied_spills().next().map(kernels::drift);
+        [self.outcome(row)].into_iter().chain(spill).join("; ")
+    }
+
+    /// What a row was compared with.
+    pub(super) fn reference(row: &Judgement, reference: &Record) -> String {
+        match (&reference.against, std::ptr::eq(reference, row.record)) {
             (Some(_), true) => "the old code here".into(),
             (Some(_), false) => format!("the old code on {}", reference.environment),
             (None, _) => reference.environment.to_string(),
+        }
+    }
+
+    fn outcome(&self, row: &Judgement) -> String {
+        let run = row.run();
+        if let Some(failure) = &run.failure {
+            let again =
+                if row.trial.runs[0].failure.is_none() { "on the second run, " } else { "" };
+            return format!("{again}{}", failure.with_remedy());
+        }
+        if self.is_suite() {
+            return row.obstacle.clone().unwrap_or_else(|| suite::summary(row));
+        }
+        let caught = run.caught.iter().map(|one| format!("the case caught {}", one.located()));
+        let ignored = run
+            .ignored
+            .first()
+            .map(|one| format!("with no results to check, it went on past {}", one.located()));
+        let stopped = run
+            .stopped
+            .iter()
+            .map(|one| format!("with no results to go on with, it stopped at {}", one.located()));
+        let first = match row.reference {
+            Some(reference) => Self::comparison(row, reference),
+            None => row.obstacle.clone().unwrap_or_else(|| self.code_summary(row)),
         };
+        [first].into_iter().chain(caught.unique()).chain(ignored).chain(stopped).join("; ")
+    }
+
+    fn comparison(row: &Judgement, reference: &Record) -> String {
+        let (is_own, other) =
+            (std::ptr::eq(reference, row.record), Self::reference(row, reference));
         match row.status {
             Status::Nondeterministic if is_own => "two runs here gave different outputs".into(),
             Status::Nondeterministic => format!("two runs of {other} gave different outputs"),
@@ -117,7 +167,8 @@ impl<'a> Words<'a> {
     pub(super) fn before(row: &Judgement) -> Option<String> {
         let failure = row.trial.before.iter().find_map(|run| run.failure.as_ref());
         let works = if row.trial.arch.is_some() { "compiles" } else { "runs" };
-        row.record.against.as_ref().map(|_| failure.map_or(works.into(), Failure::located))
+        let works = if row.record.is_suite() { suite::before(row) } else { works.into() };
+        row.record.against.as_ref().map(|_| failure.map_or(works, Failure::located))
     }
 
     /// What the rows come to.
@@ -141,7 +192,9 @@ impl<'a> Words<'a> {
                 _ => {}
             }
         }
-        if self.is_compile_only() && !self.codes.is_empty() {
+        if self.is_compile_only() && self.is_suite() {
+            lines.push("Nothing was launched, so no test's check of values was counted.".into());
+        } else if self.is_compile_only() && !self.codes.is_empty() {
             lines.push(
                 "Nothing was run, and identical device code does not prove identical outputs."
                     .into(),
@@ -155,6 +208,9 @@ impl<'a> Words<'a> {
         match self.rows()[0].record.against.as_ref().map(|against| against.case) {
             Some(OldCase::Changed) => {
                 notes.push("The case itself has changed, and each side ran its own.");
+            }
+            Some(OldCase::Borrowed) if self.is_suite() => {
+                notes.push("The old revision lacks some of the tests, and ran the working tree's.");
             }
             Some(OldCase::Borrowed) => {
                 notes.push(
@@ -172,18 +228,8 @@ impl<'a> Words<'a> {
         if self.rows().iter().all(is_unchanged) {
             notes.push("No file that the case loads differs from the old revision.");
         }
-        if self
-            .rows()
-            .iter()
-            .any(|row| row.run().used_fake_tensors && row.status != Status::Unavailable)
-        {
-            notes.push("The case makes CUDA tensors, so it was compiled with torch's fake ones.");
-        }
         let passing = self.rows().iter().filter(|row| row.status == Status::Ok).map(Judgement::run);
-        // Compiles are watched only where there is no GPU.
-        if passing.map(|run| run.gpu.is_none() && run.compiled.is_empty()).all_equal_value()
-            == Ok(true)
-        {
+        if passing.map(Run::used_dsl).all_equal_value() == Ok(Some(false)) {
             notes.push("The case compiled nothing, so no kernel had a part in these outputs.");
         }
         if self.rows().len() > 1
@@ -192,7 +238,8 @@ impl<'a> Words<'a> {
         {
             notes.push("All records are of one environment, so no releases were compared.");
         }
-        notes.into_iter().map(String::from).collect()
+        let notes = notes.into_iter().map(String::from).chain(suite::notes(self));
+        notes.chain(kernels::uncompiled(self)).collect()
     }
 }
 
@@ -206,6 +253,7 @@ pub(super) fn difference(Difference { output, change }: &Difference) -> String {
         Change::Shape { expected, actual } => {
             return format!("`{output}` has the shape {actual:?}, not {expected:?}");
         }
+        Change::Digest => return format!("`{output}` has other bytes, and was too large to keep"),
         Change::Values(values) => values,
     };
     let verb = if values.count == 1 { "differs" } else { "differ" };

@@ -1,0 +1,53 @@
+"""What became of one test, as the binary reads it."""
+
+import re
+import traceback
+from dataclasses import dataclass, field
+
+from .. import activity, failures
+from ..no_gpu.errors import is_for_want_of_results
+from ..report import Compiled, Failure, Kernel, Output, Request
+
+LOG_CHARACTERS = 8000
+# What `pytest.importorskip` says.
+NOT_IMPORTED = re.compile(r"No module named '(\w+)'")
+
+
+@dataclass
+class Test:
+    id: str
+    # `passed`, `skipped`, `failed`, or `stopped` for want of a kernel's results.
+    outcome: str = "passed"
+    # Why it did not pass.
+    failure: Failure | None = None
+    log: str = ""
+    # It is a file or a folder that could not be collected, and stands for all its tests.
+    is_collection: bool = False
+    compiled: list[Compiled] = field(default_factory=list)
+    kernels: list[Kernel] = field(default_factory=list)
+    launches: int = 0
+    outputs: list[Output] = field(default_factory=list)
+    caught: list[Failure] = field(default_factory=list)
+
+    def skip(self, reason: str) -> None:
+        missing = NOT_IMPORTED.search(reason)
+        self.outcome = "skipped"
+        message = reason.removeprefix("Skipped: ").strip().partition("\n")[0]
+        self.failure = Failure("unavailable", message, missing_module=missing and missing[1])
+
+    def fail(self, error: BaseException, request: Request) -> None:
+        is_stopped = request.arch and is_for_want_of_results(error, request)
+        self.outcome = "stopped" if is_stopped else "failed"
+        self.failure = failures.describe(error, request)
+        self.log = failures.log_of(error, request)[-LOG_CHARACTERS:]
+        if self.failure.message == "AssertionError":
+            # pytest does not explain assertions here, so the assertion must speak for itself.
+            self.failure.message += f": {traceback.extract_tb(error.__traceback__)[-1].line}"
+
+    def add_activity(self, request: Request) -> None:
+        seen = activity.current
+        self.compiled, self.kernels, self.outputs = seen.compiled, seen.kernels, seen.outputs
+        if seen.refusal:
+            self.fail(seen.refusal, request)
+        if self.outcome != "failed":
+            self.caught = [failures.describe(error, request) for error in seen.errors[:1]]

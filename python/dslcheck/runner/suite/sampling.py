@@ -1,0 +1,101 @@
+"""Chooses few of a test's parameter sets, such that each value of each parameter is in one."""
+
+import random
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+# A parameter's name, and one of its values.
+Value = tuple[str, Hashable]
+# How often to try another set for the values of one that skipped itself.
+MOST_SUBSTITUTES = 12
+
+
+class Pick(NamedTuple):
+    item: Any
+    # The values that no earlier pick has.
+    values: frozenset[Value]
+    # The test's sets that were not picked, in the seeded order.
+    others: list[Any]
+
+
+def sample(items: list[Any], named: list[str]) -> list[Pick]:
+    """The picks, in the order of collection. A set that the command line names is always one."""
+    functions: dict[str, list[Any]] = {}
+    for item in items:
+        functions.setdefault(item.nodeid.split("[")[0], []).append(item)
+    picks = {}
+    for function, sets in functions.items():
+        # Seeded by the test's name, so that adding one test changes no other's sample.
+        sets.sort(key=lambda item: item.nodeid)
+        random.Random(function).shuffle(sets)
+        sets.sort(key=is_marked_to_skip)
+        chosen = dict(cover(sets))
+        for item in sets:
+            if not values_of(item) or any(one.endswith(f"::{item.name}") for one in named):
+                chosen.setdefault(item, frozenset())
+        others = [item for item in sets if item not in chosen]
+        picks.update({item: Pick(item, values, others) for item, values in chosen.items()})
+    return [picks[item] for item in items if item in picks]
+
+
+def cover(sets: list[Any]) -> Iterator[tuple[Any, frozenset[Value]]]:
+    """Takes the set with the most new values, until there are none. Skipped sets come last."""
+    covered: set[Value] = set()
+    for is_skipped in (False, True):
+        values = {item: values_of(item) for item in sets if is_marked_to_skip(item) == is_skipped}
+        while values := {item: new for item, own in values.items() if (new := own - covered)}:
+            best = max(values, key=lambda item: len(values[item]))
+            covered |= values[best]
+            yield best, values[best]
+
+
+class Substitutes:
+    """Finds other sets for the values of a pick that skipped itself, and so tested none of them."""
+
+    def __init__(self, pick: Pick) -> None:
+        self.wanted = set(pick.values)
+        self.candidates = [item for item in pick.others if not is_marked_to_skip(item)]
+        self.skipped = [values_of(pick.item)]
+        self.tries = 0
+
+    def next(self) -> Any:
+        """One of the values that all the skipped sets share is the likely reason for skipping."""
+        suspects = frozenset.intersection(*self.skipped)
+
+        def merit(item: Any) -> tuple[int, int]:
+            own = values_of(item)
+            return -len(own & suspects), len(own & self.wanted)
+
+        useful = [item for item in self.candidates if values_of(item) & self.wanted]
+        if not useful or self.tries == MOST_SUBSTITUTES:
+            return None
+        self.tries += 1
+        self.candidates.remove(best := max(useful, key=merit))
+        return best
+
+    def note(self, item: Any, has_skipped: bool) -> None:
+        if has_skipped:
+            self.skipped.append(values_of(item))
+        else:
+            self.wanted -= values_of(item)
+
+
+def values_of(item: Any) -> frozenset[Value]:
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return frozenset((name, identity(value)) for name, value in parameters.items())
+
+
+def identity(value: object) -> Hashable:
+    """Plain values are the same if they are equal. Others, such as tensors, cannot be compared."""
+    if isinstance(value, (tuple, list)):
+        return tuple(map(identity, value))
+    is_plain = value is None or isinstance(value, (int, float, str, bytes))
+    return repr(value) if is_plain else id(value)
+
+
+def is_marked_to_skip(item: Any) -> bool:
+    for mark in item.iter_markers():
+        conditions = mark.args if mark.name == "skipif" else ()
+        if mark.name == "skip" or any(condition is True for condition in conditions):
+            return True
+    return False
