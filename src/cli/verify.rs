@@ -38,6 +38,8 @@ const DEFAULT_MEMORY: u64 = 4 << 30;
         .required_unless_present_any(["compare", "pytest", "pytest_arguments"])
         .conflicts_with("pytest")
         .help("The case: a function that takes no arguments and returns tensors or arrays")),
+    // Changing an argument moves it to the end, and this one must stay behind the case.
+    mut_arg("pytest_arguments", |last| last),
     mut_arg("architectures", |arch| arch
         .requires("compile_only")
         .help("With --compile-only, the targets [default: the `arch` setting, or sm_100a]")),

@@ -135,26 +135,32 @@ impl Site {
         install: impl FnOnce() -> Result<Self>,
     ) -> Result<Self> {
         // Machines of several kinds may share a home folder.
-        let mut name = format!("{name}-py{}-{ARCH}", installer.python.version);
+        let mut name = format!("{name}-python{}-{ARCH}", installer.python.version);
         // What came from a project's own index, or leans on an interpreter, serves no other run.
         if installer.system.is_some() || !installer.indexes.is_empty() {
             let lent = installer.system.as_ref().map(|system| &system.versions);
             let digest = crc32fast::hash(format!("{:?} {lent:?}", installer.indexes).as_bytes());
             name = format!("{name}-{digest:08x}");
         }
-        let path = parent.join(&name);
+        // The DSL and quack tell installed code from their user's by this folder in its path.
+        let path = parent.join(&name).join("site-packages");
         if !path.is_dir() {
             let lock = lock_file(&parent.join(format!("{name}.lock")))?;
             // Where locks do not work, two runs do the work twice and the first rename wins.
             let _ = lock.lock();
             if !path.is_dir()
-                && let Err(error) = fs::rename(install()?.path(), &path)
+                && let Err(error) = install()?.move_to(&path)
                 && !path.is_dir()
             {
                 return Err(error).with_context(|| format!("cannot create {}", path.display()));
             }
         }
         Ok(Self { path, _temporary: None })
+    }
+
+    fn move_to(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::rename(&self.path, path)
     }
 
     /// A dependency may itself require the DSL, whose copy would hide the release under test.

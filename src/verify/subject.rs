@@ -42,7 +42,10 @@ impl Subject {
     pub(super) fn name(&self) -> String {
         match self {
             Self::Case(case) => case.name.clone(),
-            Self::Suite(suite) => format!("pytest {}", suite.arguments.join(" ")).trim().into(),
+            Self::Suite(suite) => {
+                let quoted = |one: &String| if one.contains(' ') { format!("'{one}'") } else { one.clone() };
+                ["pytest".into()].into_iter().chain(suite.arguments.iter().map(quoted)).join(" ")
+            }
         }
     }
 

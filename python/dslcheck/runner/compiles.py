@@ -69,7 +69,7 @@ class Compiles:
         def wrapper(dsl: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
             if self.trace:
                 return call(dsl, function, *arguments, **keywords)
-            self.local.trace = Trace(getattr(function, "__name__", "function"))
+            self.local.trace = Trace(getattr(function, "__func__", function).__name__)
             try:
                 with self.launches.of_plain_call(arguments, keywords):
                     return call(dsl, function, *arguments, **keywords)
@@ -87,9 +87,10 @@ class Compiles:
         def named(body: Any, trace_kernel: Callable[..., Any]) -> Callable[..., Any]:
             @functools.wraps(trace_kernel)
             def wrapper(*arguments: Any, **keywords: Any) -> Any:
+                defined = definition(body, arguments)
                 result = trace_kernel(*arguments, **keywords)
                 if self.trace and isinstance(result, tuple):
-                    self.trace.kernels[str(result[-1])] = definition(body, arguments)
+                    self.trace.kernels[str(result[-1])] = defined
                 return result
 
             return wrapper
@@ -182,7 +183,9 @@ class Compiles:
 
 
 def definition(body: Any, arguments: tuple[object, ...]) -> tuple[str, str, int]:
-    code = inspect.unwrap(body).__code__
+    # 4.1 and 4.2 wrap the function in an object, which drops it once it is called.
+    body = inspect.unwrap(getattr(body, "__func__", body))
+    code = body.__code__
     is_method = code.co_varnames[:1] == ("self",) and arguments
     owner = f"{type(arguments[0]).__name__}." if is_method else ""
     return f"{owner}{body.__name__}", code.co_filename, code.co_firstlineno
@@ -201,3 +204,8 @@ def images_in(module: Any) -> Iterator[bytes]:
 
 def unescape(escape: re.Match[bytes]) -> bytes:
     return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
+
+
+# The DSL points its errors at the nearest frame whose module is not one of its own. That must be
+# the user's line, and not one of the wrappers here.
+__name__ = "cutlass._dslcheck"

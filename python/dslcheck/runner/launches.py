@@ -1,6 +1,7 @@
 """Sees each call of a compiled function, and in a test keeps what it left in its tensors."""
 
 import contextlib
+import ctypes
 import functools
 import importlib
 import os
@@ -19,7 +20,7 @@ from .report import Kernel, Request
 # The attribute in which a compiled function carries its kernels.
 KERNELS = "_dslcheck_kernels"
 # What the runtime of the releases before 4.3 prints, in place of raising an error.
-PRINTED_FAILURE = re.compile(r"'(cu\w+)\(.*' failed with '([^']+)'")
+PRINTED_FAILURE = re.compile(r"call \S+ failed, got error code: \d+")
 
 
 class Launches:
@@ -145,15 +146,18 @@ def require_gpu(kernels: list[Kernel]) -> None:
 
 @contextlib.contextmanager
 def printed_failures_raised() -> Iterator[None]:
+    streams = {number: os.dup(number) for number in (1, 2)}
     with tempfile.TemporaryFile() as capture:
-        stderr = os.dup(2)
-        os.dup2(capture.fileno(), 2)
+        for number in streams:
+            os.dup2(capture.fileno(), number)
         try:
             yield
         finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+            ctypes.CDLL(None).fflush(None)
+            for number, original in streams.items():
+                os.dup2(original, number)
+                os.close(original)
             capture.seek(0)
-            os.write(2, printed := capture.read())
+            os.write(1, printed := capture.read())
     if failure := PRINTED_FAILURE.search(printed.decode(errors="replace")):
-        raise driver.DriverError(f"{failure[1]}: {failure[2]}")
+        raise driver.DriverError(failure[0])

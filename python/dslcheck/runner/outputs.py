@@ -54,7 +54,8 @@ def wrapped_tensors(value: Any) -> dict[str, object]:
     if not torch or not isinstance(value, torch.Tensor):
         return {}
     if hasattr(value, "__tensor_flatten__"):
-        return {name: getattr(value, name) for name in value.__tensor_flatten__()[0]}
+        parts = {name: getattr(value, name) for name in value.__tensor_flatten__()[0]}
+        return {name: part for name, part in parts.items() if isinstance(part, torch.Tensor)}
     if value.is_nested:
         return {f"unbind()[{index}]": part for index, part in enumerate(value.unbind())}
     if value.is_quantized:
