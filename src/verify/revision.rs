@@ -124,6 +124,8 @@ impl Revision {
 
     /// Each side runs its own tests, but pytest would refuse a path that the old code lacks.
     fn provide_tests(&self, suite: &Suite) -> Result<OldCase> {
+        // pytest looks upwards for its settings, and must not find those of the cache's folder.
+        fs::write(self.scratch.path().join("pytest.ini"), "")?;
         let mut provided = OldCase::Same;
         for path in suite.paths.iter().filter(|path| !self.place(path).exists()) {
             let entries = WalkDir::new(path).into_iter().flatten();

@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from harness import WORK, Releases
@@ -7,6 +9,10 @@ from harness import WORK, Releases
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every release, torch, large downloads")
+    parser.addoption("--wheels", help="for `-m gpu`: install only from this folder")
+    parser.addoption(
+        "--system-site-packages", action="store_true", help="for `-m gpu`: use this Python's torch"
+    )
     parser.addoption("--seed", type=int, default=1, help="for the differential test")
     parser.addoption("--programs", type=int, help="how many the differential test generates")
 
@@ -33,3 +39,14 @@ def private_cache():
 @pytest.fixture(scope="session")
 def releases():
     return Releases()
+
+
+@pytest.fixture(scope="session")
+def installing(pytestconfig):
+    """The options that give `verify` its environments on a GPU node, which may have no network."""
+    options = ["--env", "4.5.2/cu12,4.9.0/cu12"]
+    if wheels := pytestconfig.getoption("--wheels"):
+        options += ["--wheels", Path(wheels).resolve()]
+    if pytestconfig.getoption("--system-site-packages"):
+        options += ["--system-site-packages", "--python", sys.executable]
+    return options

@@ -35,7 +35,7 @@ def check(*arguments, cwd):
 
 def verify(*arguments, cwd, **options):
     """The exit status, and the result of each environment by its name."""
-    done = dslcheck("verify", *arguments, "--format", "json", cwd=cwd, **options)
+    done = dslcheck("verify", "--format", "json", *arguments, cwd=cwd, **options)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     names = ["/".join(environment.values()) for environment in report["environments"]]

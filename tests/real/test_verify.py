@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, WORK, dslcheck, verify
+from projects import commit, git, write
 
 EXAMPLES = ROOT / "corpus/verify"
 THREE = ["--env", "4.5.2,4.8.1,4.9.0", "--jobs", "2"]
@@ -202,11 +203,6 @@ def test_a_case_in_a_package_is_imported_under_its_own_name(tmp_path):
     assert (status, statuses(results)) == (0, ["ok"] * 2)
 
 
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
-
-
 def test_against_holds_new_code_to_the_old_wherever_that_ran(tmp_path):
     library = tmp_path / "src/library.py"
     library.parent.mkdir()
@@ -252,6 +248,18 @@ def test_against_claims_no_comparison_that_it_did_not_make(tmp_path, way):
     status, results = verify(case, "--env", "4.9.0", "--against", "HEAD", *options, cwd=tmp_path)
     assert status == (0 if options else 2)
     assert "identical" not in results["4.9.0/cu12"]["message"]
+
+
+def test_the_old_code_gets_the_submodule_that_it_had(tmp_path):
+    inner, project = tmp_path / "inner", tmp_path / "project"
+    commit(write(inner, {"__init__.py": "SCALE = 1.0"}))
+    commit(write(project, {"README": ""}))
+    git(project, "submodule", "add", "--quiet", inner, "vendored")
+    case = write_case(project, "import vendored\nreturn vendored.SCALE")
+    commit(project)
+    commit(write(project / "vendored", {"__init__.py": "SCALE = 3.0"}))
+    status, results = verify(case, "--env", "4.9.0", "--against", "HEAD", cwd=project)
+    assert (status, statuses(results)) == (1, ["differs"])
 
 
 def test_records_of_two_machines_are_judged_on_a_third(tmp_path):
@@ -321,11 +329,3 @@ def test_torch_tensors_of_narrow_types_are_compared_by_their_bits(tmp_path):
         (1, [1, 1], "1.375 (0x3b)", 3),
         (1, [1, 1], "1.0234375 (0x3f83)", 3),
     ]
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("case", ["axpy", "softmax"])
-def test_the_hopper_examples_agree_on_a_gpu(case):
-    status, results = verify(f"hopper.py:{case}", "--flavor", "cu12", cwd=EXAMPLES)
-    assert (status, set(statuses(results))) == (0, {"ok"})
-    assert all(result["gpu"] and result["driver"] for result in results.values())

@@ -127,7 +127,7 @@ def test_a_caught_failure_and_a_check_of_results_are_told_but_no_errors(kernels)
 
 
 @pytest.mark.full
-def test_fake_tensors_excuse_no_break(kernels):
+def test_a_pretended_gpu_excuses_no_break(kernels):
     options = ["--compile-only", "--env", "4.8.1"]
     status, results = verify("kernels.py:broken_beside_a_tensor", *options, cwd=kernels)
     assert status == 1 and "ThrMma" in results["4.8.1/cu12"]["message"]

@@ -13,8 +13,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import activity, cubin, driver
-from .compile_cache import CompileCache
+from . import activity, compile_cache, cubin, driver
 from .failures import lack_of_gpu
 from .held_back import HeldBack, deferred
 from .launches import Launches
@@ -41,7 +40,6 @@ class Compiles:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.launches = Launches(request)
-        self.cache = CompileCache(request.suite.shared) if request.suite and request.arch else None
         # Each thread may be compiling a function of its own.
         self.local = threading.local()
 
@@ -137,20 +135,8 @@ class Compiles:
             activity.refuse(f"the case itself compiles for {own}; pass `--arch {own}`")
         arch = str(own or dsl.envar.arch)
 
-        key = self.cache.key(dsl, module, arch) if self.cache else ""
-        if self.cache and (known := self.cache.get(key)) is not None:
-            # Kernels with equal code may be defined in different places.
-            kernels = [self.kernel(one, arch, code) for one, code in known]
-            get_compiled = deferred(dsl, module, build)
-        else:
-            compiled = self.build(build)
-            code = cubin.digest(self.trace.images or [])
-            found = [(one, code) for one in cubin.resources(self.trace.images or [])]
-            if self.cache:
-                self.cache.put(key, found)
-            kernels = [self.kernel(one, arch, code) for one, code in found]
-            get_compiled = lambda: compiled  # noqa: E731
-
+        found, get_compiled = self.compile_once(dsl, module, build)
+        kernels = [self.kernel(resources, arch, code) for resources, code in found]
         function = self.trace.function
         activity.current.compiled.append(Compiled(function, kernels[0].code if kernels else None))
         activity.current.add_kernels(kernels)
@@ -161,6 +147,23 @@ class Compiles:
             refusal = f"{driver.obstacle() or driver.NO_GPU}, and {why}"
             return HeldBack(get_compiled, lambda: activity.refuse(refusal))
         return self.launches.follow(get_compiled(), kernels)
+
+    def compile_once(
+        self, dsl: Any, module: Any, build: Callable[[], Any]
+    ) -> tuple[compile_cache.Found, Callable[[], Any]]:
+        """What the cubin holds, and a way to get the compiled function."""
+        suite, entry = self.request.suite, None
+        if suite and self.request.arch:
+            entry = compile_cache.Entry(suite.shared, dsl, module, list(self.trace.kernels))
+            if (found := entry.read()) is not None:
+                return found, deferred(dsl, module, build)
+        compiled = self.build(build)
+        images = self.trace.images or []
+        code = cubin.digest(images)
+        found = [(resources, code) for resources in cubin.resources(images)]
+        if entry:
+            entry.write(found)
+        return found, lambda: compiled
 
     def build(self, build: Callable[[], Any]) -> Any:
         """The compiled function, or `None` if it is compiled but cannot be linked here."""

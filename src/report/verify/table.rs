@@ -167,7 +167,7 @@ fn named(ids: &[&str]) -> String {
         _ if groups.len() == 1 => format!("`{name}`"),
         _ => format!("`{name}` ({count})"),
     });
-    let rest = (groups.len() > NAMED).then(|| format!("{} more files", groups.len() - NAMED));
+    let rest = (groups.len() > NAMED).then(|| format!("and {}", counted(groups.len() - NAMED, "more file")));
     format!("{}: {}", counted(ids.len(), "test"), names.chain(rest).join(", "))
 }
 

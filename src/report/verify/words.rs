@@ -226,7 +226,7 @@ impl<'a> Words<'a> {
                 .is_some_and(|old| !old.sources.is_empty() && old.sources == row.run().sources)
         };
         if self.rows().iter().all(is_unchanged) {
-            notes.push("No file that the case loads differs from the old revision.");
+            notes.push("No file that was loaded differs from the old revision.");
         }
         let passing = self.rows().iter().filter(|row| row.status == Status::Ok).map(Judgement::run);
         if passing.map(Run::used_dsl).all_equal_value() == Ok(Some(false)) {

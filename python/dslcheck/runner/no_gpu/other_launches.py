@@ -46,8 +46,17 @@ def skip_triton(gpu: Gpu) -> None:
         tuner.best_config = tuner.configs[0]
         activity.skip()
 
-    triton.runtime.jit.JITFunction.run = activity.skip
-    triton.runtime.autotuner.Autotuner.run = first_configuration
+    def unkeyed(
+        tuner: Any, fn: Any, arg_names: Any, configs: Any, key: Any, *rest: Any, **more: Any
+    ) -> None:
+        """Newer Tritons refuse keys that older ones ignored, and Triton is not what is verified."""
+        initialise(
+            tuner, fn, arg_names, configs, [one for one in key if one in arg_names], *rest, **more
+        )
+
+    autotuner = triton.runtime.autotuner.Autotuner
+    initialise, autotuner.__init__ = autotuner.__init__, unkeyed
+    triton.runtime.jit.JITFunction.run, autotuner.run = activity.skip, first_configuration
     sizes = {
         "max_shared_mem": gpu.shared_kib << 10,
         "multiprocessor_count": gpu.multiprocessors,

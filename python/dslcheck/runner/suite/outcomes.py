@@ -1,8 +1,11 @@
 """What became of one test, as the binary reads it."""
 
+import os
 import re
 import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from .. import activity, failures
 from ..no_gpu.errors import is_for_want_of_results
@@ -11,6 +14,16 @@ from ..report import Compiled, Failure, Kernel, Output, Request
 LOG_CHARACTERS = 8000
 # What `pytest.importorskip` says.
 NOT_IMPORTED = re.compile(r"No module named '(\w+)'")
+
+
+def id_of(node: Any) -> str:
+    """The id that selects a test from the working folder.
+
+    pytest's own starts at the folder of its settings, which is another in a copy of the project.
+    """
+    path = Path(os.path.relpath(node.path, node.config.invocation_params.dir)).as_posix()
+    _, separator, name = node.nodeid.partition("::")
+    return "" if path == "." or node is node.session else f"{path}{separator}{name}"
 
 
 @dataclass

@@ -4,10 +4,14 @@ import random
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
+from .outcomes import id_of
+
 # A parameter's name, and one of its values.
 Value = tuple[str, Hashable]
 # How often to try another set for the values of one that skipped itself.
-MOST_SUBSTITUTES = 12
+MOST_SUBSTITUTES = 8
+# A value that is in all the skipped sets, when they are this many, is given up.
+CONVINCING_SKIPS = 3
 
 
 class Pick(NamedTuple):
@@ -22,11 +26,11 @@ def sample(items: list[Any], named: list[str]) -> list[Pick]:
     """The picks, in the order of collection. A set that the command line names is always one."""
     functions: dict[str, list[Any]] = {}
     for item in items:
-        functions.setdefault(item.nodeid.split("[")[0], []).append(item)
+        functions.setdefault(id_of(item).split("[")[0], []).append(item)
     picks = {}
     for function, sets in functions.items():
         # Seeded by the test's name, so that adding one test changes no other's sample.
-        sets.sort(key=lambda item: item.nodeid)
+        sets.sort(key=lambda item: item.name)
         random.Random(function).shuffle(sets)
         sets.sort(key=is_marked_to_skip)
         chosen = dict(cover(sets))
@@ -61,6 +65,8 @@ class Substitutes:
     def next(self) -> Any:
         """One of the values that all the skipped sets share is the likely reason for skipping."""
         suspects = frozenset.intersection(*self.skipped)
+        if len(self.skipped) >= CONVINCING_SKIPS:
+            self.wanted -= suspects
 
         def merit(item: Any) -> tuple[int, int]:
             own = values_of(item)

@@ -15,7 +15,7 @@ from typing import Any
 from .. import activity, containment, driver, failures, origins, seeds
 from ..report import Request, Suite, Unavailable, encode
 from . import sampling
-from .outcomes import Test
+from .outcomes import Test, id_of
 
 OPTIONS = [
     # Rewritten assertions would be cached in the project's folders.
@@ -102,21 +102,23 @@ class Worker:
     def pytest_pycollect_makemodule(self, module_path: Path) -> None:
         origins.collected.add(str(module_path))
 
-    def pytest_collectreport(self, report: Any) -> None:
+    @hook(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Hook:
+        report = (yield).get_result()
         if report.skipped:
-            test = Test(report.nodeid, is_collection=True)
+            test = Test(id_of(collector), is_collection=True)
             test.skip(report.longrepr[2])
             self.emit("test", asdict(test))
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         if report.when == "collect":
-            self.fail_collection(node.nodeid, call.excinfo.value)
+            self.fail_collection(id_of(node), call.excinfo.value)
 
     def fail_collection(self, place: str, error: BaseException) -> None:
         # pytest wraps what an import raised in an error of its own.
         while type(error).__module__.startswith(("_pytest", "pytest")) and error.__cause__:
             error = error.__cause__
-        test = Test("" if place == "." else place, is_collection=True)
+        test = Test(place, is_collection=True)
         test.fail(error, self.request)
         test.outcome = "failed"
         self.emit("test", asdict(test))
@@ -144,14 +146,14 @@ class Worker:
     def choose(self, items: list[Any]) -> list[sampling.Pick]:
         if self.suite.only is not None:
             wanted = set(self.suite.only)
-            items = [item for item in items if item.nodeid in wanted]
+            items = [item for item in items if id_of(item) in wanted]
         elif self.suite.is_sampled:
             return sampling.sample(items, self.suite.arguments)
         return [sampling.Pick(item, frozenset(), []) for item in items]
 
     def claim(self, item: Any) -> bool:
         """Only one worker can create the file."""
-        digest = hashlib.sha256(item.nodeid.encode(errors="replace")).hexdigest()
+        digest = hashlib.sha256(id_of(item).encode(errors="replace")).hexdigest()
         with contextlib.suppress(FileExistsError):
             Path(self.suite.shared, f"claim-{digest}").touch(exist_ok=False)
             self.emit("claim", True)
@@ -159,8 +161,8 @@ class Worker:
         return False
 
     def run_test(self, item: Any) -> str:
-        self.test = Test(item.nodeid)
-        self.emit("start", item.nodeid)
+        self.test = Test(id_of(item))
+        self.emit("start", id_of(item))
         with containment.time_limit(self.request.seconds):
             # Which test comes next is not known until it is claimed. So each test keeps the
             # fixtures of its class and module, and the next one ends those that it does not share.

@@ -1,0 +1,171 @@
+"""With `--compile-only`, code that uses torch believes in a GPU. These tests install torch."""
+
+import pytest
+from harness import ROOT, verify
+from projects import BOTH, NEW, OLD, library, statuses_of, write
+
+pytestmark = pytest.mark.full
+TORCH_KERNEL = """
+    import cutlass
+    import cutlass.cute as cute
+    import torch
+    from cutlass.cute.runtime import from_dlpack
+
+    @cute.kernel
+    def _fill(t: cute.Tensor, value: cutlass.Constexpr):
+        t[0] = t.element_type(value)
+
+    @cute.jit
+    def _launch(t: cute.Tensor, value: cutlass.Constexpr):
+        _fill(t, value).launch(grid=(1, 1, 1), block=(32, 1, 1))
+
+    def filled(like, value):
+        assert like.is_cuda and like.device.type == "cuda", "it needs CUDA tensors"
+        out = torch.empty(like.shape, dtype=like.dtype, device=like.device)
+        tensor = from_dlpack(out, assumed_align=256)
+        assert tensor.memspace == cute.AddressSpace.gmem
+        _launch(tensor, value)
+        return out
+
+    @torch.library.custom_op("kern::forward", mutates_args=(), device_types="cuda")
+    def forward(x: torch.Tensor) -> torch.Tensor:
+        return filled(x, 1)
+
+    forward.register_fake(torch.empty_like)
+    forward.register_autograd(lambda _, gradient: filled(gradient, 2))
+"""
+TESTS = """
+    import cutlass.utils
+    import torch
+    import triton
+    from kern import gpu
+
+    pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+    def test_backward_after_a_check():
+        x = torch.randn(8, device="cuda", requires_grad=True)
+        out = torch.compile(gpu.forward, fullgraph=True)(x)
+        torch.testing.assert_close(out, torch.ones_like(x))
+        out.sum().backward()
+
+    def test_sizes():
+        expected = {(9, 0): 132, (10, 0): 148}[torch.cuda.get_device_capability()]
+        assert torch.cuda.get_device_properties(0).multi_processor_count == expected
+        assert cutlass.utils.HardwareInfo().get_max_active_clusters(2) == expected // 2
+
+    def test_devices_and_values():
+        lengths = torch.tensor([3, 4], device="cuda").cumsum(0)
+        assert lengths[-1].item() == 7 and lengths.is_cuda and not lengths.cpu().is_cuda
+        assert torch.nn.Linear(2, 2).cuda().weight.is_cuda and not torch.ones(1).is_cuda
+        with torch.device("cuda"), torch.autocast("cuda", torch.bfloat16):
+            product = torch.eye(2) @ torch.tensor([1.0, 2.0])[:, None]
+        assert (product.dtype, product.is_cuda) == (torch.bfloat16, True)
+        with pytest.raises(AssertionError):
+            gpu.filled(torch.ones(1), 1)
+
+    def test_streams_and_graphs():
+        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream.wait_stream(torch.cuda.current_stream())
+        x = torch.rand(8, device="cuda", generator=torch.Generator("cuda").manual_seed(1))
+        with torch.cuda.stream(stream), torch.cuda.graph(graph):
+            gpu.filled(x, 3)
+        graph.replay()
+
+    @triton.jit
+    def other(pointer):
+        pass
+
+    def test_other_launches_and_huge_references():
+        x = torch.randn(1 << 16, 1 << 16, device="cuda", dtype=torch.bfloat16)
+        other[(1,)](x)
+        gpu.filled((x @ x).softmax(-1)[0], 4)
+"""
+
+
+def test_tests_believe_in_the_chosen_gpu(tmp_path):
+    library(tmp_path, TESTS, **{"kern/gpu.py": TORCH_KERNEL})
+    options = ["--pytest", "--compile-only", "--arch", "sm_90a,sm_100a"]
+    status, results = verify(*options, *BOTH, cwd=tmp_path)
+    for compiled in (one for result in results.values() for one in result["architectures"]):
+        problems = [test["message"] for test in compiled["tests"] if test["status"] != "ok"]
+        assert (problems, len(compiled["tests"]), len(compiled["kernels"])) == ([], 5, 4)
+    assert status == 0
+
+
+def test_torch_tensors_are_read_after_each_launch(tmp_path):
+    tests = """
+        import torch
+
+        def test_partly_written():
+            torch.frombuffer(bytearray(os.urandom(4096)), dtype=torch.float32).clone()
+            ops.scale(from_dlpack(torch.empty(1024)), 2.0)
+
+        def test_compilers_still_know_empty():
+            def make(x):
+                return torch.empty_like(x).copy_(x) + torch.empty(2).fill_(1) + x.new_empty(2).zero_()
+
+            for compiled in (torch.compile(make, backend="aot_eager", fullgraph=True), torch.jit.script(make)):
+                ops.scale(from_dlpack(compiled(torch.ones(2))), 2.0)
+
+        def test_differs():
+            tensor = torch.ones(2)
+            given = from_dlpack(tensor, enable_tvm_ffi=True)
+            compiled = ops.cute.compile(ops.scale, given, 1.0, options="--enable-tvm-ffi")
+            compiled(tensor, 2.0 + IS_NEW)
+    """
+    options = ["--pytest", "--with", "apache-tvm-ffi"]
+    _, results = verify(*options, *BOTH, cwd=library(tmp_path, tests))
+    assert statuses_of(results[NEW]) == {
+        "test_partly_written": "ok",
+        "test_compilers_still_know_empty": "ok",
+        "test_differs": "differs",
+    }
+
+
+def test_a_wrapper_tensor_is_read_or_refused(tmp_path):
+    cases = """
+        import cutlass
+        import torch
+        from torch.testing._internal.two_tensor import TwoTensor
+
+        def case():
+            odd = torch.full((2, 2), float(cutlass.__version__ == "4.9.0"))
+            return [TwoTensor(torch.ones(2, 2), odd), odd.to_sparse()]
+
+        class Opaque(torch.Tensor):
+            __torch_dispatch__ = classmethod(lambda *_: NotImplemented)
+
+        def opaque():
+            return torch.Tensor._make_wrapper_subclass(Opaque, (2,))
+    """
+    library(tmp_path, **{"cases.py": cases})
+    _, results = verify("cases.py:case", *BOTH, cwd=tmp_path)
+    names = [one["output"] for one in results[NEW]["differences"]]
+    assert names == ["output[0].b", "output[1].to_dense()"]
+    status, results = verify("cases.py:opaque", *BOTH, cwd=tmp_path)
+    assert status == 2 and "Opaque" in results[OLD]["message"]
+
+
+def test_the_examples_for_a_gpu_compile_as_a_suite():
+    options = ["--pytest", "--compile-only", "--arch", "sm_90a"]
+    status, results = verify(*options, *BOTH, cwd=ROOT / "corpus/verify")
+    assert status == 0 and all(len(result["kernels"]) >= 2 for result in results.values())
+
+
+def test_a_newer_release_makes_flash_attention_spill(tmp_path):
+    """The figures are those that `cuobjdump --dump-resource-usage` gives for the same cubins."""
+    case = """
+        import torch
+        from flash_attn.cute import flash_attn_func
+
+        def forward():
+            shape = (2, 8192, 16, 128)
+            flash_attn_func(*(torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in "qkv"))
+    """
+    write(tmp_path, {"case.py": case, "requirements.txt": "flash-attn-4==4.0.0b19\nquack-kernels"})
+    environments = ["--env", "4.5.2/cu13/0.5.0,4.6.2/cu13/0.6.4"]
+    options = ["--compile-only", "--arch", "sm_100a", "--deny-spills"]
+    status, results = verify("case.py:forward", *environments, *options, cwd=tmp_path)
+    kernels = [kernel for result in results.values() for kernel in result["kernels"]]
+    figures = [(one["registers"], one["stack_bytes"], one["instructions"]) for one in kernels]
+    assert (status, figures) == (1, [(128, 0, 3520), (128, 112, 3664)])
