@@ -56,7 +56,7 @@ pub(super) struct Arguments {
     #[arg(last = true, value_name = "PYTEST_ARGUMENTS")]
     pytest_arguments: Vec<String>,
     /// With --pytest, run every parameter set, not a sample that has each value once
-    #[arg(long, requires = "pytest")]
+    #[arg(long, requires = "pytest", conflicts_with = "paths")]
     all_tests: bool,
     /// Use every environment of the range, not only those that `dslcheck matrix` lists
     #[arg(long)]
@@ -111,7 +111,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = parse_seconds)]
     timeout: Duration,
     /// With --pytest, the memory that one worker may take [default: 4 with --compile-only]
-    #[arg(long, value_name = "GIB", requires = "pytest", value_parser = parse_memory)]
+    #[arg(long, value_name = "GIB", requires = "pytest", conflicts_with = "paths", value_parser = parse_memory)]
     memory: Option<u64>,
     /// How many processes run at once [default: 1, or with --compile-only the cores that memory allows]
     #[arg(long, short)]

@@ -59,18 +59,16 @@ pub(crate) fn choose(checked: &Checked, all: bool) -> Vec<Entry> {
 
     let mut chosen = cover(checked, &needs);
     let testable = usable.non_empty().unwrap_or(checked.envs.clone());
-    while let Some(index) = gaps::filler(universe, &testable, &chosen) {
-        let environment = universe.environment(index);
-        needs.push((universe.select(|one| one == environment), Reason::Gap));
-        chosen.push(index);
-    }
+    gaps::close(checked, &testable, &needs, &mut chosen);
+
     let listed = if all { universe.indexes(&checked.envs).collect() } else { chosen.clone() };
     let entries = listed.into_iter().sorted().map(|index| {
         let first_for = |envs: &EnvSet| chosen.iter().copied().find(|one| envs.contains(*one));
         let met = needs.iter().filter(|(envs, _)| first_for(envs) == Some(index));
+        let reasons = met.map(|(_, reason)| reason.clone()).sorted().dedup();
         Entry {
             environment: Environment::at(universe, index),
-            reasons: met.map(|(_, reason)| reason.clone()).sorted().dedup().collect(),
+            reasons: reasons.pad_using(chosen.contains(&index).into(), |_| Reason::Gap).collect(),
             is_broken: checked.verdict.broken.contains(index),
         }
     });

@@ -197,8 +197,10 @@ fn judge_suite<'a>(
     }
 
     let mut unjudged = judgement.tests.iter().filter(|one| one.status == TestStatus::Unavailable);
-    let is_excused = unjudged.clone().next().is_some()
+    let is_excused = unjudged.clone().count() > 0
         || judgement.tests.iter().any(|one| one.status == TestStatus::FailedBefore);
+    let unjudged_reason = unjudged.clone().find_map(|one| one.test.failure.as_ref());
+    let unjudged_reason = unjudged_reason.map(Failure::with_remedy);
     let uncollected = unjudged.find(|one| one.test.is_collection).map(|one| one.test);
     let is_alone = records.len() == 1 && record.against.is_none() && !criteria.is_for_later;
     Ok(if let Some(test) = uncollected {
@@ -208,7 +210,12 @@ fn judge_suite<'a>(
     } else if let Some(fallback) = fallback(records, record, trial).filter(|_| !is_excused) {
         judgement.because(Status::Error, fallback)
     } else if trial.runs[0].used_dsl() == Some(false) {
-        judgement.because(Status::Unavailable, why_nothing_compiled(&trial.runs[0]))
+        let lacks_gpu = trial.arch.is_none() && trial.runs[0].gpu.is_none();
+        let advice = if lacks_gpu { "; with no GPU, add `--compile-only`" } else { "" };
+        judgement.because(Status::Unavailable, why_nothing_compiled(&trial.runs[0]) + advice)
+    } else if let Some(reason) = unjudged_reason.filter(|_| trial.arch.is_none()) {
+        // A pretended GPU has its limits, but a real run that lacks something is incomplete.
+        judgement.because(Status::Unavailable, format!("not every test could run: {reason}"))
     } else if is_alone && trial.arch.is_none() {
         judgement.because(Status::Unavailable, ALONE)
     } else {

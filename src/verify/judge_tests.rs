@@ -132,9 +132,14 @@ impl<'a> Context<'a> {
         let is_unavailable =
             self.test.failure.as_ref().is_some_and(|one| one.cause == Cause::Unavailable);
         match self.test.outcome {
-            Outcome::Skipped => judgement.status = TestStatus::Skipped,
+            // A test may skip itself on catching an error of the library, which is then its failure.
+            Outcome::Skipped if is_unavailable || !self.works_somewhere() => {
+                judgement.status = TestStatus::Skipped;
+            }
             _ if is_unavailable => judgement.status = TestStatus::Unavailable,
-            Outcome::Failed | Outcome::Stopped => self.judge_failure(&mut judgement),
+            Outcome::Skipped | Outcome::Failed | Outcome::Stopped | Outcome::Unsupported => {
+                self.judge_failure(&mut judgement)
+            }
             Outcome::Passed => {
                 judgement.reference = self.launcher().filter(|_| !self.test.used_dsl());
                 if judgement.reference.is_some() {
@@ -147,14 +152,16 @@ impl<'a> Context<'a> {
         Ok(judgement)
     }
 
-    fn judge_failure(&self, judgement: &mut TestJudgement) {
-        let test = self.test;
-        let works_in = |run: &Run| match run.test(&test.id) {
+    fn works_somewhere(&self) -> bool {
+        self.others().any(|(_, run)| match run.test(&self.test.id) {
             Some(other) => other.has_passed(),
             // A file has no entry of its own where it was collected.
-            None => test.is_collection && run.failure.is_none(),
-        };
-        let works_somewhere = self.others().any(|(_, run)| works_in(run));
+            None => self.test.is_collection && run.failure.is_none(),
+        })
+    }
+
+    fn judge_failure(&self, judgement: &mut TestJudgement) {
+        let (test, works_somewhere) = (self.test, self.works_somewhere());
         let peers = self.peers().filter_map(|(_, run)| run.test(&test.id));
         judgement.is_everywhere = !works_somewhere && peers.into_iter().any(Test::has_failed);
         // That the old code could not even be imported does not excuse another failure.
@@ -168,7 +175,7 @@ impl<'a> Context<'a> {
             .is_some_and(|failure| failure.cause == Cause::Exception && !failure.is_in_library);
 
         judgement.status =
-            if !works_somewhere && (test.is_collection || test.outcome == Outcome::Stopped) {
+            if !works_somewhere && (test.is_collection || test.outcome != Outcome::Failed) {
                 TestStatus::Unavailable
             } else if is_old_failure {
                 TestStatus::FailedBefore

@@ -11,9 +11,13 @@ use itertools::Itertools;
 use crate::config::{Value, boundary, find_root, is_declaration, names_a_package, package_folders};
 use crate::disk::read_source;
 use crate::project::SOURCE_FOLDERS;
+use crate::signatures::Package;
+use crate::source::absolute;
 
 /// How far below the root a sub-project's `pyproject.toml` is looked for.
 const SUB_PROJECT_DEPTH: usize = 4;
+const VENDORED: [&str; 7] =
+    ["3rdparty", "deps", "extern", "external", "third_party", "thirdparty", "vendor"];
 
 pub(super) struct Layout {
     /// Holds all the other folders.
@@ -21,7 +25,7 @@ pub(super) struct Layout {
     pub(super) search_path: Vec<PathBuf>,
     /// The packages that a build would install under a name other than their folder's.
     pub(super) mounts: BTreeMap<String, PathBuf>,
-    /// The root, and the sub-projects below it that require the DSL or quack.
+    /// The root, the nearest project, and the sub-projects that require the DSL or quack.
     pub(super) projects: Vec<PathBuf>,
     /// The nearest project above the case is the root, and not just a folder with some settings.
     pub(super) is_declared_nearby: bool,
@@ -34,7 +38,7 @@ impl Layout {
         let root = nearest.as_deref().map(widened);
         let folders = file.ancestors().skip(1);
         let inside = folders.take_while_inclusive(|one| root.is_some_and(|root| root != *one));
-        let layout = Self::new(inside.map(above_packages).chain([top]));
+        let layout = Self::new(inside.map(above_packages).chain([top]), nearest.as_deref());
         Self { is_declared_nearby: root == nearest.as_deref(), ..layout }
     }
 
@@ -47,14 +51,15 @@ impl Layout {
             folder.starts_with(root) || boundary(root).is_some_and(|top| folder.starts_with(top))
         };
         let folders = [root].into_iter().chain(Some(&*here[0]).filter(is_related));
-        Self::new(folders.map(above_packages))
+        Self::new(folders.map(above_packages), nearest.as_deref())
     }
 
-    fn new<'a>(folders: impl Iterator<Item = &'a Path>) -> Self {
+    fn new<'a>(folders: impl Iterator<Item = &'a Path>, nearest: Option<&Path>) -> Self {
         let folders = folders.sorted_by_key(|one| Reverse(one.components().count()));
         let mut search_path = folders.map(PathBuf::from).collect_vec();
         let root = search_path.last().cloned().unwrap_or_default();
-        let projects = [root.clone()].into_iter().chain(sub_projects(&root)).collect_vec();
+        let own = [root.clone()].into_iter().chain(nearest.map(PathBuf::from));
+        let projects = own.chain(sub_projects(&root)).unique().collect_vec();
         let mut mounts = BTreeMap::new();
         for project in &projects {
             let sources = SOURCE_FOLDERS.map(|name| project.join(name));
@@ -105,7 +110,13 @@ fn sub_projects(root: &Path) -> Vec<PathBuf> {
     let walk = WalkBuilder::new(root).max_depth(Some(SUB_PROJECT_DEPTH)).build().flatten();
     let manifests = walk.filter(|entry| entry.depth() > 1 && entry.file_name() == "pyproject.toml");
     let folders = manifests.filter_map(|entry| Some(entry.path().parent()?.to_path_buf()));
-    folders.filter(|folder| requires_a_package(folder)).sorted().collect()
+    // A copy of the DSL or of quack would hide the release under test.
+    let is_foreign = |folder: &PathBuf| {
+        let mut names = folder.strip_prefix(root).into_iter().flatten();
+        names.any(|name| VENDORED.iter().any(|vendored| name == *vendored))
+            || Package::ALL.iter().any(|package| folder.join(package.module()).is_dir())
+    };
+    folders.filter(|folder| !is_foreign(folder) && requires_a_package(folder)).sorted().collect()
 }
 
 /// The folders in which a build backend is told to find the packages.
@@ -113,7 +124,7 @@ fn found_in(project: &Path) -> Vec<PathBuf> {
     let Some(file) = pyproject(project) else { return Vec::new() };
     let settings = ["tool.setuptools.packages.find.where", "tool.maturin.python-source"];
     let values = settings.into_iter().filter_map(|name| file.get(name)?.texts().ok()).flatten();
-    values.map(|folder| crate::source::absolute(&project.join(folder.text))).collect()
+    values.map(|folder| absolute(&project.join(folder.text))).collect()
 }
 
 pub(super) fn pyproject(folder: &Path) -> Option<Value> {

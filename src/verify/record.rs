@@ -123,6 +123,8 @@ pub(crate) enum Outcome {
     Failed,
     /// It could not go on without a kernel's results.
     Stopped,
+    /// The library said that what it asked for is not implemented.
+    Unsupported,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -43,7 +43,8 @@ impl Subject {
         match self {
             Self::Case(case) => case.name.clone(),
             Self::Suite(suite) => {
-                let quoted = |one: &String| if one.contains(' ') { format!("'{one}'") } else { one.clone() };
+                let quoted =
+                    |one: &String| if one.contains(' ') { format!("'{one}'") } else { one.clone() };
                 ["pytest".into()].into_iter().chain(suite.arguments.iter().map(quoted)).join(" ")
             }
         }

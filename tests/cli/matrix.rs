@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use itertools::iproduct;
 use serde_json::Value;
 
 use crate::support::{check, project, run};
@@ -49,6 +50,33 @@ fn it_avoids_environments_where_quack_cannot_be_imported() {
     assert!(listed.len() <= 8 && !broken.is_empty());
     assert!(listed.iter().all(|name| report.names().contains(name) && !broken.contains(name)));
     assert_eq!(BTreeSet::from_iter(names(folder.path(), &["--all"])), report.names());
+}
+
+#[test]
+fn a_fault_in_half_the_range_cannot_fall_between_the_picks() {
+    let range = "nvidia-cutlass-dsl>=4.4.1\nquack-kernels>=0.2.10";
+    let folder = project(&[("a.py", "import quack"), ("requirements.txt", range)]);
+    let report = check(folder.path(), &[]);
+    let (listed, broken) = (names(folder.path(), &[]), report.covered(report.errors()));
+    let usable = &report.names() - &broken;
+    let part = |name: &str, at: usize| -> Vec<u32> {
+        name.split('/').nth(at).unwrap().split('.').flat_map(str::parse).collect()
+    };
+    // A fault holds on one side of some DSL release, and on one side of some quack release.
+    for (corner, flavor, is_later_dsl, is_later_quack) in
+        iproduct!(&usable, ["cu12", "cu13", "cu"], [false, true], [false, true])
+    {
+        let is_faulty = |name: &&String| {
+            name.contains(flavor)
+                && (part(name, 0) >= part(corner, 0)) == is_later_dsl
+                && (part(name, 2) >= part(corner, 2)) == is_later_quack
+        };
+        let is_found = listed.iter().any(|name| is_faulty(&name));
+        assert!(
+            is_found || usable.iter().filter(is_faulty).count() * 5 < usable.len() * 2,
+            "{corner}"
+        );
+    }
 }
 
 #[test]

@@ -11,7 +11,11 @@ use crate::support::{Run, project, repository, run};
 
 /// A copy of the records that format 1 stored: `case.py` on three releases.
 fn stored() -> TempDir {
-    let source = repository().join("tests/stored/records-1");
+    copy_of("records-1")
+}
+
+fn copy_of(name: &str) -> TempDir {
+    let source = repository().join("tests/stored").join(name);
     let files = WalkDir::new(&source).into_iter().flatten().filter(|one| one.path().is_file());
     let files: Vec<_> = files.map(walkdir::DirEntry::into_path).collect();
     let named = files.iter().map(|path| {
@@ -90,6 +94,80 @@ fn unlike_records_are_compared_only_by_force() {
 }
 
 #[test]
+fn another_numpy_is_told_and_no_release_is_blamed_for_it() {
+    let folder = stored();
+    edit(folder.path(), "/trials/0/runs/0/loaded/numpy", json!("1.0"));
+    assert_refused(&compare(folder.path(), &["."]), "different releases of numpy");
+    let agreeing = compare(folder.path(), &["4.5.2-cu12", "4.8.1-cu12"]);
+    assert!(agreeing.status == 0 && agreeing.stdout.contains("different releases of numpy"));
+}
+
+#[test]
+fn a_suite_is_a_table_with_each_cause_once() {
+    let done = compare(copy_of("records-1-suite").path(), &["."]);
+    let expected = "\
+`pytest`, compiled for sm_90a
+
+4.5.2/cu12  ok     5 tests: 4 ok, 1 fails everywhere; 4 kernels
+4.9.0/cu12  error  5 tests: 1 ok, 1 fails everywhere, 3 error; 1 kernel
+
+Kernel   Variants  Registers  Stack bytes  Instructions  Environments
+_pick    1         24         176          40            4.5.2/cu12
+_pick    1         24         1072         96            4.9.0/cu12
+_steady  3         24         8            32            4.5.2/cu12
+
+On 4.9.0/cu12, `_pick` in `tests/test_ops.py::test_pick` is worse than on 4.5.2/cu12: stack frame
+  176 -> 1072 bytes, instructions 40 -> 96.
+
+4.5.2/cu12            4.9.0/cu12            Tests
+ok                    ok                    `tests/test_ops.py::test_pick`
+fails everywhere [2]  fails everywhere [2]  `tests/test_ops.py::test_wrong`
+ok                    error [1]             3 tests: `tests/test_ops.py::test_checked`
+
+[1] error
+  kern/ops.py:30: AssertionError: this release is not supported
+  In 3 tests: `tests/test_ops.py::test_checked`, on 4.9.0/cu12.
+  | Traceback (most recent call last):
+  |   File \"tests/test_ops.py\", line 30, in test_checked
+  |     ops.checked()
+  |   File \"kern/ops.py\", line 30, in checked
+  |     assert hasattr(cute, \"make_fragment\"), \"this release is not supported\"
+  | AssertionError: this release is not supported
+
+[2] fails everywhere
+  it fails in every environment: tests/test_ops.py:34: AssertionError: assert 1 == 2
+  In `tests/test_ops.py::test_wrong`, on 4.5.2/cu12, 4.9.0/cu12.
+
+1 ok, 1 error.
+Nothing was launched, so no test's check of values was counted.
+This is a sample of 5 of the 8 tests, which has each value of each parameter; `--all-tests` runs the
+rest.
+No test compiled 2 of the project's kernels: `_fragile` (kern/ops.py:12), `_forgotten`
+(kern/ops.py:21).
+";
+    assert_eq!((done.status, &*done.stdout), (1, expected));
+}
+
+#[test]
+fn a_tests_id_and_message_stay_text() {
+    let folder = copy_of("records-1-suite");
+    let path = folder.path().join("4.9.0-cu12-sm_90a/record.json");
+    let hostile = r"<b>|`\u001b[2J";
+    let text =
+        fs::read_to_string(&path).unwrap().replace("test_wrong", &format!("test_wrong{hostile}"));
+    fs::write(
+        path,
+        text.replace("not supported", hostile).replace("\"_pick\"", &format!("\"{hostile}\"")),
+    )
+    .unwrap();
+    for format in ["full", "markdown", "json"] {
+        let done = compare(folder.path(), &[".", "--format", format]);
+        assert!(done.status == 1 && !done.stdout.contains('\u{1b}'), "{}", done.stdout);
+        assert!(format != "markdown" || !done.stdout.contains("<b>|"), "{}", done.stdout);
+    }
+}
+
+#[test]
 fn a_damaged_or_newer_record_is_named() {
     for (pointer, value, words) in [
         ("/dslcheck-record", json!(2), "upgrade dslcheck"),
@@ -134,6 +212,11 @@ fn a_mistake_is_found_before_anything_is_installed() {
         ("case.py:attention --with=--pre", "neither a requirement nor a wheel"),
         ("case.py:attention --wheels absent", "not a folder"),
         ("case.py:attention --against HEAD", "repository"),
+        ("case.py:attention --pytest", "cannot be used with"),
+        ("case.py:attention -- -k fast", "one case at a time"),
+        ("case.py:attention --all-tests", "cannot be used with"),
+        ("--pytest --memory none", "a number of GiB"),
+        ("--pytest --against HEAD", "repository"),
     ] {
         let arguments: Vec<_> = ["verify"].into_iter().chain(arguments.split(' ')).collect();
         assert_refused(&run(folder.path(), &arguments), words);

@@ -82,6 +82,12 @@ def test_tests_are_compared_by_the_tensors_that_each_launch_left(tmp_path):
     assert verify("--compare", "saved", cwd=tmp_path) == (status, results)
 
 
+def test_a_suite_that_needs_a_gpu_is_no_pass_without_one(cases):
+    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    status, results = verify("--pytest", *BOTH, cwd=cases, env=hidden)
+    assert status == 2 and "there is no GPU" in results[NEW]["message"]
+
+
 @pytest.fixture(scope="session")
 def stand_in():
     """The variables of a machine with an H100 and a CUDA 12.8 driver."""

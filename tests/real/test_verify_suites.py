@@ -46,6 +46,12 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
             except Exception:
                 pass
 
+        def test_skips_over_a_break():
+            try:
+                ops.checked()
+            except AssertionError:
+                pytest.skip("the backend is missing")
+
         def test_skips():
             pytest.skip("not today")
     """
@@ -65,10 +71,11 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
         "test_library_asserts",
         "test_asserts_before_any_launch",
         "test_falls_back",
+        "test_skips_over_a_break",
     ]
     assert statuses_of(results[OLD]) == common | dict.fromkeys(broken, "ok")
     assert statuses_of(results[NEW]) == common | dict.fromkeys(broken, "error")
-    late, asserted, early, fallback = map(by_name(results[NEW]).get, broken)
+    late, asserted, early, fallback, _ = map(by_name(results[NEW]).get, broken)
     assert (late["path"], late["line"]) == ("kern/ops.py", 14)
     assert "make_fragment" in late["message"] and "not supported" in asserted["message"]
     assert early["message"].endswith("AssertionError: assert not IS_NEW")
@@ -164,6 +171,26 @@ def test_a_release_that_cannot_import_or_skips_everything_is_an_error(tmp_path):
     library(tmp_path, "@pytest.mark.skipif(IS_NEW, reason='')\ndef test_kernel(): ops.steady(1.0)")
     status, results = verify(*COMPILE, *BOTH, cwd=tmp_path)
     assert status == 1 and "ran no DSL code" in results[NEW]["message"]
+
+
+def test_the_cause_is_taken_out_of_the_compilers_envelope(tmp_path):
+    tests = """
+        KEPT = []
+
+        def keep(value):
+            KEPT.append(value)
+
+        @ops.cute.jit
+        def leak(x: ops.cutlass.Int32):
+            if x > 0:
+                keep(x + 1)
+            ops.cute.printf(KEPT[0])
+
+        def test_leak(): leak(1)
+    """
+    _, results = verify(*COMPILE, *BOTH, cwd=library(tmp_path, tests))
+    assert "does not dominate" in by_name(results[OLD])["test_leak"]["message"]
+    assert "does not dominate" in by_name(results[NEW])["test_leak"]["message"]
 
 
 def test_against_excuses_only_what_failed_before(tmp_path):

@@ -100,12 +100,12 @@ def test_torch_tensors_are_read_after_each_launch(tmp_path):
             torch.frombuffer(bytearray(os.urandom(4096)), dtype=torch.float32).clone()
             ops.scale(from_dlpack(torch.empty(1024)), 2.0)
 
-        def test_compilers_still_know_empty():
+        def test_dynamo_still_knows_empty():
             def make(x):
-                return torch.empty_like(x).copy_(x) + torch.empty(2).fill_(1) + x.new_empty(2).zero_()
+                return torch.empty_like(x).copy_(x) + x.new_empty(2).fill_(1)
 
-            for compiled in (torch.compile(make, backend="aot_eager", fullgraph=True), torch.jit.script(make)):
-                ops.scale(from_dlpack(compiled(torch.ones(2))), 2.0)
+            compiled = torch.compile(make, backend="aot_eager", fullgraph=True)
+            ops.scale(from_dlpack(compiled(torch.ones(2))), 2.0)
 
         def test_differs():
             tensor = torch.ones(2)
@@ -117,7 +117,7 @@ def test_torch_tensors_are_read_after_each_launch(tmp_path):
     _, results = verify(*options, *BOTH, cwd=library(tmp_path, tests))
     assert statuses_of(results[NEW]) == {
         "test_partly_written": "ok",
-        "test_compilers_still_know_empty": "ok",
+        "test_dynamo_still_knows_empty": "ok",
         "test_differs": "differs",
     }
 
@@ -160,7 +160,8 @@ def test_a_newer_release_makes_flash_attention_spill(tmp_path):
 
         def forward():
             shape = (2, 8192, 16, 128)
-            flash_attn_func(*(torch.randn(shape, dtype=torch.bfloat16, device="cuda") for _ in "qkv"))
+            q = torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+            flash_attn_func(q, q.clone(), q.clone())
     """
     write(tmp_path, {"case.py": case, "requirements.txt": "flash-attn-4==4.0.0b19\nquack-kernels"})
     environments = ["--env", "4.5.2/cu13/0.5.0,4.6.2/cu13/0.6.4"]

@@ -32,8 +32,10 @@ OLD_DRIVER = re.compile(
     r"InsufficientDriver|driver (version is insufficient|on your system is too old)"
 )
 # First lines under which the DSL reports failures of any kind, with the cause further down.
-ENVELOPE = re.compile(r"internal DSL problem|could not build valid IR|\bICE\b.{0,8}$|Runtime Crash")
-DETAIL = re.compile(r"\W*(?:error|cause|caused exception): +(.+)", re.IGNORECASE)
+ENVELOPE = re.compile(
+    r"internal DSL problem|could not build valid IR|\[Internal Error\]|🧊|Runtime Crash"
+)
+DETAIL = re.compile(r"\W*(?:(?:error|cause|caused exception|unknown): +)+(.*[^:])$", re.IGNORECASE)
 LONGEST_MESSAGE = 400
 
 

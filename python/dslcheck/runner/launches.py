@@ -37,7 +37,8 @@ class Launches:
         if self.reader:
             self.reader.remember_sources(runtime._Tensor)
         # A library's own cache loads exported functions, which pass no compiler.
-        for module in (runtime, sys.modules.get("cutlass.runtime")):
+        modules: list[Any] = [runtime, sys.modules.get("cutlass.runtime")]
+        for module in modules:
             if module and (load := getattr(module, "load_module", None)):
                 module.load_module = self.loading(load)
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import torch_functions
 from .loading import after_import
 
 
@@ -26,10 +27,7 @@ def zero_torch() -> None:
             tensor.untyped_storage().fill_(0)
 
     for name in ("empty", "empty_like", "empty_strided", "empty_permuted"):
-        original = getattr(torch, name)
-        setattr(torch, name, clearing(original, clear))
-        # TorchScript knows the operators by identity, and would try to compile the wrapper.
-        torch.jit._builtins._register_builtin(getattr(torch, name), f"aten::{name}")
+        torch_functions.wrap(torch, name, lambda allocate: clearing(allocate, clear))
     for name in ("new_empty", "new_empty_strided"):
         setattr(torch.Tensor, name, clearing(getattr(torch.Tensor, name), clear))
 

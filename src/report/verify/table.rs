@@ -130,6 +130,7 @@ pub(super) fn message(row: &Judgement, judged: &TestJudgement) -> String {
             TestStatus::Unavailable if test.outcome == Outcome::Stopped => {
                 "with no results to go on with, it stopped at "
             }
+            _ if test.outcome == Outcome::Skipped => "it skipped itself over ",
             _ if judged.is_everywhere => "it fails in every environment: ",
             _ => "",
         };
@@ -167,7 +168,8 @@ fn named(ids: &[&str]) -> String {
         _ if groups.len() == 1 => format!("`{name}`"),
         _ => format!("`{name}` ({count})"),
     });
-    let rest = (groups.len() > NAMED).then(|| format!("and {}", counted(groups.len() - NAMED, "more file")));
+    let rest = (groups.len() > NAMED)
+        .then(|| format!("and {}", counted(groups.len() - NAMED, "more file")));
     format!("{}: {}", counted(ids.len(), "test"), names.chain(rest).join(", "))
 }
 

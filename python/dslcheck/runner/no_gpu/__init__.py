@@ -16,8 +16,6 @@ from .hardware import Gpu
 def pretend(request: Request) -> None:
     gpu = Gpu.of(request.arch or "")
     os.environ.update(
-        # The host's allocator then aligns memory to a page. Kernels count on CUDA's 256 bytes.
-        THP_MEM_ALLOC_ENABLE="1",
         # tvm-ffi would otherwise ask torch's C code for a tensor's device.
         TVM_FFI_DISABLE_TORCH_C_DLPACK="1",
         TVM_FFI_SKIP_DLPACK_C_EXCHANGE_API="1",

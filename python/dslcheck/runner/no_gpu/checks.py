@@ -94,6 +94,9 @@ class Guard:
     def is_check(self, error: BaseException) -> bool:
         # pytest's own failure is no `Exception`, and `XFailed` is a subclass of it.
         is_failure = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+        # `assert_close` can itself fail, as it tries to describe values that mean nothing.
+        called = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+        is_failure |= type(error) is RuntimeError and "assert_close" in called
         if not is_failure and not (self.is_raise and type(error) in (ValueError, RuntimeError)):
             return False
         # Test code that the DSL is tracing, or that the library calls, is not checking results.

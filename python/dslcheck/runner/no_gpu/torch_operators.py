@@ -23,6 +23,7 @@ MARK = "_dslcheck_on_gpu"
 LARGE, LARGE_FOR_PRODUCTS = 1 << 20, 1 << 14
 # From this many, so is one on integers, which could be indexes or lengths.
 LARGE_FOR_INTEGERS = 1 << 24
+ALIGNMENT = 512
 PRODUCT = re.compile(r"mm(_|$)|convolution|attention")
 INTEGERS = (torch.int16, torch.int32, torch.int64)
 # These give a tensor's memory another shape, though their schemas do not say so.
@@ -92,12 +93,7 @@ class OnHost(DispatchMode):  # type: ignore[misc]
 
         if op.namespace not in ("aten", "prims"):
             return self.custom(op, args, kwargs)
-        result = run_or_skip(op, args, kwargs, inputs)
-        # Copying to the host leaves the target there, and so does taking a view of it.
-        if not op.is_view and op is not torch.ops.aten.copy_.default:
-            for tensor in tensors_in(result):
-                place(tensor, True)
-        return result
+        return placed(op, run_or_skip(op, args, kwargs, inputs))
 
     def on_host(self, op: Any, args: Any, kwargs: Any) -> Any:
         if op.namespace in ("aten", "prims") or not has_python_kernel(op, ANY_DEVICE):
@@ -109,8 +105,7 @@ class OnHost(DispatchMode):  # type: ignore[misc]
             return self.call_kernel(op, "CUDA", args, kwargs)
         if has_python_kernel(op, ANY_DEVICE):
             return self.call_kernel(op, "CPU", args, kwargs)
-        result = run_or_skip(op, args, kwargs, [])
-        return pytree.tree_map_only(torch.Tensor, lambda one: place(one, True), result)
+        return placed(op, run_or_skip(op, args, kwargs, []))
 
     def call_kernel(self, op: Any, key: str, args: Any, kwargs: Any) -> Any:
         """torch leaves this mode while it handles an operator, but the kernel's code needs it."""
@@ -121,6 +116,26 @@ class OnHost(DispatchMode):  # type: ignore[misc]
 
 def has_python_kernel(op: Any, key: str) -> bool:
     return f"{op.namespace}/{op.name().split('::')[1]}/{key}" in torch.library._impls
+
+
+def placed(op: Any, result: Any) -> Any:
+    # Copying to the host leaves the target there, and so does taking a view of it.
+    if not op.is_view and op is not torch.ops.aten.copy_.default:
+        for tensor in filter(has_plain_storage, tensors_in(result)):
+            if not is_on_gpu(tensor) and not op._schema.is_mutable:
+                align(tensor)
+            place(tensor, True)
+    return result
+
+
+def align(tensor: Any) -> None:
+    """Moves a new tensor to an address such as CUDA gives. Kernels count on that alignment."""
+    storage = storage_of(tensor)
+    if storage.data_ptr() % ALIGNMENT and tensor.layout == torch.strided:
+        room = torch.UntypedStorage(storage.nbytes() + ALIGNMENT)
+        start = -room.data_ptr() % ALIGNMENT
+        aligned = room[start : start + storage.nbytes()].copy_(storage)
+        tensor.set_(aligned, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def run_or_skip(op: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .. import dlpack
+from .. import dlpack, torch_functions
 from .patching import always
 from .torch_cuda import GPU
 from .torch_operators import OnHost, is_on_gpu, is_wrapper, place
@@ -31,8 +31,7 @@ def install() -> None:
     Tensor.__deepcopy__ = keeping_device(Tensor.__deepcopy__)
     Tensor.new_tensor = from_data(Real.new_tensor)
     for name in ("tensor", "as_tensor", "asarray"):
-        setattr(torch, name, from_data(getattr(torch, name)))
-        torch.jit._builtins._register_builtin(getattr(torch, name), f"aten::{name}")
+        torch_functions.wrap(torch, name, from_data)
     export_as_cuda()
 
     # A mode holds for one thread. This way of entering it leaves torch's global flags alone.
@@ -62,8 +61,10 @@ def to(tensor: Any, *arguments: Any, copy: bool = False, **keywords: Any) -> Any
         return Real.to(tensor, *arguments, copy=copy, **keywords)
     is_moved = device is not None and (device.type == "cuda") != is_on_gpu(tensor)
     layout = {"memory_format": memory_format} if memory_format else {}
+    if is_moved and device.type == "cuda":
+        return torch.ops.aten._to_copy(tensor, dtype=dtype, device=GPU, **layout)
     result = Real.to(tensor, dtype=dtype or tensor.dtype, copy=copy or is_moved, **layout)
-    return place(result, device.type == "cuda") if is_moved else result
+    return place(result, False) if is_moved else result
 
 
 def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -73,7 +74,7 @@ def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
     def wrapper(*arguments: Any, device: Any = None, **keywords: Any) -> Any:
         sources = [one for one in arguments[:1] if isinstance(one, Tensor)]
         if device is None:
-            device = sources[0].device if sources else torch.get_default_device()
+            device = sources[0].device if sources else default_device()
         if torch.device(device).type != "cuda":
             return make(*arguments, device=device, **keywords)
         needs_gradient = keywords.pop("requires_grad", False)
@@ -81,6 +82,13 @@ def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
         return moved.requires_grad_() if needs_gradient else moved
 
     return wrapper
+
+
+def default_device() -> Any:
+    """`torch.get_default_device` would ask by calling `torch.tensor`, which calls this."""
+    modes = torch.overrides._get_current_function_mode_stack()
+    devices = [mode.device for mode in modes if type(mode).__name__ == "DeviceContext"]
+    return devices[-1] if devices else "cpu"
 
 
 def keeping_device(copy: Callable[..., Any]) -> Callable[..., Any]:

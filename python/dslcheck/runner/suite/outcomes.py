@@ -29,7 +29,7 @@ def id_of(node: Any) -> str:
 @dataclass
 class Test:
     id: str
-    # `passed`, `skipped`, `failed`, or `stopped` for want of a kernel's results.
+    # `passed`, `skipped`, `failed`, `stopped` for want of a kernel's results, or `unsupported`.
     outcome: str = "passed"
     # Why it did not pass.
     failure: Failure | None = None
@@ -42,15 +42,22 @@ class Test:
     outputs: list[Output] = field(default_factory=list)
     caught: list[Failure] = field(default_factory=list)
 
-    def skip(self, reason: str) -> None:
+    def skip(self, reason: str, skipping: Any, request: Request) -> None:
         missing = NOT_IMPORTED.search(reason)
         self.outcome = "skipped"
         message = reason.removeprefix("Skipped: ").strip().partition("\n")[0]
         self.failure = Failure("unavailable", message, missing_module=missing and missing[1])
+        # Tests often skip when the library fails to import, which would hide a release's break.
+        hidden = skipping and skipping.value.__context__
+        if hidden and (failure := failures.describe(hidden, request)).is_in_library:
+            self.failure, self.log = failure, failures.log_of(hidden, request)[-LOG_CHARACTERS:]
 
     def fail(self, error: BaseException, request: Request) -> None:
         is_stopped = request.arch and is_for_want_of_results(error, request)
         self.outcome = "stopped" if is_stopped else "failed"
+        # This is how a library says that its CUDA extension has not been built.
+        if isinstance(error, NotImplementedError) and not failures.is_compile_error(error):
+            self.outcome = "unsupported"
         self.failure = failures.describe(error, request)
         self.log = failures.log_of(error, request)[-LOG_CHARACTERS:]
         if self.failure.message == "AssertionError":

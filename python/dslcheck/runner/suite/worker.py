@@ -55,8 +55,8 @@ class Worker:
         self.has_collected = False
         self.complaint = ""
         self.test = Test("")
-        # A fixture that outlives its test holds results that were never computed.
-        self.has_stale_fixture = False
+        # The fixtures that outlive a test, and hold results that were never computed.
+        self.stale_fixtures: set[str] = set()
 
     def emit(self, event: str, content: object) -> None:
         with Path(self.suite.events).open("ab") as events:
@@ -107,7 +107,7 @@ class Worker:
         report = (yield).get_result()
         if report.skipped:
             test = Test(id_of(collector), is_collection=True)
-            test.skip(report.longrepr[2])
+            test.skip(report.longrepr[2], report.call.excinfo, self.request)
             self.emit("test", asdict(test))
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
@@ -126,7 +126,6 @@ class Worker:
     @hook(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         self.has_collected = True
-        self.has_stale_fixture = activity.current.has_skipped
         if session.config.option.collectonly:
             raise Unavailable("with `--collect-only`, pytest runs no test")
         picks = self.choose(session.items)
@@ -168,7 +167,8 @@ class Worker:
             # fixtures of its class and module, and the next one ends those that it does not share.
             with contextlib.suppress(Exception):
                 item.session._setupstate.teardown_exact(item)
-            activity.begin().has_skipped = self.has_stale_fixture
+            used = getattr(item, "fixturenames", ())
+            activity.begin().has_skipped = not self.stale_fixtures.isdisjoint(used)
             seeds.seed_for_call()
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
         self.test.add_activity(self.request)
@@ -183,12 +183,11 @@ class Worker:
             return
         seen = activity.current
         launches, readings, outputs = seen.launches, seen.readings, len(seen.outputs)
-        had_skipped, seen.has_skipped = seen.has_skipped, self.has_stale_fixture
         seeds.seed_for_call()
         yield
         seeds.seed_for_call()
-        self.has_stale_fixture = seen.has_skipped
-        seen.has_skipped |= had_skipped
+        if seen.has_skipped:
+            self.stale_fixtures.add(fixturedef.argname)
         seen.launches, seen.readings, seen.outputs = launches, readings, seen.outputs[:outputs]
 
     @hook(hookwrapper=True, tryfirst=True)
@@ -200,7 +199,7 @@ class Worker:
         if report.skipped:
             is_expected = hasattr(report, "wasxfail")
             reason = f"expected to fail: {report.wasxfail}" if is_expected else report.longrepr[2]
-            self.test.skip(reason.rstrip(": "))
+            self.test.skip(reason.rstrip(": "), call.excinfo, self.request)
         elif report.failed and call.excinfo:
             self.test.fail(call.excinfo.value, self.request)
         elif report.failed and not self.request.arch:
