@@ -45,7 +45,7 @@ fn python_files(folder: &Path) -> String {
         if path.extension().is_none_or(|extension| extension != "py") {
             continue;
         }
-        let name = path.strip_prefix(folder).expect("it was found there");
+        let name = path.strip_prefix(folder).ok().and_then(Path::to_str).expect("names are UTF-8");
         let path = path.to_str().expect("the source path is UTF-8");
         writeln!(code, "({name:?}, include_str!({path:?})),").expect("a string grows");
     }

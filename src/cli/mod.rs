@@ -57,7 +57,7 @@ enum Command {
     /// Record releases, so that checks know them
     Snapshot(snapshot::Arguments),
     /// Run or compile a case on real releases, and compare the results
-    Verify(verify::Arguments),
+    Verify(Box<verify::Arguments>),
     /// List the few environments that are worth testing
     Matrix(matrix::Arguments),
     /// Check that built code has an image for each GPU
@@ -114,7 +114,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Status {
         Command::Check(arguments) => check::run(arguments),
         Command::Compat(arguments) => compat::run(arguments),
         Command::Snapshot(arguments) => snapshot::run(&arguments),
-        Command::Verify(arguments) => verify::run(arguments),
+        Command::Verify(arguments) => verify::run(*arguments),
         Command::Matrix(arguments) => matrix::run(arguments),
         Command::Wheel(arguments) => wheel::run(arguments),
         Command::History(arguments) => history::run(&arguments),

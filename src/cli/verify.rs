@@ -35,11 +35,11 @@ const DEFAULT_MEMORY: u64 = 4 << 30;
     mut_arg("paths", |case| case
         .value_name("FILE:FUNCTION")
         .num_args(1)
-        .required_unless_present_any(["compare", "pytest", "pytest_arguments"])
+        .required_unless_present_any(["compare", "pytest", "for_pytest"])
         .conflicts_with("pytest")
         .help("The case: a function that takes no arguments and returns tensors or arrays")),
     // Changing an argument moves it to the end, and this one must stay behind the case.
-    mut_arg("pytest_arguments", |last| last),
+    mut_arg("for_pytest", |last| last),
     mut_arg("architectures", |arch| arch
         .requires("compile_only")
         .help("With --compile-only, the targets [default: the `arch` setting, or sm_100a]")),
@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     pytest: bool,
     /// With --pytest, what to hand to pytest, such as `tests/cute -k softmax`
     #[arg(last = true, value_name = "PYTEST_ARGUMENTS")]
-    pytest_arguments: Vec<String>,
+    for_pytest: Vec<String>,
     /// With --pytest, run every parameter set, not a sample that has each value once
     #[arg(long, requires = "pytest", conflicts_with = "paths")]
     all_tests: bool,
@@ -235,7 +235,7 @@ impl Arguments {
 }
 
 fn subject(arguments: &mut Arguments, request: &Request) -> Result<Subject> {
-    let after_dashes = std::mem::take(&mut arguments.pytest_arguments);
+    let after_dashes = std::mem::take(&mut arguments.for_pytest);
     if arguments.pytest {
         return Ok(Subject::Suite(Suite::find(after_dashes, !arguments.all_tests)?));
     }

@@ -52,7 +52,7 @@ pub(super) fn close(checked: &Checked, envs: &EnvSet, needs: &[Need], chosen: &m
             Some((largest_block(&points, &moved).len(), moved))
         });
         match moves.min().filter(|(left, _)| *left < block.len()) {
-            Some((_, moved)) => *chosen = moved,
+            Some((_, better)) => *chosen = better,
             None => chosen.push(central[0]),
         }
     }

@@ -77,9 +77,9 @@ impl Site {
             installer.install(&level.path, &wanted, Dependencies::Without)?;
             let needed = system::needed_by(&level.path, &wanted)?;
             move_over(&level.path, &self.path).context("cannot lay down the packages")?;
-            let installed = System::in_sites(vec![self.path.clone()])?;
+            let present = System::in_sites(vec![self.path.clone()])?;
             wanted = system.lacking(&needed, limits);
-            wanted.retain(|line| !asked.contains(line) && !installed.has_package_of(line));
+            wanted.retain(|line| !asked.contains(line) && !present.has_package_of(line));
             asked.extend(wanted.iter().cloned());
         }
         Ok(())

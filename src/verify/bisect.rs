@@ -21,7 +21,7 @@ pub(super) fn probes<'a>(
     let probes = disputes(verification).into_iter().filter_map(|dispute| {
         let between = dispute.between(verification, candidates);
         let is_whole = dispute.about.iter().any(|id| !id.contains("::"));
-        let tests = (!is_whole).then(|| dispute.about.iter().map(|id| id.to_string()).collect());
+        let tests = (!is_whole).then(|| dispute.about.iter().map(ToString::to_string).collect());
         Some((*between.get(between.len() / 2)?, tests))
     });
     probes.collect()

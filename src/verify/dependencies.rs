@@ -29,7 +29,7 @@ const RENAMED: [(&str, &str); 5] = [
     ("xdist", "pytest-xdist"),
     ("yaml", "pyyaml"),
 ];
-/// From 2.11, the torch on PyPI is built for CUDA 13.
+/// From 2.11, torch's default build is for CUDA 13.
 const TORCH_FOR_CUDA_12: &str = "torch<2.11";
 /// From 4.4 the DSL refuses bindings that are newer than the driver.
 const BINDINGS_FOR_CUDA_12: &str = "cuda-bindings<13";

@@ -9,13 +9,14 @@ use serde::Serialize;
 
 use super::difference::{self, Difference, compare};
 use super::drift::{self, Drift};
+use super::judge_suite;
 use super::judge_tests::{self, TestJudgement, TestStatus};
-use super::record::{Cause, Failure, OldCase, Record, Run, Side, Trial};
+use super::record::{Cause, OldCase, Record, Run, Side, Trial};
 use crate::matrix::Environment;
 
 const NOTHING_OLD: &str =
     "the old revision lacks the case, and differs in no other file that the case loads";
-const ALONE: &str = "it ran, but there is no second environment to compare it with";
+pub(super) const ALONE: &str = "it ran, but there is no second environment to compare it with";
 
 /// From the best to the worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -100,7 +101,7 @@ impl<'a> Judgement<'a> {
         }
     }
 
-    fn because(self, status: Status, obstacle: impl Into<String>) -> Self {
+    pub(super) fn because(self, status: Status, obstacle: impl Into<String>) -> Self {
         Self { status, obstacle: Some(obstacle.into()), ..self }
     }
 
@@ -138,7 +139,7 @@ pub(crate) fn judge<'a>(records: &'a [Record], criteria: &Criteria) -> Result<Ve
         let mut judgement = match failure.map(|failure| failure.cause) {
             Some(Cause::Unavailable) => Judgement { status: Status::Unavailable, ..plain },
             Some(_) => Judgement { status: Status::Error, ..plain },
-            None if record.is_suite() => judge_suite(records, plain, criteria)?,
+            None if record.is_suite() => judge_suite::judge(records, plain, criteria)?,
             None => judge_case(records, plain, baseline, criteria)?,
         };
         judgement.drifts = drift::find(records, record, trial);
@@ -183,59 +184,8 @@ fn judge_case<'a>(
     })
 }
 
-fn judge_suite<'a>(
-    records: &'a [Record],
-    mut judgement: Judgement<'a>,
-    criteria: &Criteria,
-) -> Result<Judgement<'a>> {
-    let Judgement { record, trial, .. } = judgement;
-    judgement.tests = judge_tests::judge(records, record, trial, criteria)?;
-    let weights = judgement.tests.iter().map(|test| test.status.weight());
-    judgement.status = weights.max().unwrap_or(Status::Ok);
-    if judgement.status != Status::Ok {
-        return Ok(judgement);
-    }
-
-    let mut unjudged = judgement.tests.iter().filter(|one| one.status == TestStatus::Unavailable);
-    let is_excused = unjudged.clone().count() > 0
-        || judgement.tests.iter().any(|one| one.status == TestStatus::FailedBefore);
-    let unjudged_reason = unjudged.clone().find_map(|one| one.test.failure.as_ref());
-    let unjudged_reason = unjudged_reason.map(Failure::with_remedy);
-    let uncollected = unjudged.find(|one| one.test.is_collection).map(|one| one.test);
-    let is_alone = records.len() == 1 && record.against.is_none() && !criteria.is_for_later;
-    Ok(if let Some(test) = uncollected {
-        let what = if test.id.is_empty() { "the suite" } else { &test.id };
-        let cause = test.failure.as_ref().map(Failure::with_remedy).unwrap_or_default();
-        judgement.because(Status::Unavailable, format!("{what} cannot be collected: {cause}"))
-    } else if let Some(fallback) = fallback(records, record, trial).filter(|_| !is_excused) {
-        judgement.because(Status::Error, fallback)
-    } else if trial.runs[0].used_dsl() == Some(false) {
-        let lacks_gpu = trial.arch.is_none() && trial.runs[0].gpu.is_none();
-        let advice = if lacks_gpu { "; with no GPU, add `--compile-only`" } else { "" };
-        judgement.because(Status::Unavailable, why_nothing_compiled(&trial.runs[0]) + advice)
-    } else if let Some(reason) = unjudged_reason.filter(|_| trial.arch.is_none()) {
-        // A pretended GPU has its limits, but a real run that lacks something is incomplete.
-        judgement.because(Status::Unavailable, format!("not every test could run: {reason}"))
-    } else if is_alone && trial.arch.is_none() {
-        judgement.because(Status::Unavailable, ALONE)
-    } else {
-        judgement
-    })
-}
-
-/// With the most common reason that its tests gave.
-fn why_nothing_compiled(run: &Run) -> String {
-    let reasons = run.test_results().iter().filter_map(|test| test.failure.as_ref());
-    let counted = reasons.map(Failure::with_remedy).sorted().dedup_with_count();
-    match counted.max_by_key(|(count, _)| *count) {
-        _ if run.test_results().is_empty() => "pytest selected no test".into(),
-        Some((_, reason)) => format!("the tests compiled nothing: {reason}"),
-        None => "the tests compiled nothing".into(),
-    }
-}
-
 /// If the run used no DSL code where another did, it has not tested this release.
-fn fallback(records: &[Record], record: &Record, trial: &Trial) -> Option<String> {
+pub(super) fn fallback(records: &[Record], record: &Record, trial: &Trial) -> Option<String> {
     let others =
         record.peers(records, trial).map(|(other, run)| (other.environment.to_string(), run));
     let mut others = others.chain(trial.before.iter().map(|run| ("the old code".into(), run)));

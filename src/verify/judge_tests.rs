@@ -138,7 +138,7 @@ impl<'a> Context<'a> {
             }
             _ if is_unavailable => judgement.status = TestStatus::Unavailable,
             Outcome::Skipped | Outcome::Failed | Outcome::Stopped | Outcome::Unsupported => {
-                self.judge_failure(&mut judgement)
+                self.judge_failure(&mut judgement);
             }
             Outcome::Passed => {
                 judgement.reference = self.launcher().filter(|_| !self.test.used_dsl());
@@ -206,8 +206,8 @@ impl<'a> Context<'a> {
             (pair, names) = (runs.map(|test| (test, record)), varying);
         }
         let [old, new] = pair.map(|(test, record)| (&test.outputs[..], &*record.folder));
-        let named = names.into_iter().take(MOST_DIFFERENCES);
-        judgement.differences = named.map(|name| compare(name, old, new)).try_collect()?;
+        let first = names.into_iter().take(MOST_DIFFERENCES);
+        judgement.differences = first.map(|name| compare(name, old, new)).try_collect()?;
         Ok(())
     }
 

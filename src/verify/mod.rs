@@ -14,6 +14,7 @@ mod drift;
 mod element;
 mod experiment;
 mod judge;
+mod judge_suite;
 mod judge_tests;
 mod layout;
 mod record;
@@ -35,7 +36,7 @@ pub(crate) use experiment::Experiment;
 pub(crate) use judge::{Criteria, Judgement, Status, Verification, judge};
 pub(crate) use judge_tests::{TestJudgement, TestStatus};
 pub(crate) use record::{
-    Cause, Compiled, Failure, Kernel, OldCase, Outcome, Output, Record, Run, Trial,
+    Cause, Compiled, Failure, Kernel, OldCase, Outcome, Output, Record, Run, Test, Trial,
 };
 pub(crate) use revision::Revision;
 pub(crate) use sites::Sites;

@@ -197,7 +197,8 @@ impl Team {
                     progress.has_plan = true;
                 }
                 Ok(Event::Claim(_)) => {
-                    (state.claimed, progress.has_claimed) = (state.claimed + 1, true)
+                    state.claimed += 1;
+                    progress.has_claimed = true;
                 }
                 Ok(Event::Start(id)) => progress.running = Some(id),
                 Ok(Event::Test(mut test)) => {
@@ -211,7 +212,7 @@ impl Team {
                 }
                 Ok(Event::Retire(_)) => progress.is_retiring = true,
                 Err(error) => {
-                    state.error = Some(Error::new(error).context("a worker's log is damaged"))
+                    state.error = Some(Error::new(error).context("a worker's log is damaged"));
                 }
             }
             if state.chosen > 0 && state.last_told.is_none_or(|at| at.elapsed() > PROGRESS_INTERVAL)

@@ -22,7 +22,6 @@ from .report import Compiled, Kernel, Request, Unavailable
 
 # How MLIR prints a cubin or a fatbin in an attribute.
 IMAGE = re.compile(rb'"((?:\\7FELF|P\\EDU\\BA)[^"]*)"')
-ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 
 
 @dataclass
@@ -202,11 +201,13 @@ def images_in(module: Any) -> Iterator[bytes]:
     for operation in module.body.operations:
         if operation.operation.name in ("gpu.binary", "llvm.mlir.global"):
             for text in IMAGE.findall(str(operation).encode()):
-                yield ESCAPE.sub(unescape, text)
+                yield unescaped(text)
 
 
-def unescape(escape: re.Match[bytes]) -> bytes:
-    return b"\\" if escape[1] == b"\\" else bytes.fromhex(escape[1].decode())
+def unescaped(text: bytes) -> bytes:
+    """MLIR writes a byte as a backslash and two hex digits, and a backslash as two."""
+    pythonic = text.replace(b"\\\\", b"\\5C").replace(b"\\", b"\\x")
+    return pythonic.decode("unicode_escape").encode("latin-1")
 
 
 # The DSL points its errors at the nearest frame whose module is not one of its own. That must be

@@ -157,7 +157,7 @@ fn details<'a>(
     });
     let before = Words::before(row).map(|message| Before {
         works: row.trial.before.iter().all(|run| {
-            run.failure.is_none() && !run.test_results().iter().any(|test| test.has_failed())
+            run.failure.is_none() && !run.test_results().iter().any(crate::verify::Test::has_failed)
         }),
         message,
         device_code: row.trial.before.first().and_then(|old| words.letter(row.trial, old)),

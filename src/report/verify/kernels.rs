@@ -13,13 +13,16 @@ const MOST_ROWS: usize = 60;
 const MOST_DRIFTS: usize = 10;
 const MOST_UNCOMPILED: usize = 12;
 
+/// A kernel's figures, and the environments that give them.
+type Shared = ([String; 4], Vec<String>);
+
 pub(super) const HEADINGS: [&str; 6] =
     ["Kernel", "Variants", "Registers", "Stack bytes", "Instructions", "Environments"];
 
 /// A row for each kernel and each set of environments that give it the same figures. Where tests
 /// compile it in several variants, each figure is a range.
 pub(super) fn figures(words: &Words) -> Vec<[String; 6]> {
-    let mut by_name: BTreeMap<&str, Vec<([String; 4], Vec<String>)>> = BTreeMap::new();
+    let mut by_name: BTreeMap<&str, Vec<Shared>> = BTreeMap::new();
     for row in words.rows() {
         let kernels = row.trial.runs[0].distinct_kernels().map(|(_, kernel)| kernel);
         for (name, variants) in kernels.into_group_map_by(|kernel| &*kernel.name) {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::words::Words;
 use crate::report::counted;
-use crate::verify::{Judgement, TestStatus};
+use crate::verify::{Failure, Judgement, Run, TestStatus};
 
 /// One sentence on the tests in one environment.
 pub(super) fn summary(row: &Judgement) -> String {
@@ -27,7 +27,7 @@ pub(super) fn summary(row: &Judgement) -> String {
 
 /// What became of the old revision's tests.
 pub(super) fn before(row: &Judgement) -> String {
-    let tests = row.trial.before.first().map(|run| run.test_results()).unwrap_or_default();
+    let tests = row.trial.before.first().map(Run::test_results).unwrap_or_default();
     let failed = tests.iter().filter(|test| test.has_failed()).collect_vec();
     match failed.first().and_then(|test| test.failure.as_ref()) {
         Some(first) => {
@@ -62,7 +62,7 @@ pub(super) fn notes(words: &Words) -> Vec<String> {
             counted(unread, "test")
         )
     });
-    let caught = tests().flat_map(|test| &test.caught).map(|failure| failure.located());
+    let caught = tests().flat_map(|test| &test.caught).map(Failure::located);
     let caught = caught.unique().collect_vec();
     let caught = caught.first().map(|first| {
         format!(
