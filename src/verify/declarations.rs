@@ -9,7 +9,7 @@ use regex_lite::{Captures, Regex};
 
 use super::Subject;
 use super::layout::pyproject;
-use crate::config::{is_declaration, names_a_package};
+use crate::config::{Overlay, is_declaration, names_a_package};
 use crate::disk::read_source;
 use crate::range::{Listing, Range};
 use crate::source::absolute;
@@ -77,7 +77,9 @@ impl Declarations {
     /// The extras, dependency groups and lists of requirements in one folder.
     fn read_parts(&mut self, folder: &Path, holds_tests: bool) {
         let listing = Listing::of(folder);
-        let range = |chosen: &[_]| Range::in_folder(&listing, chosen, false).unwrap_or_default();
+        let range = |chosen: &[_]| {
+            Range::in_folder(&listing, chosen, false, &Overlay::default()).unwrap_or_default()
+        };
         for part in range(&[]).offered {
             let lines = range(std::slice::from_ref(&part)).others().to_vec();
             if holds_tests || part.name.split('-').any(|word| word.starts_with("test")) {
