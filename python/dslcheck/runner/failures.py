@@ -35,7 +35,9 @@ OLD_DRIVER = re.compile(
 ENVELOPE = re.compile(
     r"internal DSL problem|could not build valid IR|\[Internal Error\]|🧊|Runtime Crash"
 )
-DETAIL = re.compile(r"\W*(?:(?:error|cause|caused exception|unknown): +)+(.*[^:])$", re.IGNORECASE)
+DETAIL = re.compile(
+    r"\W*(?:(?:error|detail|cause|caused exception|unknown): +)+(.*[^:])$", re.IGNORECASE
+)
 LONGEST_MESSAGE = 400
 
 
