@@ -28,8 +28,9 @@ impl<'a> Plan<'a> {
             return self.move_name(module, self.outermost_deprecated(symbol));
         }
 
+        let mut direct = here.iter().filter(|at| matches!(at.kind, UseKind::Call(_)));
         let (at, call) =
-            here.iter().find_map(|at| Some((*at, at.call()?))).ok_or("it needs an edit by hand")?;
+            direct.find_map(|at| Some((*at, at.call()?))).ok_or("the call is made indirectly")?;
         let fault = self.fault(at)?;
         if self.editor(module).is_touched(fault.range) {
             return Ok(());
