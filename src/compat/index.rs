@@ -27,6 +27,8 @@ pub(super) struct FileIndex<'a> {
     class_tests: FxHashSet<TextRange>,
     /// The uses of the packages, by where they end. That is the same for a name and a call of it.
     uses: Vec<&'a Use>,
+    /// Whether the file mentions a decorator that has the DSL trace a function.
+    pub(super) may_be_traced: bool,
 }
 
 impl<'a> FileIndex<'a> {
@@ -53,6 +55,9 @@ impl<'a> FileIndex<'a> {
             class_tests: class_tests(&nodes),
             scopes: RefCell::default(),
             uses,
+            may_be_traced: [".jit", ".kernel", "@jit", "@kernel"]
+                .iter()
+                .any(|mark| file.source.text.contains(mark)),
         }
     }
 

@@ -23,16 +23,10 @@ pub(super) const IN_THE_FILE: &str = "an adapter in the file that needs it";
 const RELATIVE_IMPORTS: &str = "import-from-bare-dots";
 
 impl Fault<'_> {
-    fn may_be_traced(&self) -> bool {
-        [".jit", ".kernel", "@jit", "@kernel"]
-            .iter()
-            .any(|mark| self.file.source.text.contains(mark))
-    }
-
     /// To trace a function, early preprocessors run every import statement of its file again, even
     /// the one in an `except` that was never reached.
     pub(in crate::compat) fn replays_imports(&self, timeline: &Timeline) -> bool {
-        self.may_be_traced() && !self.kept.is_subset(&timeline.witness(RELATIVE_IMPORTS).0)
+        self.index.may_be_traced && !self.kept.is_subset(&timeline.witness(RELATIVE_IMPORTS).0)
     }
 }
 
@@ -80,7 +74,7 @@ impl<'a> Plan<'a> {
         // a way of its own.
         let (works, fails) = self.timeline.witness(RELATIVE_IMPORTS);
         if home.import.starts_with('.')
-            && fault.may_be_traced()
+            && fault.index.may_be_traced
             && !fault.kept.is_subset(&(works | &fails))
         {
             return None;
