@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail};
@@ -15,13 +15,18 @@ pub(crate) const SIZE_LIMIT: u64 = 32 << 20;
 pub(crate) struct Source {
     /// Relative to the working directory, with `/`.
     pub(crate) path: String,
-    pub(crate) text: String,
+    pub(crate) text: LazyLock<String, Box<dyn FnOnce() -> String + Send>>,
     line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub(crate) fn new(path: impl Into<String>, text: String) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), text, line_starts: OnceLock::new() })
+        Self::lazy(path.into(), || text)
+    }
+
+    /// Most files of a large project are never looked at closely, and need take no memory.
+    pub(crate) fn lazy(path: String, read: impl FnOnce() -> String + Send + 'static) -> Arc<Self> {
+        Arc::new(Self { path, text: LazyLock::new(Box::new(read)), line_starts: OnceLock::new() })
     }
 
     /// Reads a requirements or settings file. PowerShell writes them as UTF-16.

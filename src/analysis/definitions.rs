@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ruff_python_ast::name::Name;
+use ruff_text_size::TextRange;
 use rustc_hash::FxHashMap;
 
 use super::Node;
@@ -20,6 +21,8 @@ pub(super) struct ClassId(pub(super) usize);
 
 pub(super) struct Function {
     pub(super) node: Node,
+    /// With its decorators.
+    pub(super) range: TextRange,
     pub(super) name: Name,
     pub(super) owner: Option<ClassId>,
     pub(super) binding: Binding,
@@ -105,6 +108,10 @@ impl Class {
         self.members.contains_key(name)
             || self.declared.contains_key(name)
             || self.fields.contains_key(name)
+    }
+
+    pub(super) fn has_base_in_packages(&self) -> bool {
+        matches!(self.foreign, Foreign::Api { .. })
     }
 
     /// How many classes of the lineage are certain to be searched before any other.

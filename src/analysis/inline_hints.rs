@@ -63,14 +63,14 @@ impl Program<'_> {
         is_settled: bool,
     ) -> InlineHints {
         let own = |id: FunctionId| {
-            let work = |syntax: &_| self.body_hints(id, syntax, globals);
+            let work = || self.body_hints(id, self.syntax(id, open), globals);
             if self[id].tracing.is_some() {
                 Cow::Owned(BodyHints::default())
             } else if is_settled {
                 let cached = &self[id].cache.body_hints;
-                Cow::Borrowed(cached.get_or_init(|| self.with_syntax(id, open, work)))
+                Cow::Borrowed(cached.get_or_init(work))
             } else {
-                Cow::Owned(self.with_syntax(id, open, work))
+                Cow::Owned(work())
             }
         };
         let with_helpers = || {

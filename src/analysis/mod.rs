@@ -1,12 +1,14 @@
 //! Resolves names and evaluates guards, to find each use of the packages and where it can run.
 //!
 //! One pass serves every environment: the interpreter in [`run`] carries the set of environments
-//! that reach the current line, and values that may differ between them. Top levels run first,
-//! in import order. Function bodies then run in parallel, and [`reach`] joins the results.
+//! that reach the current line, and values that may differ between them. [`demand`] chooses
+//! the code that it runs, and [`reach`] joins the results.
 
 mod chunks;
 mod definitions;
+mod demand;
 mod inline_hints;
+mod loading;
 mod model;
 mod program;
 mod protection;
@@ -31,17 +33,13 @@ pub(crate) use uses::{
     Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
 };
 
-use self::program::Program;
+use self::demand::{Exploration, goals};
 use self::reach::Extent;
-use self::run::Interpreter;
 use crate::env_set::{EnvSet, covered};
 use crate::memo::Memo;
-use crate::project::{File, ModuleId, Project};
+use crate::project::{ModuleId, Project};
 use crate::signatures::{Exception, Package, Timeline};
 use crate::targets::cuda::Scan;
-
-/// Only a module with many functions is worth sharing among threads.
-const FUNCTIONS_PER_TASK: usize = 32;
 
 pub(crate) struct Analysis {
     pub(crate) record: Record,
@@ -78,52 +76,35 @@ impl Analysis {
     }
 }
 
+/// Finds the uses in the files that were asked about, and runs what it takes to judge them.
 pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
-    let mut program = Program::new(project, timeline);
-    let mut record = Interpreter::run_top_levels(&program);
+    analyse_from(project, timeline, &project.users().collect_vec())
+}
 
-    let modules = project.files().map(|(id, _)| id).collect_vec();
-    let mut bodies = run_bodies(&program, &modules);
-    // Code that gets a guard's answer in a parameter or an attribute runs again, now knowing that.
-    let records = || bodies.iter().map(|(_, body)| body).chain([&record]);
-    let flags: FxHashSet<_> = records().flat_map(|one| one.flags.iter().cloned()).collect();
-    let stored: FxHashSet<_> = records().flat_map(|one| &one.flag_attributes).collect();
-    let stored = stored.into_iter().map(|(writer, name)| (name, *writer)).into_group_map();
-    let finders = stored
-        .iter()
-        .map(|(name, writers)| (*name, writers, Finder::new(&format!(".{name}")).into_owned()))
-        .collect_vec();
-    let read_in = |module: &ModuleId| {
-        let text = project.file(*module).source.text.as_bytes();
-        let read = finders.iter().filter(|(_, writers, finder)| {
-            finder.find(text).is_some()
-                && writers.iter().any(|writer| project.can_affect(*writer, *module))
-        });
-        let names: FxHashSet<_> = read.map(|(name, ..)| (*name).clone()).collect();
-        (!names.is_empty()).then_some((*module, names))
-    };
-    let attributes: FxHashMap<_, _> = modules.par_iter().filter_map(read_in).collect();
-    let affected =
-        flags.iter().map(|(function, _)| function.module).chain(attributes.keys().copied());
-    let affected = affected.sorted().dedup().collect_vec();
-    program.learn_flags(flags, attributes);
-    run_again(&program, &mut bodies, &affected);
+/// Runs every function, whether or not it has to do with the packages.
+pub(crate) fn analyse_everything(project: &Project, timeline: &Timeline) -> Analysis {
+    analyse_from(project, timeline, &project.files().map(|(id, _)| id).collect_vec())
+}
 
-    let failing = |module: &ModuleId| {
-        Some((*module, covered(&program.summary(*module)?.raises).non_empty()?))
-    };
-    let import_failures = modules.iter().filter_map(failing).collect();
-    // What follows can use its memory.
-    drop(program);
-
-    record.edges.reserve_exact(bodies.iter().map(|(_, body)| body.edges.len()).sum());
-    for (_, body) in bodies {
-        record.append(body);
+fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> Analysis {
+    let mut exploration = Exploration::new(project, timeline, seeds);
+    exploration.run_seeds();
+    exploration.follow_carriers();
+    let knowing = exploration.nodes();
+    exploration.find_callers(&goals::of(&exploration));
+    if run_with_flags(&mut exploration) {
+        exploration.find_callers(&goals::of(&exploration));
     }
+
+    let failing = |module: ModuleId| {
+        Some((module, covered(&exploration.program.summary(module)?.raises).non_empty()?))
+    };
+    let import_failures = project.ids().filter_map(failing).collect();
+    let mut record = exploration.finish();
     record.drop_called_partials();
     record.drop_filled_calls();
     record.drop_table_edges();
-    let targeting = Targeting::run(project, timeline);
+    let targeting = Targeting::run(project, timeline, seeds, &knowing);
     if let Some(targeting) = &targeting {
         record.uses.iter_mut().for_each(|one| targeting.narrow(one));
     }
@@ -143,31 +124,29 @@ pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
     }
 }
 
-fn run_again(program: &Program, bodies: &mut Vec<(ModuleId, Record)>, modules: &[ModuleId]) {
-    bodies.retain(|(module, _)| modules.binary_search(module).is_err());
-    bodies.extend(run_bodies(program, modules));
-    bodies.sort_by_key(|(module, _)| *module);
-}
+/// Runs again the code that gets a guard's answer in a parameter or an attribute, now knowing that.
+/// Returns whether there was any.
+fn run_with_flags(exploration: &mut Exploration) -> bool {
+    let records = exploration.records();
+    let flags: FxHashSet<_> =
+        records.clone().flat_map(|record| record.flags.iter().cloned()).collect();
+    let stored = records.flat_map(|record| &record.flag_attributes).unique();
+    let attributes = stored.map(|(writer, name)| (name.clone(), *writer)).into_group_map();
+    let finders =
+        attributes.keys().map(|name| (name.clone(), Finder::new(&format!(".{name}")).into_owned()));
+    let finders = finders.collect_vec();
+    let flagged: FxHashSet<ModuleId> = flags.iter().map(|(function, _)| function.module).collect();
+    exploration.program.learn_flags(flags, attributes);
 
-/// One record for each module that has functions.
-fn run_bodies(program: &Program, modules: &[ModuleId]) -> Vec<(ModuleId, Record)> {
-    let run_module = |module: &ModuleId| {
-        let functions =
-            &program.summary(*module).filter(|one| !one.functions.is_empty())?.functions;
-        let File { tree, source, .. } = program.project.file(*module);
-        let mut record = tree.with_whole(&source.text, |body| {
-            let run =
-                |record, id: &_| Interpreter::run_body(program, Some((*module, body)), *id, record);
-            let parts =
-                functions.par_iter().with_min_len(FUNCTIONS_PER_TASK).fold(Record::default, run);
-            parts.reduce_with(|mut all, next| {
-                all.append(next);
-                all
+    let program = &exploration.program;
+    let is_affected = |module: &ModuleId| {
+        let text = program.project.file(*module).source.text.as_bytes();
+        flagged.contains(module)
+            || finders.iter().any(|(name, finder)| {
+                finder.find(text).is_some() && program.is_flag_attribute(*module, name)
             })
-        })?;
-        record.uses.close();
-        record.edges.shrink_to_fit();
-        Some((*module, record))
     };
-    modules.par_iter().with_max_len(1).filter_map(run_module).collect()
+    let affected: Vec<_> = exploration.modules().into_par_iter().filter(is_affected).collect();
+    exploration.run_again(&affected);
+    !affected.is_empty()
 }

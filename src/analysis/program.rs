@@ -1,18 +1,19 @@
 //! What the interpreters share: each module's outcome, and the functions and classes so far.
 
+use std::collections::HashMap;
 use std::ops::Index;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ruff_python_ast::name::Name;
-use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
-use ruff_text_size::{TextRange, TextSize};
-use rustc_hash::{FxHashMap, FxHashSet};
+use ruff_python_ast::{Stmt, StmtFunctionDef};
+use ruff_text_size::{Ranged, TextRange, TextSize};
+use rustc_hash::FxHashSet;
 
 use super::definitions::{Class, ClassId, Function, FunctionId};
 use super::run::PastCalls;
 use super::scope::Names;
 use super::targeting::Parameters;
-use super::{Call, Construct, Node, model};
+use super::{Call, Construct, Node, Record, model};
 use crate::env_set::{EnvSet, PerEnv};
 use crate::memo::Memo;
 use crate::project::{File, ModuleId, Project};
@@ -20,13 +21,18 @@ use crate::signatures::{Exception, Timeline};
 use crate::syntax::{Tree, function_at};
 use crate::targets::names;
 
-/// The module whose functions are being run, with its whole tree.
-pub(super) type Open<'t> = Option<(ModuleId, &'t [Stmt])>;
+/// The function that is being run, if it was parsed only for that, and its module.
+pub(super) type Open<'t> = Option<(ModuleId, &'t Stmt)>;
 
 pub(super) struct Program<'a> {
     pub(super) project: &'a Project,
     pub(super) timeline: &'a Timeline,
+    /// The modules of which every function runs, in order.
+    pub(super) seeds: Vec<ModuleId>,
+    /// Only one thread is at work, so code that reads a module may load it.
+    pub(super) may_load: bool,
     summaries: Vec<OnceLock<Summary>>,
+    pub(super) top_records: Mutex<Vec<Record>>,
     functions: boxcar::Vec<Function>,
     /// A class has its id while its body runs, for its methods to refer to.
     classes: boxcar::Vec<OnceLock<Class>>,
@@ -34,8 +40,8 @@ pub(super) struct Program<'a> {
     narrowings: Vec<Vec<(TextRange, EnvSet)>>,
     constructs: Vec<OnceLock<Vec<(TextRange, Construct)>>>,
     flags: FxHashSet<(Node, Name)>,
-    /// For each module, the attributes in which code that it works with stores a guard's answer.
-    flag_attributes: FxHashMap<ModuleId, FxHashSet<Name>>,
+    /// The attributes that are assigned a guard's answer, with the modules that do so.
+    flag_attributes: HashMap<Name, Vec<ModuleId>>,
     pub(super) parameters: Parameters,
     /// The attributes of each class, named for the architecture, that a subclass also defines.
     overridden: FxHashSet<(ClassId, Name)>,
@@ -59,7 +65,7 @@ pub(super) struct Summary {
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(project: &'a Project, timeline: &'a Timeline) -> Self {
+    pub(super) fn new(project: &'a Project, timeline: &'a Timeline, seeds: &[ModuleId]) -> Self {
         let universe = timeline.universe();
         let narrowings = |id| {
             let written = project[id].file.iter().flat_map(|file: &File| &file.narrowings);
@@ -68,13 +74,16 @@ impl<'a> Program<'a> {
         Self {
             project,
             timeline,
+            seeds: seeds.to_vec(),
+            may_load: true,
+            top_records: Mutex::default(),
             summaries: project.ids().map(|_| OnceLock::new()).collect(),
             functions: boxcar::Vec::new(),
             classes: boxcar::Vec::new(),
             narrowings: project.ids().map(narrowings).collect(),
             constructs: project.ids().map(|_| OnceLock::new()).collect(),
             flags: FxHashSet::default(),
-            flag_attributes: FxHashMap::default(),
+            flag_attributes: HashMap::new(),
             parameters: Parameters::default(),
             overridden: FxHashSet::default(),
             stores: Memo::default(),
@@ -87,8 +96,13 @@ impl<'a> Program<'a> {
         self.summaries[module.index()].get()
     }
 
-    pub(super) fn finish_module(&self, module: ModuleId, summary: Summary) {
+    pub(super) fn finish_module(&self, module: ModuleId, summary: Summary, record: Record) {
         self.summaries[module.index()].get_or_init(|| summary);
+        self.top_records.lock().unwrap_or_else(PoisonError::into_inner).push(record.shrunk());
+    }
+
+    pub(super) fn is_seed(&self, module: ModuleId) -> bool {
+        self.seeds.binary_search(&module).is_ok()
     }
 
     pub(super) fn add_function(&self, function: Function) -> FunctionId {
@@ -133,50 +147,23 @@ impl<'a> Program<'a> {
         self.find(id, open, Tree::header)
     }
 
-    pub(super) fn returns<'t>(&self, id: FunctionId, open: Open<'t>) -> Option<&'t Expr>
-    where
-        'a: 't,
-    {
-        let Node { module, start } = self[id].node;
-        if open.is_some_and(|(own, _)| own == module) {
-            return self.syntax(id, open).returns.as_deref();
-        }
-        let File { tree, source, .. } = self.project.file(module);
-        tree.returns(&source.text, start?)
-    }
-
     fn find<'t>(
         &self,
         id: FunctionId,
         open: Open<'t>,
-        elsewhere: impl Fn(&'t Tree, &str, TextSize) -> Option<&'t StmtFunctionDef>,
+        elsewhere: impl Fn(&'t Tree, TextSize) -> Option<&'t StmtFunctionDef>,
     ) -> &'t StmtFunctionDef
     where
         'a: 't,
     {
-        let Node { module, start } = self[id].node;
-        let File { tree, source, .. } = self.project.file(module);
-        let found = start.and_then(|start| match open {
-            Some((own, body)) if own == module => function_at(body, start),
-            _ => elsewhere(tree, &source.text, start),
-        });
+        let (module, start) = (self[id].node.module, self[id].range.start());
+        let found = match open {
+            Some((own, function)) if own == module && function.range().contains(start) => {
+                function_at(std::slice::from_ref(function), start)
+            }
+            _ => elsewhere(&self.project.file(module).tree, start),
+        };
         found.expect("a function starts at its `def`")
-    }
-
-    /// The same as [`Self::syntax`], but what had to be parsed is seldom kept.
-    pub(super) fn with_syntax<T>(
-        &self,
-        id: FunctionId,
-        open: Open,
-        work: impl FnOnce(&StmtFunctionDef) -> T,
-    ) -> T {
-        let Node { module, start } = self[id].node;
-        if open.is_some_and(|(own, _)| own == module) {
-            return work(self.syntax(id, open));
-        }
-        let File { tree, source, .. } = self.project.file(module);
-        let done = start.and_then(|start| tree.with_function(&source.text, start, work));
-        done.expect("a function starts at its `def`")
     }
 
     pub(super) fn note_constructs(&self, module: ModuleId, top: &[Stmt]) {
@@ -200,7 +187,8 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn is_flag_attribute(&self, module: ModuleId, name: &str) -> bool {
-        self.flag_attributes.get(&module).is_some_and(|names| names.contains(name))
+        let mut writers = self.flag_attributes.get(name).into_iter().flatten();
+        writers.any(|writer| self.project.can_affect(*writer, module))
     }
 
     /// Compares the classes, once the top levels have defined them.
@@ -226,7 +214,7 @@ impl<'a> Program<'a> {
     pub(super) fn learn_flags(
         &mut self,
         flags: FxHashSet<(Node, Name)>,
-        attributes: FxHashMap<ModuleId, FxHashSet<Name>>,
+        attributes: HashMap<Name, Vec<ModuleId>>,
     ) {
         (self.flags, self.flag_attributes) = (flags, attributes);
         self.forget_runs();

@@ -101,6 +101,15 @@ impl PartialEq for Extent {
     }
 }
 
+/// A library's users are not bound by the guards of its tests, or of other libraries.
+pub(super) fn is_outsider(project: &Project, from: Node, to: Node) -> bool {
+    from.module != to.module
+        && (project.is_auxiliary(from.module) && !project.is_auxiliary(to.module)
+            || to.start.is_none()
+                && project.is_top_package(to.module)
+                && project.is_in_package(from.module))
+}
+
 impl Reach {
     /// `passed` narrows each edge.
     pub(super) fn solve(
@@ -239,14 +248,8 @@ impl Reach {
         let mut is_entry = vec![true; self.vertices.len()];
         for edge in records.iter().flat_map(|record| &record.edges) {
             let (from, to) = (edge.site.node, edge.target);
-            // A library's users are not bound by the guards of its tests, or of other libraries.
-            let is_outsider = from.module != to.module
-                && (project.is_auxiliary(from.module) && !project.is_auxiliary(to.module)
-                    || to.start.is_none()
-                        && project.is_top_package(to.module)
-                        && project.is_in_package(from.module));
             if let (false, Some(&from), Some(&to)) =
-                (is_outsider, self.indexes.get(&from), self.indexes.get(&to))
+                (is_outsider(project, from, to), self.indexes.get(&from), self.indexes.get(&to))
                 && !std::iter::successors(Some(from), |at| self.vertices[*at].container)
                     .contains(&to)
             {

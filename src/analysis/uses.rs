@@ -279,9 +279,22 @@ pub(crate) struct Record {
     pub(super) filled_keywords: Vec<Node>,
     /// Test files that a `conftest.py` keeps pytest from collecting, and where it does.
     pub(super) uncollected: Vec<(ModuleId, EnvSet)>,
+    /// Functions outside the seeds whose result or effect tells of the packages.
+    pub(super) deciding: Vec<Node>,
+    /// Functions outside the seeds that are handed something which tells of the packages.
+    pub(super) handed: Vec<Node>,
+    /// Modules that guarded code read while it could not load them.
+    pub(super) unloaded: Vec<ModuleId>,
 }
 
 impl Record {
+    /// Gives back the room that was kept for more.
+    pub(super) fn shrunk(mut self) -> Self {
+        self.uses.close();
+        self.edges.shrink_to_fit();
+        self
+    }
+
     pub(super) fn append(&mut self, mut other: Self) {
         self.uses.append(other.uses);
         self.edges.append(&mut other.edges);

@@ -73,9 +73,20 @@ pub(crate) struct Checked {
 }
 
 pub(crate) fn check(request: &Request) -> Result<Checked> {
+    check_with(request, None)
+}
+
+/// Checks a project whose files have changed. What was looked up in the timeline still holds.
+pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked> {
+    let Checked { timeline, project, analysis, .. } = earlier;
+    rayon::join(|| check_with(request, Some(timeline)), || drop((project, analysis))).0
+}
+
+fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> {
     let mut input = Input::new(request)?;
     let signatures = input.settings.root.signature_folders();
-    let (project, timeline) = rayon::join(|| input.read(request), || Timeline::load(&signatures));
+    let load = || timeline.map_or_else(|| Timeline::load(&signatures), Ok);
+    let (project, timeline) = rayon::join(|| input.read(request), load);
     let (mut project, timeline) = (project?, timeline?);
     let analysis = analyse(&project, &timeline);
 

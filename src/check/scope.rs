@@ -73,7 +73,7 @@ impl Scopes {
             || scopes.iter().any(|scope| scope.range.is_declared())
                 && project.files().any(|(_, file)| file.is_reported)
             || Package::ALL.iter().any(|it| analysis.imports(timeline, *it).next().is_some())
-            || project.files().any(|(_, file)| file.is_reported && file.problem.is_some());
+            || project.files().any(|(_, file)| file.is_reported && file.tree.problem().is_some());
         if let (false, Some(file)) = (has_work, analysis.cuda.undeclared.first()) {
             bail!(
                 "found nothing to check: name the architectures of {} with --arch",

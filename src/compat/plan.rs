@@ -17,6 +17,7 @@ use super::index::FileIndex;
 use super::placement::Modules;
 use super::reliance::Reliance;
 use super::rounds::{Holds, Progress};
+use super::unused;
 use crate::analysis::{Call, Use, UseKind};
 use crate::check::Checked;
 use crate::env_set::EnvSet;
@@ -29,6 +30,8 @@ use crate::syntax::Surroundings;
 /// Why something is left as it is, in words for the user.
 pub(super) type Refusal = String;
 pub(super) type Outcome = Result<(), Refusal>;
+
+pub(super) const BY_HAND: &str = "it needs an edit by hand";
 
 pub(super) struct Plan<'a> {
     pub(super) checked: &'a Checked,
@@ -309,12 +312,18 @@ impl<'a> Plan<'a> {
         self.editors.entry(module).or_insert_with(|| Editor::new(project.file(module)))
     }
 
-    /// The new text of each file that changes.
+    /// The new text of each file that changes. Once nothing is left to repair, the imports go that
+    /// the repairs left unused.
     pub(super) fn finish(self) -> Vec<(PathBuf, String)> {
-        self.editors.into_values().filter_map(Editor::finish).collect()
+        let edited = self.editors.into_values().filter_map(Editor::finish).collect_vec();
+        if edited.is_empty() {
+            unused::remove_imports(&self.reliance, &self.progress.originals)
+        } else {
+            edited
+        }
     }
 }
 
 fn by_hand(finding: &Finding) -> Refusal {
-    finding.help.clone().unwrap_or("it needs an edit by hand".into())
+    finding.help.clone().unwrap_or_else(|| BY_HAND.into())
 }

@@ -12,7 +12,7 @@ use crate::check::Checked;
 use crate::project::generated::Imported;
 use crate::project::{File, ModuleId};
 use crate::signatures::{Package, SymbolId};
-use crate::syntax::Nodes;
+use crate::syntax::{Nodes, occurrences, words};
 
 /// The calls with which a file is run or imported by its path.
 const LOADERS: [&str; 6] = [
@@ -35,7 +35,6 @@ pub(super) struct Reliance<'a> {
     readers: OnceCell<FxHashSet<(Option<ModuleId>, &'a str)>>,
     /// The files that a link in the project leads to.
     link_targets: OnceCell<FxHashSet<PathBuf>>,
-    unreadable: OnceCell<Vec<&'a File>>,
     /// The files that load others by their paths.
     loaders: OnceCell<Vec<&'a File>>,
 }
@@ -56,7 +55,6 @@ impl<'a> Reliance<'a> {
             references: checked.project.ids().map(|_| OnceCell::new()).collect(),
             readers: OnceCell::new(),
             link_targets: OnceCell::new(),
-            unreadable: OnceCell::new(),
             loaders: OnceCell::new(),
         }
     }
@@ -89,12 +87,9 @@ impl<'a> Reliance<'a> {
 
     /// A file that does not parse just now, but may use this name.
     pub(super) fn unreadable_user(&self, name: &str) -> Option<&'a File> {
-        let files = self.unreadable.get_or_init(|| {
-            let files = self.checked.project.files().map(|(_, file)| file);
-            files.filter(|file| file.problem.is_some()).collect()
-        });
-        let may_use = |text: &str| text.is_empty() || words(text).contains(&name);
-        files.iter().copied().find(|file| may_use(&file.source.text))
+        let may_use = |text: &str| text.is_empty() || occurrences(text, name).next().is_some();
+        let files = self.checked.project.files().map(|(_, file)| file);
+        files.filter(|file| may_use(&file.source.text)).find(|file| !file.tree.is_valid())
     }
 
     /// Whether another file may use a name of this module: it imports the name from here, reads it
@@ -185,7 +180,7 @@ impl<'a> Reliance<'a> {
         is_inner
             && Package::from_path(name).is_none()
             && self.mentioning(module).any(|(id, references)| {
-                let edits_path = project.file(id).outline.edits_path;
+                let edits_path = project.file(id).edits_path;
                 let sees_folder = edits_path || project[id].parent == project[module].parent;
                 let starts_with_it = |path: &str| path.split('.').next() == Some(name);
                 let is_another = project.top_level(id, name).is_some_and(|other| {
@@ -270,9 +265,4 @@ impl<'a> References<'a> {
             strings: strings.map(|text| text.value.to_str()).collect(),
         }
     }
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-        .filter(|word| !word.is_empty())
 }

@@ -14,10 +14,10 @@ use rustc_hash::FxHashMap;
 
 use super::coverage::Coverage;
 use super::placement::Modules;
-use super::plan::{Plan, Refusal};
+use super::plan::{BY_HAND, Plan, Refusal};
 use super::reliance::Reliance;
-use super::{Change, Options, Repair, pins, unused};
-use crate::check::{Checked, Request, check};
+use super::{Change, Options, Repair, pins};
+use crate::check::{Checked, Request, check, check_again};
 use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::signatures::Key;
@@ -43,6 +43,25 @@ pub(super) struct Progress {
     pub(super) emptied_modules: BTreeSet<(PathBuf, String)>,
     /// The classes whose uses are moving, each with where its successor is another object.
     pub(super) moved_classes: BTreeMap<Key, EnvSet>,
+}
+
+impl Progress {
+    fn changes(&self, edited: &BTreeMap<PathBuf, String>) -> Result<Vec<Change>> {
+        let change = |(path, text): (&PathBuf, &String)| {
+            Change::new(path, self.originals.get(path).map(String::as_str), text)
+        };
+        edited.iter().map(change).flatten_ok().collect()
+    }
+
+    /// Each thing that was done, with the number of its sites.
+    fn tally(self) -> Vec<(String, usize)> {
+        self.done
+            .into_iter()
+            .sorted()
+            .dedup_with_count()
+            .map(|(count, what)| (what, count))
+            .collect()
+    }
 }
 
 impl Holds {
@@ -74,28 +93,23 @@ fn attempt(
     if !overlooked.is_empty() {
         progress.originals.extend(overlooked.iter().cloned());
         request.edited.extend(overlooked);
-        checked = check(&request)?;
+        checked = check_again(&request, checked)?;
         modules = Modules::find(&checked, options.output.as_deref())?;
     }
     let (had_errors, damage) = (checked.has_errors(), Damage::of(&checked));
-    let mut remarks = Vec::new();
-
-    for round in 0..ROUND_LIMIT {
+    let mut remarks = {
         let reliance = Reliance::new(&checked);
-        if round == 0 {
-            remarks.extend(modules.all().flat_map(|module| module.prune(&reliance, coverage)));
-        }
+        modules.all().flat_map(|module| module.prune(&reliance, coverage)).collect_vec()
+    };
+
+    for _ in 0..ROUND_LIMIT {
         // A stale module hides the code behind it, so it is brought up to date before anything else.
         let mut texts = refreshed(&mut modules, &checked, coverage)?;
         let mut refusals = BTreeMap::new();
         if texts.is_empty() {
             let mut plan = Plan::new(&checked, coverage, &mut modules, holds, &mut progress);
             refusals = plan.repair_all(|finding| options.wants(finding));
-            let mut edited = plan.finish();
-            if edited.is_empty() {
-                edited = unused::remove_imports(&reliance, &progress.originals);
-            }
-            texts.extend(edited);
+            texts.extend(plan.finish());
             texts.extend(refreshed(&mut modules, &checked, coverage)?);
         }
         if texts.is_empty() {
@@ -104,16 +118,11 @@ fn attempt(
         if holds.count() > held {
             return Ok(None);
         } else if texts.is_empty() {
-            for index in checked.findings.iter().positions(|finding| options.wants(finding)) {
-                refusals.entry(index).or_insert_with(|| "it needs an edit by hand".into());
-            }
             remarks.extend(modules.all().flat_map(|module| module.needless(&checked, coverage)));
-            let changes = request.edited.iter().map(|(path, text)| {
-                Change::new(path, progress.originals.get(path).map(String::as_str), text)
-            });
-            let changes = changes.flatten_ok().try_collect()?;
-            let done = progress.done.into_iter().sorted().dedup_with_count();
-            let done = done.map(|(count, what)| (what, count)).collect();
+            for index in checked.findings.iter().positions(|finding| options.wants(finding)) {
+                refusals.entry(index).or_insert_with(|| BY_HAND.into());
+            }
+            let (changes, done) = (progress.changes(&request.edited)?, progress.tally());
             let pins = pins::Pins::default();
             return Ok(Some(Repair {
                 changes,
@@ -132,7 +141,7 @@ fn attempt(
         });
         progress.originals.extend(fresh.map(|file| (file.path.clone(), file.source.text.clone())));
         request.edited.extend(texts);
-        checked = check(&request)?;
+        checked = check_again(&request, checked)?;
     }
     bail!(
         "the repairs did not settle in {ROUND_LIMIT} rounds, so nothing was changed; please report this"
@@ -191,7 +200,7 @@ impl Damage {
             let path = &error.location.source.path;
             let Some(file) = edited.get(path.as_str()) else { continue };
             let before = self.by_file.get(path).cloned().unwrap_or_default() | &self.hidden;
-            if file.problem.is_none() && error.environments.is_subset(&before) {
+            if file.tree.is_valid() && error.environments.is_subset(&before) {
                 continue;
             }
             if file.is_generated() {

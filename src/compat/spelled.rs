@@ -57,7 +57,7 @@ impl Fault<'_> {
             }
         }
         // A function that declares it `global` may import it there, or may rebind it.
-        let is_rebound = self.file.outline.rebound.contains_key(name)
+        let is_rebound = self.file.tree.outline().rebound.contains_key(name)
             && self.index.times_bound(name) > self.index.imports_of(name).len() + 1;
         let body = self.file.body();
         !is_rebound && self.are_alike(body, name, &self.index.bindings_in(body, name))

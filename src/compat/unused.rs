@@ -11,7 +11,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::editor::Editor;
 use super::reliance::Reliance;
 use crate::analysis::UseKind;
-use crate::config::directive;
 use crate::project::ModuleId;
 use crate::signatures::SymbolId;
 use crate::syntax::{self, Nodes, aliases, bound_name};
@@ -42,8 +41,8 @@ fn remove_from(
     loaded: &Loaded,
 ) -> Option<(PathBuf, String)> {
     let (checked, file) = (reliance.checked, reliance.checked.project.file(module));
-    let original = syntax::parse(original, directive::MARK).ok()?;
-    let (before, now) = (Nodes::of(&original.body), Nodes::of(file.body()));
+    let original = syntax::parse(original).ok()?;
+    let (before, now) = (Nodes::of(&original), Nodes::of(file.body()));
     let (was_used, is_used) = (used_names(&before), used_names(&now));
     let old_aliases = || before.statements.iter().flat_map(|statement| aliases(statement));
     let was_imported: FxHashSet<&str> = old_aliases().map(bound_name).collect();

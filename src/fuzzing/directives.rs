@@ -32,5 +32,5 @@ pub fn directives(input: &[u8]) -> bool {
         assert!(!narrowing.requirements.is_empty());
         narrowing.allowed(BUILT_IN.universe());
     }
-    file.problem.is_none()
+    file.tree.is_valid()
 }

@@ -57,7 +57,7 @@ impl Bump {
 
         let files = checked.project.files().map(|(_, file)| file).filter(|file| file.is_reported);
         let files = files.collect_vec();
-        let unread = files.iter().filter(|file| file.problem.is_some());
+        let unread = files.iter().filter(|file| file.tree.problem().is_some());
         diff.usage = Some(Usage {
             files: files.len(),
             unread: unread.map(|file| file.source.path.clone()).collect(),

@@ -15,11 +15,13 @@ pub(crate) const MARK: &str =
 
 impl File {
     pub(crate) fn is_generated(&self) -> bool {
-        memchr::memmem::find(self.source.text.as_bytes(), MARK.as_bytes()).is_some() && {
-            let first = self.top().first().and_then(Stmt::as_expr_stmt);
-            let docstring = first.and_then(|first| first.value.as_string_literal_expr());
-            docstring.is_some_and(|text| text.value.to_str().contains(MARK))
-        }
+        self.is_user
+            && memchr::memmem::find(self.source.text.as_bytes(), MARK.as_bytes()).is_some()
+            && {
+                let first = self.tree.top().first().and_then(Stmt::as_expr_stmt);
+                let docstring = first.and_then(|first| first.value.as_string_literal_expr());
+                docstring.is_some_and(|text| text.value.to_str().contains(MARK))
+            }
     }
 }
 

@@ -1,49 +1,105 @@
 //! Which modules import which. It keeps reasoning local: a file that no chain of imports connects
 //! with another cannot change its findings.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::survey::{Import, Survey};
 use super::{ModuleId, Project};
 use crate::memo::Memo;
 
-type Neighbours = FxHashMap<ModuleId, Vec<ModuleId>>;
+/// A module, and an index into its imports.
+type Place = (ModuleId, usize);
 
+/// Each list has an entry for each module.
 #[derive(Default)]
 pub(super) struct ImportGraph {
-    imports: Neighbours,
-    importers: Neighbours,
+    imports: Vec<Vec<Import>>,
+    /// In the order of the importers.
+    importers: Vec<Vec<Place>>,
+    /// The same by the name that is taken, for the modules that were asked about.
+    importers_by_name: Vec<OnceLock<HashMap<Option<Name>, Vec<Place>>>>,
+    /// The modules whose import runs a file that names the packages.
+    connected: FxHashSet<ModuleId>,
+    /// For each module, its globals that other files assign.
+    assigned: FxHashMap<ModuleId, FxHashSet<Name>>,
     /// For a module, those that are loaded together with it.
     companions: Memo<ModuleId, Arc<FxHashSet<ModuleId>>>,
 }
 
-impl Project {
-    fn graph(&self) -> &ImportGraph {
-        self.graph.get_or_init(|| {
-            let mut graph = ImportGraph::default();
-            for (module, file) in self.files() {
-                // The last part of a path may be a name in a module, rather than a module.
-                let targets = file.outline.imports.iter().filter_map(|import| {
-                    let above = import.path.rsplit_once('.').map_or("", |(above, _)| above);
-                    self.imported(module, import.level, &import.path)
-                        .or_else(|| self.imported(module, import.level, above))
-                });
-                for target in targets.unique() {
-                    graph.imports.entry(module).or_default().push(target);
-                    if !self.is_auxiliary(module) || self.is_auxiliary(target) {
-                        graph.importers.entry(target).or_default().push(module);
-                    }
-                }
+impl ImportGraph {
+    /// There is a survey for each module.
+    pub(super) fn new(project: &Project, surveys: Vec<Survey>) -> Self {
+        let mut graph = Self {
+            importers: vec![Vec::new(); surveys.len()],
+            importers_by_name: vec![OnceLock::new(); surveys.len()],
+            ..Self::default()
+        };
+        for survey in surveys {
+            for (index, import) in survey.imports.iter().enumerate() {
+                graph.importers[import.target.index()].push((import.importer, index));
             }
-            graph
-        })
+            for (module, name) in survey.assigned {
+                graph.assigned.entry(module).or_default().insert(name);
+            }
+            graph.imports.push(survey.imports);
+        }
+        // To import a module runs the packages around it, unless the importer is inside those.
+        graph.connected = closure(project.users(), |module| {
+            let inside = project.descendants(module).into_iter();
+            let imports = inside.flat_map(|target| graph.importers_of(target));
+            let eager = imports.filter(|import| import.is_eager).map(|import| import.importer);
+            eager.filter(|importer| !project.ancestry(*importer).contains(&module)).collect_vec()
+        });
+        graph
+    }
+
+    fn importers_of(&self, module: ModuleId) -> impl Iterator<Item = &Import> {
+        self.importers[module.index()].iter().map(|place| self.import_at(*place))
+    }
+
+    fn import_at(&self, (importer, index): Place) -> &Import {
+        &self.imports[importer.index()][index]
+    }
+}
+
+impl Project {
+    /// What a file takes from the project's modules.
+    pub(crate) fn imports_of(&self, module: ModuleId) -> &[Import] {
+        &self.graph.imports[module.index()]
+    }
+
+    /// What the project's files take from a module.
+    pub(crate) fn importers_of(&self, module: ModuleId) -> impl Iterator<Item = &Import> {
+        self.graph.importers_of(module)
+    }
+
+    /// Those of them that take one name, or all names with a `*`.
+    pub(crate) fn importers_of_name(
+        &self,
+        module: ModuleId,
+        name: &Name,
+    ) -> impl Iterator<Item = &Import> {
+        let graph = &self.graph;
+        let by_name = graph.importers_by_name[module.index()].get_or_init(|| {
+            let places = graph.importers[module.index()].iter().copied();
+            places.into_group_map_by(|place| graph.import_at(*place).name.clone())
+        });
+        let places = [name.clone(), Name::new("*")].map(|name| by_name.get(&Some(name)));
+        places.into_iter().flatten().flatten().map(|place| graph.import_at(*place))
+    }
+
+    /// Whether importing a module imports one of the packages, so that it may fail.
+    pub(crate) fn is_connected(&self, module: ModuleId) -> bool {
+        self.graph.connected.contains(&module)
     }
 
     pub(crate) fn imports_directly(&self, from: ModuleId, to: ModuleId) -> bool {
-        self.graph().imports.get(&from).is_some_and(|targets| targets.contains(&to))
+        self.imports_of(from).iter().any(|import| import.target == to)
     }
 
     /// Whether what one module does to an object can show in another: one of them imports the
@@ -54,67 +110,41 @@ impl Project {
         } else if self.is_auxiliary(writer) && !self.is_auxiliary(reader) {
             return false;
         }
-        let graph = self.graph();
-        let companions = || Arc::new(closure(&graph.imports, closure(&graph.importers, [writer])));
-        let companions = graph.companions.get(&writer, || writer, companions);
+        let companions = || {
+            let importers = closure([writer], |module| {
+                let importers = self.importers_of(module).map(|import| import.importer);
+                importers.filter(move |from| self.is_auxiliary(module) || !self.is_auxiliary(*from))
+            });
+            Arc::new(closure(importers, |module| {
+                self.imports_of(module).iter().map(|it| it.target)
+            }))
+        };
         // To import a module runs the packages around it first.
-        companions.contains(&reader)
-            || self.ancestry(reader).any(|package| {
-                package == writer
-                    || self[package].is_package() && self.imports_directly(package, writer)
-            })
+        let is_run_before = |package: ModuleId| {
+            package == writer
+                || self[package].is_package() && self.imports_directly(package, writer)
+        };
+        self.ancestry(reader).any(is_run_before)
+            || self.imports_directly(reader, writer)
+            || self.imports_directly(writer, reader)
+            || self.graph.companions.get(&writer, || writer, companions).contains(&reader)
     }
 
     /// Whether any file assigns a module's global from outside, as in `settings.FAST = True`.
     pub(crate) fn is_assigned_elsewhere(&self, module: ModuleId, name: &str) -> bool {
-        self.assigned_globals.get(&module).is_some_and(|names| names.contains(name))
-    }
-
-    pub(super) fn find_assigned_globals(&self) -> FxHashMap<ModuleId, FxHashSet<Name>> {
-        let mut found: FxHashMap<_, FxHashSet<Name>> = FxHashMap::default();
-        for (module, file) in self.files().filter(|(_, file)| !file.outline.stored.is_empty()) {
-            let bindings = file.outline.imports.iter().map(|import| {
-                let name = import
-                    .bound
-                    .as_deref()
-                    .unwrap_or_else(|| import.path.split('.').next().unwrap_or(""));
-                (name, (import.level, if import.bound.is_some() { &import.path } else { name }))
-            });
-            let bindings: FxHashMap<&str, (u32, &str)> = bindings.collect();
-            for (owner, name) in &file.outline.stored {
-                let (first, rest) = owner.split_once('.').unwrap_or((owner, ""));
-                let target = bindings.get(first).and_then(|(level, path)| {
-                    self.imported(module, *level, &format!("{path}.{rest}"))
-                });
-                if let Some(target) = target {
-                    found.entry(target).or_default().insert(name.clone());
-                }
-            }
-        }
-        found
-    }
-
-    /// Whether a library's users are invited to import the module.
-    pub(crate) fn is_public(&self, module: ModuleId) -> bool {
-        let mut names = self
-            .ancestry(module)
-            .take_while(|above| self.is_in_package(*above))
-            .map(|above| &self[above].name);
-        self.is_in_package(module)
-            && !self.is_auxiliary(module)
-            && !names.any(|name| name.starts_with('_'))
+        self.graph.assigned.get(&module).is_some_and(|names| names.contains(name))
     }
 }
 
-fn closure(
-    neighbours: &Neighbours,
+/// The starts, and all that repeated steps lead to.
+fn closure<Next: IntoIterator<Item = ModuleId>>(
     starts: impl IntoIterator<Item = ModuleId>,
+    step: impl Fn(ModuleId) -> Next,
 ) -> FxHashSet<ModuleId> {
-    let (mut seen, mut work) = (FxHashSet::default(), starts.into_iter().collect_vec());
+    let mut seen: FxHashSet<ModuleId> = starts.into_iter().collect();
+    let mut work = seen.iter().copied().collect_vec();
     while let Some(module) = work.pop() {
-        if seen.insert(module) {
-            work.extend(neighbours.get(&module).into_iter().flatten());
-        }
+        work.extend(step(module).into_iter().filter(|next| seen.insert(*next)));
     }
     seen
 }

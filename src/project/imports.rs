@@ -17,6 +17,14 @@ impl Project {
 
     /// The project's module that `import name` finds, if there is one.
     pub(crate) fn top_level(&self, from: ModuleId, name: &str) -> Option<ModuleId> {
+        self.resolve_top_level(from, name, self.edits_path(from))
+    }
+
+    fn edits_path(&self, module: ModuleId) -> bool {
+        self[module].file.as_ref().is_some_and(|file| file.edits_path)
+    }
+
+    fn resolve_top_level(&self, from: ModuleId, name: &str, edits_path: bool) -> Option<ModuleId> {
         let own = self.import_root(from);
         if Package::from_path(name).is_some() {
             return self.shadowing(from, own, name);
@@ -34,17 +42,12 @@ impl Project {
                 [only] => Some(only),
                 _ => None,
             })
-            .or_else(|| self.on_edited_path(from, name))
+            .or_else(|| edits_path.then(|| self.only_script(name))?)
     }
 
     /// A file that edits `sys.path` may mean the project's only script of that name.
-    fn on_edited_path(&self, from: ModuleId, name: &str) -> Option<ModuleId> {
-        self[from].file.as_ref().filter(|file| file.outline.edits_path)?;
-        let scripts = self
-            .files()
-            .map(|(id, _)| id)
-            .filter(|id| self[*id].name == name && !self.is_in_package(*id));
-        scripts.exactly_one().ok()
+    fn only_script(&self, name: &str) -> Option<ModuleId> {
+        self.scripts.get(name)?.iter().copied().exactly_one().ok()
     }
 
     /// The installed DSL and quack lose only to a real module that is certain to come first on
@@ -76,9 +79,19 @@ impl Project {
 
     /// The project's module that `level` dots and then `path` name.
     pub(crate) fn imported(&self, from: ModuleId, level: u32, path: &str) -> Option<ModuleId> {
+        self.resolve_import(from, level, path, self.edits_path(from))
+    }
+
+    pub(super) fn resolve_import(
+        &self,
+        from: ModuleId,
+        level: u32,
+        path: &str,
+        edits_path: bool,
+    ) -> Option<ModuleId> {
         let mut names = path.split('.').filter(|name| !name.is_empty());
         let first = match level {
-            0 => self.top_level(from, names.next()?),
+            0 => self.resolve_top_level(from, names.next()?, edits_path),
             level => self.relative(from, level),
         };
         names.try_fold(first?, |module, name| self[module].child(name))

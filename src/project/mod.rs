@@ -1,37 +1,32 @@
-//! A project's Python files, parsed, and arranged as Python would import them.
+//! A project's Python files, arranged as Python would import them.
 
 mod built;
 mod comments;
-mod demand;
+mod file;
 mod files;
 pub(crate) mod generated;
 mod graph;
 mod imports;
+mod survey;
 
 use std::collections::BTreeMap;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rayon::prelude::*;
-use ruff_python_ast::Stmt;
-use ruff_python_ast::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub(crate) use comments::{Ignore, Narrowing, Targeted};
+pub(crate) use file::File;
 pub(crate) use files::{Found, Listed, Search};
 pub(crate) use imports::SOURCE_FOLDERS;
+pub(crate) use survey::Import;
 
-use self::comments::Comments;
-use crate::config::directive;
-use crate::gpu::Arch;
-use crate::source::{Source, shown};
-use crate::syntax::{self, Outline, Parsed, Problem, Tree};
-
-/// In a project with more text than this, only the files that may matter are parsed. If those have
-/// more, they are parsed again when they are run. The trees of this much take about 200 MB.
-const WHOLE_TREES_LIMIT: u64 = 16 << 20;
+use self::file::Reading;
+use self::graph::ImportGraph;
+use self::survey::Survey;
+use crate::syntax;
 
 const AUXILIARY: [&str; 10] = [
     "test",
@@ -64,30 +59,8 @@ pub(crate) struct Module {
     children: FxHashMap<String, ModuleId>,
     /// Under the root, not above it.
     is_inside: bool,
+    is_auxiliary: bool,
     pub(crate) file: Option<File>,
-}
-
-#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
-pub(crate) struct File {
-    /// Absolute.
-    pub(crate) path: PathBuf,
-    pub(crate) source: Arc<Source>,
-    pub(crate) is_init: bool,
-    /// The user asked about it. Other files are read only for what they tell about these.
-    pub(crate) is_reported: bool,
-    /// It may matter to the check, so it was parsed. Any other is parsed only if its code is asked for.
-    pub(crate) is_analysed: bool,
-    /// Empty if there is a problem.
-    pub(crate) tree: Tree,
-    pub(crate) outline: Outline,
-    pub(crate) problem: Option<Problem>,
-    /// What the command line or the settings say it is compiled for. Empty if they do not say.
-    pub(crate) architectures: Vec<Arch>,
-    /// An override says that, rather than the list for the whole project.
-    pub(crate) has_own_architectures: bool,
-    pub(crate) narrowings: Vec<Narrowing>,
-    pub(crate) targeted: Vec<Targeted>,
-    pub(crate) ignores: Vec<Ignore>,
 }
 
 pub(crate) struct Project {
@@ -97,9 +70,9 @@ pub(crate) struct Project {
     pub(crate) folder: PathBuf,
     /// Packages that are not inside another, by name.
     top_packages: FxHashMap<String, Vec<ModuleId>>,
-    /// For each module, its globals that other files assign.
-    assigned_globals: FxHashMap<ModuleId, FxHashSet<Name>>,
-    graph: OnceLock<graph::ImportGraph>,
+    /// Files that are in no package, by name.
+    scripts: FxHashMap<String, Vec<ModuleId>>,
+    graph: ImportGraph,
     /// The `.cu` and `.cuh` files that were asked about.
     pub(crate) cuda_files: Vec<Listed>,
 }
@@ -131,59 +104,59 @@ impl Project {
 
     /// `edited` holds texts that stand in for files.
     pub(crate) fn read(found: Found, edited: &BTreeMap<PathBuf, String>) -> Result<Self> {
-        let files: Vec<File> = found
-            .files
-            .par_iter()
-            .map(|listed| File::read(listed, edited.get(&listed.path)))
-            .collect();
-
         let mut project = Self {
             modules: vec![Module::default()],
             root: ModuleId(0),
             folder: found.root.clone(),
             top_packages: FxHashMap::default(),
-            assigned_globals: FxHashMap::default(),
-            graph: OnceLock::new(),
+            scripts: FxHashMap::default(),
+            graph: ImportGraph::default(),
             cuda_files: found.cuda_files,
         };
-        for (listed, file) in found.files.iter().zip(files) {
-            project.place(&listed.path, file, &found.root);
-        }
+        let here = std::env::current_dir().unwrap_or_default();
+        let files: Vec<File> =
+            found.files.par_iter().map(|listed| File::listed(listed, &here)).collect();
+        let placed = files.into_iter().map(|file| project.place(file, &found.root));
+        let listings: FxHashMap<ModuleId, &Listed> = placed.zip(&found.files).collect();
         project.root = project.node(&found.root, &found.root);
-        for id in project.ids().collect::<Vec<_>>() {
+        for id in project.ids() {
+            project.modules[id.index()].is_auxiliary = project.has_auxiliary_name(id);
             if project.is_top_package(id) {
                 project.top_packages.entry(project[id].name.clone()).or_default().push(id);
+            } else if project[id].file.is_some() && !project.is_in_package(id) {
+                project.scripts.entry(project[id].name.clone()).or_default().push(id);
             }
         }
         for (name, folder) in &found.mounts {
             project.mount(name, folder, &found.root);
         }
-        project.parse_needed(edited)?;
-        project.assigned_globals = project.find_assigned_globals();
+        project.read_files(&listings, edited)?;
         Ok(project)
     }
 
-    fn parse_needed(&mut self, edited: &BTreeMap<PathBuf, String>) -> Result<()> {
-        let is_large = |needed: Option<&FxHashSet<ModuleId>>| {
-            let files =
-                self.files().filter(|(id, _)| needed.is_none_or(|needed| needed.contains(id)));
-            files.map(|(_, file)| file.source.text.len() as u64).sum::<u64>() > WHOLE_TREES_LIMIT
+    fn read_files(
+        &mut self,
+        listings: &FxHashMap<ModuleId, &Listed>,
+        edited: &BTreeMap<PathBuf, String>,
+    ) -> Result<()> {
+        let read = |id: ModuleId| {
+            let listed = listings.get(&id)?;
+            let stand_in = edited.get(&listed.path).map(|text| (text.clone(), None));
+            let is_edited = stand_in.is_some();
+            let (text, problem) = stand_in.unwrap_or_else(|| listed.read());
+            let survey = Survey::of(self, id, &text);
+            let is_kept = survey.is_user || is_edited || problem.is_some();
+            Some(Reading { survey, size: text.len(), kept: is_kept.then_some((text, problem)) })
         };
-        let needed = is_large(None).then(|| self.needed_files()).flatten();
-        let drops_trees = is_large(needed.as_ref());
         let ids: Vec<ModuleId> = self.ids().collect();
-        let outcomes: Vec<Result<()>> = self
-            .modules
-            .par_iter_mut()
-            .zip(ids)
-            .with_max_len(1)
-            .filter_map(|(module, id)| {
-                let file = module.file.as_mut()?;
-                let is_needed = needed.as_ref().is_none_or(|needed| needed.contains(&id));
-                (is_needed || edited.contains_key(&file.path)).then(|| file.parse(drops_trees))
-            })
-            .collect();
-        outcomes.into_iter().collect()
+        let readings: Vec<_> = ids.into_par_iter().with_max_len(16).map(read).collect();
+        let absorb = |(module, reading): (&mut Module, Option<Reading>)| {
+            let file = module.file.as_mut().zip(reading);
+            file.map_or_else(|| Ok(Survey::default()), |(file, reading)| file.absorb(reading))
+        };
+        let surveys: Vec<_> = self.modules.par_iter_mut().zip(readings).map(absorb).collect();
+        self.graph = ImportGraph::new(self, surveys.into_iter().collect::<Result<_>>()?);
+        Ok(())
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = ModuleId> + use<> {
@@ -192,6 +165,11 @@ impl Project {
 
     pub(crate) fn files(&self) -> impl Iterator<Item = (ModuleId, &File)> {
         self.ids().filter_map(|id| Some((id, self[id].file.as_ref()?)))
+    }
+
+    /// The files that name one of the packages.
+    pub(crate) fn users(&self) -> impl Iterator<Item = ModuleId> {
+        self.files().filter(|(_, file)| file.is_user).map(|(id, _)| id)
     }
 
     /// Lends the project as if only some of the reported files had been asked about.
@@ -229,6 +207,19 @@ impl Project {
         std::iter::successors(Some(id), |id| self[*id].parent)
     }
 
+    /// The module, and all that are inside it, in order.
+    pub(crate) fn descendants(&self, id: ModuleId) -> Vec<ModuleId> {
+        let (mut found, mut done) = (vec![id], 0);
+        while let Some(&module) = found.get(done) {
+            // A folder that is mounted under another name has its parent elsewhere.
+            let children = self[module].children.values().copied();
+            found.extend(children.filter(|child| self[*child].parent == Some(module)));
+            done += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+
     pub(crate) fn is_top_package(&self, id: ModuleId) -> bool {
         self[id].is_package() && !self.ancestry(id).skip(1).any(|above| self[above].is_package())
     }
@@ -245,6 +236,21 @@ impl Project {
 
     /// A test, an example or the like: it uses the library, but is not how users reach it.
     pub(crate) fn is_auxiliary(&self, id: ModuleId) -> bool {
+        self[id].is_auxiliary
+    }
+
+    /// Whether a library's users are invited to import the module.
+    pub(crate) fn is_public(&self, module: ModuleId) -> bool {
+        let mut names = self
+            .ancestry(module)
+            .take_while(|above| self.is_in_package(*above))
+            .map(|above| &self[above].name);
+        self.is_in_package(module)
+            && !self.is_auxiliary(module)
+            && !names.any(|name| name.starts_with('_'))
+    }
+
+    fn has_auxiliary_name(&self, id: ModuleId) -> bool {
         let mut names = self
             .ancestry(id)
             .take_while(|module| *module != self.root)
@@ -256,12 +262,13 @@ impl Project {
         })
     }
 
-    fn place(&mut self, path: &Path, file: File, root: &Path) {
+    fn place(&mut self, file: File, root: &Path) -> ModuleId {
+        let path = &file.path;
         // Nothing can import a notebook, so it keeps its extension.
         let stem = if file.is_init {
             path.with_file_name("")
         } else if syntax::is_notebook(path) {
-            path.into()
+            path.clone()
         } else {
             path.with_extension("")
         };
@@ -272,6 +279,7 @@ impl Project {
             id = self.node(Path::new(&alias), root);
         }
         self.modules[id.index()].file = Some(file);
+        id
     }
 
     /// Makes a folder importable as `a.b`, as in a source distribution that holds only `b`.
@@ -301,77 +309,5 @@ impl Project {
                 id
             })
         })
-    }
-}
-
-impl File {
-    /// The statements of the top level. Functions may lack their bodies.
-    pub(crate) fn top(&self) -> &[Stmt] {
-        self.parsed_tree().top(&self.source.text)
-    }
-
-    /// The whole tree. In a large project this parses the file again, and keeps the result.
-    pub(crate) fn body(&self) -> &[Stmt] {
-        self.parsed_tree().whole(&self.source.text)
-    }
-
-    fn read(listed: &Listed, edited: Option<&String>) -> Self {
-        let Listed { path, is_reported, architectures, has_own_architectures, member } =
-            listed.clone();
-        let (text, problem) = match (edited, member) {
-            (Some(text), _) => (text.clone(), None),
-            (None, Some((wheel, index))) => {
-                let member = &wheel.members()[index];
-                syntax::load(member.size, || wheel.read(member))
-            }
-            (None, None) if syntax::is_notebook(&path) => syntax::read_notebook(&path),
-            (None, None) => syntax::read(&path),
-        };
-        Self {
-            is_init: path.file_name().is_some_and(|name| name == "__init__.py"),
-            source: Source::new(shown(&path), text),
-            path,
-            is_reported,
-            is_analysed: false,
-            tree: Tree::default(),
-            outline: Outline::default(),
-            problem,
-            architectures,
-            has_own_architectures,
-            narrowings: Vec::new(),
-            targeted: Vec::new(),
-            ignores: Vec::new(),
-        }
-    }
-
-    fn parse(&mut self, drops_tree: bool) -> Result<()> {
-        let text = &self.source.text;
-        let parsed =
-            match self.problem.take().map_or_else(|| syntax::parse(text, directive::MARK), Err) {
-                Ok(parsed) => parsed,
-                Err(problem) => {
-                    self.problem = Some(problem);
-                    Parsed::default()
-                }
-            };
-        Comments { narrowings: self.narrowings, targeted: self.targeted, ignores: self.ignores } =
-            Comments::find(&self.source, &parsed, self.is_reported)?;
-        self.tree = if drops_tree && self.problem.is_none() {
-            Tree::dropped(&parsed.body, text)
-        } else {
-            Tree::new(parsed.body)
-        };
-        (self.outline, self.is_analysed) = (parsed.outline, true);
-        Ok(())
-    }
-
-    /// The tree, also of a file that the analysis left out. That is empty if it does not parse.
-    fn parsed_tree(&self) -> &Tree {
-        if !self.is_analysed {
-            self.tree.fill(|| {
-                syntax::parse(&self.source.text, directive::MARK).unwrap_or_default().body
-            });
-        }
-        &self.tree
     }
 }

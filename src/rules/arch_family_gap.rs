@@ -8,7 +8,6 @@ use crate::analysis::{Comparison, Node};
 use crate::env_set::EnvSet;
 use crate::finding::{Finding, Level};
 use crate::gpu::Arch;
-use crate::project::File;
 use crate::syntax::Surroundings;
 use crate::targets::names;
 
@@ -60,8 +59,7 @@ fn covers(
     later: &EnvSet,
 ) -> bool {
     let is_question = |Node { module, start }| {
-        let File { tree, source, .. } = context.project.file(module);
-        let function = start.and_then(|start| tree.header(&source.text, start));
+        let function = start.and_then(|start| context.project.file(module).tree.header(start));
         function.is_some_and(|function| names::is_question(&function.name))
     };
     let picked = &other.matched & &other.site.reach;

@@ -11,7 +11,7 @@ use crate::project::generated::{DEFAULT_NAME, Imported};
 use crate::project::{File, ModuleId, Project};
 use crate::signatures::Package;
 use crate::source::{Location, shown};
-use crate::syntax::{self, Nodes};
+use crate::syntax::{self, Nodes, occurrences};
 
 const REGENERATE: &str = "run `dslcheck compat --write`, and commit the result";
 const RESTORE: &str = "commit and ship the module that `dslcheck compat --write` generated with \
@@ -20,7 +20,7 @@ const RESTORE: &str = "commit and ship the module that `dslcheck compat --write`
 pub(super) fn missing_or_stale(context: &Context, rule: &Rule) -> Vec<Finding> {
     let project = context.project;
     let mut findings = Vec::new();
-    for (id, file) in mentioning(project, DEFAULT_NAME) {
+    for (id, file) in mentioning_default(project) {
         for imported in unguarded(file.body()).into_iter().flat_map(Imported::all) {
             findings.extend(missing(context, rule, id, &imported));
         }
@@ -36,9 +36,10 @@ pub(super) fn missing_adapters(context: &Context, rule: &Rule) -> Vec<Finding> {
     let modules = project.files().filter(|(_, file)| file.is_generated()).collect_vec();
     let mut findings = Vec::new();
     for (module, generated) in modules {
-        let bound = syntax::bindings(generated.top()).into_iter().map(|(name, _)| name.as_str());
+        let bound =
+            syntax::bindings(generated.tree.top()).into_iter().map(|(name, _)| name.as_str());
         let bound: FxHashSet<&str> = bound.collect();
-        for (id, file) in mentioning(project, &project[module].name) {
+        for (id, file) in importers(project, module) {
             let wanted = names_taken(project, id, module).into_iter();
             for (name, range) in wanted.filter(|(name, _)| !bound.contains(name.as_str())) {
                 let message = format!("{} has no adapter `{name}`", generated.source.path);
@@ -56,11 +57,18 @@ pub(super) fn missing_adapters(context: &Context, rule: &Rule) -> Vec<Finding> {
     findings
 }
 
-fn mentioning<'a>(project: &'a Project, name: &str) -> impl Iterator<Item = (ModuleId, &'a File)> {
-    project.files().filter(move |(_, file)| {
-        let text = file.source.text.as_bytes();
-        file.is_reported && memchr::memmem::find(text, name.as_bytes()).is_some()
+/// The files that were asked about, and may import a generated module by its usual name.
+fn mentioning_default(project: &Project) -> impl Iterator<Item = (ModuleId, &File)> {
+    project.files().filter(|(_, file)| {
+        let mentions = || occurrences(&file.source.text, DEFAULT_NAME).next().is_some();
+        file.is_reported && file.is_user && mentions()
     })
+}
+
+/// The files that were asked about, and import a module.
+fn importers(project: &Project, module: ModuleId) -> impl Iterator<Item = (ModuleId, &File)> {
+    let importers = project.importers_of(module).map(|import| import.importer).dedup();
+    importers.map(|id| (id, project.file(id))).filter(|(_, file)| file.is_reported)
 }
 
 /// The statements that no handler protects from a failed import.
@@ -130,8 +138,8 @@ fn stale(context: &Context, rule: &Rule, id: ModuleId, file: &File) -> Vec<Findi
     let places = if file.is_reported {
         vec![Location::new(&file.source, raise.range())]
     } else {
-        let users = mentioning(project, &project[id].name).collect_vec();
-        let first_uses = users.into_iter().filter_map(|(user, file)| {
+        let users = importers(project, id);
+        let first_uses = users.filter_map(|(user, file)| {
             Some(Location::new(&file.source, names_taken(project, user, id).first()?.1))
         });
         first_uses.collect()

@@ -13,7 +13,7 @@ fn check(context: &Context) -> Vec<Finding> {
         ..Finding::new(RULE.name, RULE.level, location, message.clone())
     };
     let in_python = files.filter_map(|file| {
-        let problem = file.problem.as_ref()?;
+        let problem = file.tree.problem()?;
         let notes = vec!["nothing in this file was checked".into()];
         Some(Finding {
             notes,

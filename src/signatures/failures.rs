@@ -62,6 +62,15 @@ impl Timeline {
         )
     }
 
+    /// What keeps a use of a symbol from working in some release: itself, or names that quack needs.
+    pub(crate) fn breaking_symbols(&self, id: SymbolId, call: Option<&CallShape>) -> Vec<SymbolId> {
+        let is_broken = !self[id].absent.is_empty()
+            || call.is_some_and(|shape| !self.rejecting(id, shape).is_empty());
+        let in_quack =
+            if call.is_some() { self.call_failures(id) } else { self.import_failures(id) };
+        in_quack.iter().map(|failure| failure.symbol).chain(is_broken.then_some(id)).collect()
+    }
+
     fn failures_within<'k>(
         &self,
         bodies: impl Iterator<Item = (&'k EnvSet, &'k Key)>,

@@ -5,6 +5,8 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
+use itertools::Itertools;
+use memchr::memchr_iter;
 
 use super::header::Header;
 use super::spans::Spans;
@@ -35,9 +37,13 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn parse(section: &'a str, text: &'a str) -> Option<Self> {
-        let (name, rest) = text.split_once('\t')?;
-        let (spans, fact) = rest.split_once('\t')?;
-        Some(Self { section, name, spans, fact })
+        let (first, second) = memchr_iter(b'\t', text.as_bytes()).next_tuple()?;
+        Some(Self {
+            section,
+            name: &text[..first],
+            spans: &text[first + 1..second],
+            fact: &text[second + 1..],
+        })
     }
 }
 
@@ -71,7 +77,7 @@ impl Layer {
     pub(super) fn parse(bytes: Vec<u8>, package: Package) -> Result<Self> {
         let mut text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            anyhow!("{}: not UTF-8", memchr::memchr_iter(b'\n', valid).count() + 1)
+            anyhow!("{}: not UTF-8", memchr_iter(b'\n', valid).count() + 1)
         })?;
         // Git may check the file out with CRLF.
         if text.contains('\r') {
@@ -122,12 +128,30 @@ impl Layer {
         let found = self.sections.binary_search_by(|(known, ..)| (**known).cmp(section));
         let body = found.map_or("", |at| &self.text[self.sections[at].1..self.sections[at].2]);
         let start = first_line_from(body.as_bytes(), name.as_bytes());
-        body[start..].lines().filter_map(move |line| Line::parse(section, line))
+        lines(&body[start..]).filter_map(move |line| Line::parse(section, line))
+    }
+
+    /// The sections that have a line about a name.
+    pub(super) fn sections_with<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let has_it = move |body: &str| {
+            let rest = &body[first_line_from(body.as_bytes(), name.as_bytes())..];
+            rest.strip_prefix(name).is_some_and(|rest| rest.starts_with('\t'))
+        };
+        let having =
+            self.sections.iter().filter(move |(_, start, end)| has_it(&self.text[*start..*end]));
+        having.map(|(section, ..)| &**section)
     }
 
     pub(super) fn section_names(&self) -> impl Iterator<Item = &str> {
         self.sections.iter().map(|(name, ..)| &**name)
     }
+}
+
+/// Lines are long, and this finds their ends several times faster than `str::lines` does.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    memchr_iter(b'\n', text.as_bytes())
+        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
 fn first_line_from(body: &[u8], name: &[u8]) -> usize {

@@ -123,8 +123,9 @@ impl Timeline {
     /// The names that this one succeeded, for the releases that do not have it yet.
     pub(super) fn predecessors(&self, id: SymbolId) -> Vec<Replacement> {
         let mut found = self.witnessed_renames(id, |old, new| (new, old));
-        let deprecated = self.deprecations().filter(|(_, successor)| self.is_named(id, successor));
-        let paths = deprecated.map(|(key, _)| self.shortest_path(&key)).unique();
+        let deprecated =
+            self.deprecations().iter().filter(|(_, successor)| self.is_named(id, successor));
+        let paths = deprecated.map(|(key, _)| self.shortest_path(key)).unique();
         let older = paths.map(|path| self.candidate(&path, Evidence::Notice)).collect_vec();
         // Where several classes were merged into one, nothing tells which of them is meant.
         let namesakes = older.iter().map(|other| self.dotted(&other.path));
@@ -168,7 +169,7 @@ impl Timeline {
         let twin = self.root(&format!("{module}:{}", twins.exactly_one().ok()?));
         // Code names it through the module that offers it, not the one that defines it.
         let name = self[twin].path.rsplit(':').next()?;
-        let homes = self.modules().filter(|home| self.mentions(&format!("{home}:{name}")));
+        let homes = self.modules_with(&Package::ALL, name).into_iter();
         let paths = homes.map(|home| format!("{home}.{name}")).filter(|path| {
             let other = self.dotted(path);
             self.shares_definition(twin, other) && self[other].present == self[twin].present
@@ -201,15 +202,11 @@ impl Timeline {
         if !self[*parent].is_module() || symbol.present.is_empty() {
             return Vec::new();
         }
-        let is_eligible = |module: &&str| {
-            let public = !module.contains("._") || symbol.path.contains("._");
-            public
-                && (symbol.package() == Package::Quack
-                    || Package::from_path(module) == Some(Package::Dsl))
-        };
-        let homes = self.modules().filter(is_eligible).filter(|module| {
-            self.mentions(&format!("{module}:{name}")) || self.mentions(&format!("{module}.{name}"))
-        });
+        // quack builds on the DSL, so its names may have moved there, but not the other way.
+        let packages =
+            if symbol.package() == Package::Quack { &Package::ALL[..] } else { &[Package::Dsl] };
+        let homes = self.modules_with(packages, name).into_iter();
+        let homes = homes.filter(|module| !module.contains("._") || symbol.path.contains("._"));
         homes
             .map(|module| (module, self.attribute(self.follow(module), name)))
             .filter(|(module, other)| self.exports(module, *other) && self.is_same(id, *other))

@@ -1,7 +1,7 @@
 //! The snapshot files of both packages, seen as one source of facts.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -21,6 +21,7 @@ pub(crate) struct Timeline {
     universe: Universe,
     sources: Vec<Source>,
     facts: Memo<Key, Arc<PerEnv<Fact>>>,
+    deprecations: OnceLock<Vec<(String, Arc<str>)>>,
     pub(super) lineages: Memo<Key, Arc<PerEnv<Lineage>>>,
     pub(super) symbols: boxcar::Vec<Symbol>,
     pub(super) roots: Memo<Box<str>, SymbolId>,
@@ -81,6 +82,7 @@ impl Timeline {
             universe,
             sources,
             facts: Memo::default(),
+            deprecations: OnceLock::new(),
             lineages: Memo::default(),
             symbols: boxcar::Vec::new(),
             roots: Memo::default(),
@@ -162,27 +164,38 @@ impl Timeline {
             let lines = source.layer.starting_at(section, &prefix);
             lines.map_while(|line| line.name.strip_prefix(&prefix))
         });
-        let modules = prefix.is_empty().then(|| self.modules()).into_iter().flatten();
+        let layers = self.sources.iter().filter(|_| prefix.is_empty()).map(|source| &source.layer);
+        let modules = layers.flat_map(Layer::section_names);
         let submodules = modules.filter_map(|name| name.strip_prefix(key)?.strip_prefix('.'));
         let names = lines.chain(submodules).filter(|name| !name.contains(['.', '<']));
         names.sorted().dedup().map(String::from).collect()
     }
 
     /// The key of each deprecated name that has a successor, with that successor's dotted name.
-    pub(super) fn deprecations(&self) -> impl Iterator<Item = (String, Arc<str>)> {
-        let lines =
-            self.sources.iter().flat_map(|source| source.layer.lines_with("\tdeprecated\t"));
-        lines.filter_map(|line| match Fact::parse(&line).ok()? {
-            Fact::Deprecated(notice) if !notice.partly => {
-                Some((format!("{}:{}", line.section, line.name), notice.replacement?))
-            }
-            _ => None,
+    pub(super) fn deprecations(&self) -> &[(String, Arc<str>)] {
+        self.deprecations.get_or_init(|| {
+            let layers = self.sources.iter().map(|source| &source.layer);
+            let lines = layers.flat_map(|layer| layer.lines_with("\tdeprecated\t"));
+            let successors = lines.filter_map(|line| match Fact::parse(&line).ok()? {
+                Fact::Deprecated(notice) if !notice.partly => {
+                    Some((format!("{}:{}", line.section, line.name), notice.replacement?))
+                }
+                _ => None,
+            });
+            successors.collect()
         })
     }
 
-    /// Whether some release has a line under this key. It decodes nothing.
-    pub(super) fn mentions(&self, key: &str) -> bool {
-        self.sources.iter().any(|source| source.layer.find(key).next().is_some())
+    /// The modules of the packages that have a name or a submodule of that name, in any release.
+    pub(super) fn modules_with<'a>(&'a self, packages: &[Package], name: &'a str) -> Vec<&'a str> {
+        let sources = self.sources.iter().filter(|source| packages.contains(&source.package));
+        let modules = sources.flat_map(|Source { layer, .. }| {
+            let parents = layer
+                .section_names()
+                .filter_map(|module| module.strip_suffix(name)?.strip_suffix('.'));
+            layer.sections_with(name).chain(parents)
+        });
+        modules.filter(|module| !module.starts_with('<')).sorted_unstable().dedup().collect()
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Analysis, Definition, Node, Site, Use, UseKind, analyse};
+use crate::analysis::{Analysis, Definition, Node, Site, Use, UseKind, analyse_everything};
 use crate::env_set::EnvSet;
 use crate::project::{ModuleId, Project};
 use crate::signatures::{
@@ -23,7 +23,7 @@ pub(super) struct Consumer<'a> {
 impl<'a> Consumer<'a> {
     pub(super) fn read(timeline: &'a Timeline, package: &Path) -> Result<Self> {
         let project = Project::load_installed(package)?;
-        let analysis = analyse(&project, timeline);
+        let analysis = analyse_everything(&project, timeline);
         if analysis.imports(timeline, Package::Quack).next().is_some() {
             bail!("the wheel has no package named `{}`", Package::Quack.module());
         }

@@ -2,12 +2,14 @@
 //! be found before it runs.
 
 use ruff_python_ast::token::TokenKind as Token;
-use ruff_python_parser::{Mode, lexer};
-use ruff_text_size::{TextRange, TextSize};
+use ruff_python_ast::visitor::{self, Visitor};
+use ruff_python_ast::{Expr, ModModule, Pattern, Stmt};
+use ruff_python_parser::{Mode, Parsed, lexer};
+use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::Problem;
 
-pub(super) const DEPTH_LIMIT: usize = 1000;
+const DEPTH_LIMIT: usize = 1000;
 /// Tokens overstate the depth of the tree, though by much less than this allows for.
 const FAR_TOO_DEEP: usize = 10 * DEPTH_LIMIT;
 /// A shorter text costs little however it nests.
@@ -59,4 +61,64 @@ fn has_deep_tokens(text: &str) -> bool {
         follows_operand = is_closing || matches!(token, Token::Name | Token::Int);
     }
     true
+}
+
+/// Gives the tree back if it is within the limit.
+pub(super) fn within_limit(parsed: Parsed<ModModule>) -> Result<Parsed<ModModule>, Problem> {
+    let mut walk = DepthWalk::default();
+    if !has_only_short_lines(&parsed) {
+        walk.visit_body(parsed.suite());
+    }
+    let Some(at) = walk.too_deep else { return Ok(parsed) };
+    // Dropping a tree recurses as deep as the tree is.
+    std::mem::forget(parsed);
+    Err(too_deep(at))
+}
+
+/// Each level of nesting takes a token, so most trees need no walk.
+fn has_only_short_lines(parsed: &Parsed<ModModule>) -> bool {
+    let (mut blocks, mut in_line) = (0usize, 0);
+    parsed.tokens().iter().all(|token| {
+        match token.kind() {
+            Token::Newline => in_line = 0,
+            Token::Indent => blocks += 1,
+            Token::Dedent => blocks = blocks.saturating_sub(1),
+            _ => in_line += 1,
+        }
+        blocks + in_line < DEPTH_LIMIT / 2
+    })
+}
+
+#[derive(Default)]
+struct DepthWalk {
+    depth: usize,
+    too_deep: Option<TextSize>,
+}
+
+impl DepthWalk {
+    fn nested(&mut self, at: TextSize, visit: impl FnOnce(&mut Self)) {
+        if self.depth == DEPTH_LIMIT {
+            self.too_deep.get_or_insert(at);
+            return;
+        }
+        self.depth += 1;
+        visit(self);
+        self.depth -= 1;
+    }
+}
+
+impl<'a> Visitor<'a> for DepthWalk {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        self.nested(statement.start(), |walk| visitor::walk_stmt(walk, statement));
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        if !matches!(expression, Expr::Name(_) | Expr::NumberLiteral(_) | Expr::StringLiteral(_)) {
+            self.nested(expression.start(), |walk| visitor::walk_expr(walk, expression));
+        }
+    }
+
+    fn visit_pattern(&mut self, pattern: &'a Pattern) {
+        self.nested(pattern.start(), |walk| visitor::walk_pattern(walk, pattern));
+    }
 }

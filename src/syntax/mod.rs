@@ -1,6 +1,7 @@
 //! Decodes and parses one Python file, within the limits.
 
 mod bindings;
+mod clauses;
 mod decode;
 mod depth;
 mod locate;
@@ -9,23 +10,25 @@ mod outline;
 mod scan;
 mod shapes;
 mod tree;
+mod words;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use ruff_python_ast::token::TokenKind;
-use ruff_python_ast::{Stmt, Suite};
+use ruff_python_ast::{ModModule, PySourceType, Stmt, Suite};
+use ruff_python_parser::parse_unchecked_source;
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 pub(crate) use bindings::{absolute_imports, aliases, bindings, bound_name, pattern_bindings};
 pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use notebook::{is_notebook, read_notebook};
-pub(crate) use outline::Outline;
-pub(crate) use scan::scan_imports;
+pub(crate) use scan::{quoted_paths, scan_imports};
 pub(crate) use shapes::{can_leave, is_type_checking, only_defines_stubs, subjects};
 pub(crate) use tree::{Tree, function_at};
+pub(crate) use words::{is_word_letter, occurrences, words};
 
 use crate::disk;
 use crate::source::SIZE_LIMIT;
@@ -42,10 +45,8 @@ impl Problem {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Parsed {
     pub(crate) body: Suite,
-    pub(crate) outline: Outline,
     /// The comments that hold the mark that was asked for.
     pub(crate) comments: Vec<TextRange>,
 }
@@ -74,20 +75,24 @@ pub(crate) fn load(
     (String::new(), Some(Problem::at_start(message)))
 }
 
-pub(crate) fn parse(text: &str, comment_mark: &str) -> Result<Parsed, Problem> {
+pub(crate) fn parse(text: &str) -> Result<Suite, Problem> {
+    parse_valid(text).map(ruff_python_parser::Parsed::into_suite)
+}
+
+/// Also finds the comments that hold a mark.
+pub(crate) fn parse_with_comments(text: &str, mark: &str) -> Result<Parsed, Problem> {
+    let parsed = parse_valid(text)?;
+    let comments = parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Comment);
+    let comments =
+        comments.map(Ranged::range).filter(|range| text[*range].contains(mark)).collect();
+    Ok(Parsed { body: parsed.into_suite(), comments })
+}
+
+fn parse_valid(text: &str) -> Result<ruff_python_parser::Parsed<ModModule>, Problem> {
     if depth::is_far_too_deep(text) {
         return Err(depth::too_deep(TextSize::default()));
     }
-    let parsed =
-        ruff_python_parser::parse_unchecked_source(text, ruff_python_ast::PySourceType::Python);
-    let outline = match Outline::of(parsed.suite()) {
-        Ok(outline) => outline,
-        Err(problem) => {
-            // Dropping a tree recurses as deep as the tree is.
-            std::mem::forget(parsed);
-            return Err(problem);
-        }
-    };
+    let parsed = depth::within_limit(parse_unchecked_source(text, PySourceType::Python))?;
     if let Some(error) = parsed.errors().first() {
         let culprit = text.get(error.location.start().into()..).and_then(|it| it.chars().next());
         let is_invisible = |letter: &char| !letter.is_control() && letter.escape_debug().len() > 2;
@@ -99,12 +104,7 @@ pub(crate) fn parse(text: &str, comment_mark: &str) -> Result<Parsed, Problem> {
         };
         return Err(Problem { range: error.location, message });
     }
-    let mut comments = Vec::new();
-    if memchr::memmem::find(text.as_bytes(), comment_mark.as_bytes()).is_some() {
-        let all = parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Comment);
-        comments.extend(all.map(Ranged::range).filter(|range| text[*range].contains(comment_mark)));
-    }
-    Ok(Parsed { body: parsed.into_suite(), outline, comments })
+    Ok(parsed)
 }
 
 /// The blocks directly inside a statement.

@@ -67,23 +67,18 @@ fn python_of(cell: Cell) -> String {
     }
     let is_foreign = code.trim_start().starts_with("%%")
         && !PYTHON_MAGICS.iter().any(|magic| code.trim_start().starts_with(magic));
-    if !is_foreign && !depth::is_far_too_deep(&code) {
-        let parsed = ruff_python_parser::parse_unchecked_source(&code, PySourceType::Ipynb);
+    let parsed = (!is_foreign && !depth::is_far_too_deep(&code))
+        .then(|| ruff_python_parser::parse_unchecked_source(&code, PySourceType::Ipynb));
+    if let Some(Ok(parsed)) = parsed.map(depth::within_limit)
+        && parsed.errors().is_empty()
+    {
         let magics =
             parsed.tokens().iter().filter(|token| token.kind() == TokenKind::IpyEscapeCommand);
-        let mut python = code.clone();
         for magic in magics.map(Ranged::range).rev() {
             let breaks = "\n".repeat(code[magic].matches('\n').count());
-            python.replace_range(std::ops::Range::<usize>::from(magic), &format!("None{breaks}"));
+            code.replace_range(std::ops::Range::<usize>::from(magic), &format!("None{breaks}"));
         }
-        let is_valid = parsed.errors().is_empty();
-        // Dropping a tree recurses as deep as the tree is.
-        if super::Outline::of(parsed.suite()).is_err() {
-            std::mem::forget(parsed);
-        }
-        if is_valid {
-            return python;
-        }
+        return code;
     }
     code.lines().map(|line| format!("# {line}\n")).join("")
 }

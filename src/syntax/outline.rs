@@ -1,140 +1,150 @@
-//! What one walk over a file finds: how deep it is, and who assigns what.
+//! What can be told of a file without parsing it: where its functions are, and what their bodies do
+//! to the code around them. With that, a body needs parsing only when it is run.
 
-use ruff_python_ast::name::{Name, UnqualifiedName};
-use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Pattern, Stmt};
-use ruff_text_size::{Ranged, TextSize};
+use std::ops::Range;
+
+use ruff_python_ast::name::Name;
+use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
-use super::Problem;
-use super::depth::{DEPTH_LIMIT, too_deep};
+use super::clauses::{Clause, Clauses, End};
+use super::words::{is_word_letter, words};
 
-/// Functions are identified by the offset at which they start.
 #[derive(Default)]
 pub(crate) struct Outline {
     /// `from __future__ import annotations`
     pub(crate) postpones_annotations: bool,
-    /// It mentions `sys.path`.
-    pub(crate) edits_path: bool,
-    /// Names in `global` and `nonlocal` statements, with the functions that have them.
+    /// The names in `global` and `nonlocal` statements, with the places of those.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
-    /// The attributes that it assigns on dotted names other than `self`, each after that name.
-    pub(crate) stored: Vec<(String, Name)>,
-    /// Every name that it imports, at the top level or in a function.
-    pub(crate) imports: Vec<Import>,
-    /// For each method, the attributes that it assigns on `self`.
-    pub(crate) fields: FxHashMap<TextSize, Vec<Name>>,
+    /// The attributes that are assigned on `self`, in the order of the source.
+    fields: Vec<(TextSize, Name)>,
+    /// Empty if only a parser can tell where they end.
+    pub(super) functions: Vec<FunctionSpan>,
 }
 
-/// `from ..a import b as c` has the level 2 and the path `a.b`, and binds `c`.
-pub(crate) struct Import {
-    pub(crate) level: u32,
-    pub(crate) path: String,
-    /// `None` for a plain `import a.b`, whose path is how the code spells it.
-    pub(crate) bound: Option<Name>,
+/// A function that is not inside another.
+pub(super) struct FunctionSpan {
+    /// With its decorators.
+    pub(super) range: TextRange,
+    /// The word `def` or `async`. From there, even a method parses alone.
+    pub(super) keyword: TextSize,
+    /// Just after the colon that ends its signature.
+    pub(super) body_start: TextSize,
+    pub(super) ends_in_raise: bool,
 }
 
 impl Outline {
-    pub(super) fn of(body: &[Stmt]) -> Result<Self, Problem> {
-        let mut walk = Walk::default();
-        walk.visit_body(body);
-        match walk.too_deep {
-            Some(at) => Err(too_deep(at)),
-            None => Ok(walk.outline),
-        }
-    }
-}
-
-#[derive(Default)]
-struct Walk {
-    outline: Outline,
-    /// The enclosing functions, outermost first.
-    functions: Vec<TextSize>,
-    depth: usize,
-    too_deep: Option<TextSize>,
-}
-
-impl Walk {
-    fn nested(&mut self, at: TextSize, visit: impl FnOnce(&mut Self)) {
-        if self.depth == DEPTH_LIMIT {
-            self.too_deep.get_or_insert(at);
-            return;
-        }
-        self.depth += 1;
-        visit(self);
-        self.depth -= 1;
-    }
-
-    fn rebinds(&mut self, names: &[ruff_python_ast::Identifier]) {
-        for name in names {
-            self.outline.rebound.entry(name.id.clone()).or_default().extend(self.functions.last());
-        }
-    }
-}
-
-impl<'a> Visitor<'a> for Walk {
-    fn visit_stmt(&mut self, statement: &'a Stmt) {
-        let from = statement.as_import_from_stmt();
-        for alias in super::aliases(statement) {
-            let module = from.and_then(|node| node.module.as_ref());
-            self.outline.imports.push(Import {
-                level: from.map_or(0, |node| node.level),
-                path: module.map_or_else(
-                    || alias.name.to_string(),
-                    |module| format!("{module}.{}", alias.name),
-                ),
-                bound: alias
-                    .asname
-                    .as_ref()
-                    .or(from.and(Some(&alias.name)))
-                    .map(|name| name.id.clone()),
-            });
-        }
-        match statement {
-            Stmt::ImportFrom(node)
-                if node.module.as_ref().is_some_and(|name| name == "__future__") =>
-            {
-                self.outline.postpones_annotations |=
-                    node.names.iter().any(|alias| &alias.name == "annotations");
+    pub(super) fn of(text: &str) -> Self {
+        let (mut outline, mut clauses) = (Self::default(), Clauses::new(text));
+        // The indentation of the function that is open, and the first decorator of the next one.
+        let (mut open, mut decorated) = (None, None);
+        while let Some(clause) = clauses.next() {
+            let (code, start) = (&text[clause.span.clone()], offset(clause.span.start));
+            if clause.indent.zip(open).is_some_and(|(indent, open)| indent <= open) {
+                open = None;
             }
-            Stmt::Global(node) => self.rebinds(&node.names),
-            Stmt::Nonlocal(node) => self.rebinds(&node.names),
-            Stmt::FunctionDef(node) => self.functions.push(node.start()),
-            _ => {}
-        }
-        self.nested(statement.start(), |walk| visitor::walk_stmt(walk, statement));
-        if statement.is_function_def_stmt() {
-            self.functions.pop();
-        }
-    }
-
-    fn visit_expr(&mut self, expression: &'a Expr) {
-        match expression {
-            Expr::Name(_) | Expr::NumberLiteral(_) | Expr::StringLiteral(_) => return,
-            Expr::Attribute(node)
-                if node.ctx.is_store()
-                    && node.value.as_name_expr().is_some_and(|name| name.id == "self") =>
-            {
-                for function in &self.functions {
-                    self.outline.fields.entry(*function).or_default().push(node.attr.id.clone());
+            if let (Some(_), Some(function)) = (open, outline.functions.last_mut()) {
+                function.range = function.range.cover_offset(offset(clause.span.end));
+                if clause.indent.is_some() {
+                    function.ends_in_raise = starts_with_word(code, "raise");
                 }
+                outline.note_in_function(code, &clause);
+            } else if clause.indent.is_none() {
+                // A decorator may go on after an `=` or a `:`, as in a lambda.
+            } else if code.starts_with('@') {
+                decorated.get_or_insert(start);
+            } else if is_function_header(code) && clause.end == End::Colon {
+                let body_start = offset(clauses.position());
+                let range = TextRange::new(decorated.take().unwrap_or(start), body_start);
+                let function =
+                    FunctionSpan { range, keyword: start, body_start, ends_in_raise: false };
+                outline.functions.push(function);
+                open = clause.indent;
+            } else {
+                decorated = None;
+                outline.postpones_annotations |= code.starts_with("from")
+                    && words(code).nth(1) == Some("__future__")
+                    && words(code).any(|word| word == "annotations");
             }
-            Expr::Attribute(node) if node.ctx.is_store() => {
-                let owner = UnqualifiedName::from_expr(&node.value);
-                self.outline
-                    .stored
-                    .extend(owner.map(|owner| (owner.to_string(), node.attr.id.clone())));
+        }
+        if clauses.is_unsure {
+            outline.functions.clear();
+        }
+        outline
+    }
+
+    /// The attributes that the code in a range assigns on `self`.
+    pub(crate) fn fields_in(&self, range: TextRange) -> impl Iterator<Item = &Name> {
+        let first = self.fields.partition_point(|(at, _)| *at < range.start());
+        let within = self.fields[first..].iter().take_while(move |(at, _)| range.contains(*at));
+        within.map(|(_, name)| name)
+    }
+
+    fn note_in_function(&mut self, code: &str, clause: &Clause) {
+        let start = offset(clause.span.start);
+        if clause.end == End::Assignment || clause.end == End::Colon && code.starts_with("self.") {
+            self.fields.extend(assigned_fields(code).map(|name| (start, Name::new(&code[name]))));
+        } else if starts_with_word(code, "global") || starts_with_word(code, "nonlocal") {
+            for name in words(code).skip(1) {
+                self.rebound.entry(Name::new(name)).or_default().push(start);
             }
-            Expr::Attribute(node) if node.attr.id == "path" => {
-                self.outline.edits_path |=
-                    node.value.as_name_expr().is_some_and(|name| name.id == "sys");
+        }
+    }
+}
+
+fn offset(at: usize) -> TextSize {
+    TextSize::try_from(at).expect("files are limited in size")
+}
+
+fn starts_with_word(code: &str, word: &str) -> bool {
+    code.strip_prefix(word).is_some_and(|rest| !rest.starts_with(is_word_letter))
+}
+
+fn is_function_header(code: &str) -> bool {
+    starts_with_word(code, "def")
+        || starts_with_word(code, "async") && words(code).nth(1) == Some("def")
+}
+
+/// `a` and `b` in the targets `self.a, (self.b, self.c.d), table[self.e]`.
+fn assigned_fields(targets: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut in_subscripts = 0usize;
+    targets.bytes().enumerate().filter_map(move |(at, byte)| {
+        match byte {
+            b'[' => in_subscripts += 1,
+            b']' => in_subscripts = in_subscripts.saturating_sub(1),
+            b'.' if in_subscripts == 0 => {
+                let before = targets[..at].strip_suffix("self")?;
+                let rest = targets[at + 1..].trim_start_matches(is_word_letter);
+                let is_whole = !before.ends_with(|letter| is_word_letter(letter) || letter == '.')
+                    && !rest.starts_with(['.', '[', '(']);
+                return is_whole.then(|| at + 1..targets.len() - rest.len());
             }
             _ => {}
         }
-        self.nested(expression.start(), |walk| visitor::walk_expr(walk, expression));
+        None
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use ruff_text_size::TextLen;
+
+    use super::*;
+
+    #[test]
+    fn what_functions_assign_outside_themselves_is_found() {
+        let text = "def f(self):\n  global a, b\n  self.one = self.two = g(self.no, x=self.no)\n  \
+            (self.three,\n self.no.x), t[self.no] = v\n  self.four: int = 1; self.five <<= 2\n  \
+            if self.no == 1: self.six = 'self.no = 1'  # self.no = 1\n  def g(): nonlocal a\n";
+        let outline = Outline::of(text);
+        let fields: Vec<_> = outline.fields_in(TextRange::up_to(text.text_len())).collect();
+        assert_eq!(fields, ["one", "two", "three", "four", "five", "six"]);
+        assert_eq!((outline.rebound["a"].len(), outline.rebound["b"].len()), (2, 1));
     }
 
-    fn visit_pattern(&mut self, pattern: &'a Pattern) {
-        self.nested(pattern.start(), |walk| visitor::walk_pattern(walk, pattern));
+    #[test]
+    fn no_function_is_claimed_where_strings_nest() {
+        assert_eq!(Outline::of("def f():\n  return f'{{{x:#x}}}'\n").functions.len(), 1);
+        assert!(Outline::of("def f():\n  return f'{x.split('(')}'\n").functions.is_empty());
     }
 }

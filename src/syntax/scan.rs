@@ -3,13 +3,21 @@
 //! It also finds what only looks like an import, in a string or a comment. That costs no more than
 //! the parsing of a file that was not needed.
 
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memmem, memrchr2};
+
+use super::words::{is_word_letter, words};
+
+/// The statements whose blocks run when a module is imported.
+const BLOCK_KEYWORDS: [&str; 10] =
+    ["if", "elif", "else", "try", "except", "finally", "with", "for", "while", "match"];
 
 /// `from ..a import b, c` has the level 2, the path `a` and the names `b, c`. `import a, b` has
 /// only names.
 pub(crate) struct ScannedImport<'t> {
     pub(crate) level: u32,
     pub(crate) path: Option<&'t str>,
+    /// It stands outside every function and class, and is not only for type checkers.
+    pub(crate) is_eager: bool,
     names: &'t str,
 }
 
@@ -17,10 +25,9 @@ impl<'t> ScannedImport<'t> {
     /// Each name, and what it is bound as.
     pub(crate) fn names(&self) -> impl Iterator<Item = (&'t str, &'t str)> + use<'t> {
         let lines = self.names.lines().map(|line| line.split('#').next().unwrap_or(line));
-        lines.flat_map(|line| line.split([',', ';'])).filter_map(|alias| {
-            let mut words = alias
-                .split([' ', '\t', '(', ')', '\\'])
-                .filter(|word| !word.is_empty() && *word != "import");
+        lines.flat_map(|line| line.split(',')).filter_map(|alias| {
+            let mut words =
+                alias.split([' ', '\t', '(', ')', '\\']).filter(|word| !word.is_empty());
             let name = words.next()?;
             Some((name, words.next_back().unwrap_or(name)))
         })
@@ -29,41 +36,96 @@ impl<'t> ScannedImport<'t> {
 
 pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
     let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
+    let (mut is_eager, mut classified) = (true, 0);
     for at in memmem::find_iter(bytes, "import") {
         let rest = at + "import".len();
-        if at < done || !matches!(bytes.get(rest), Some(b' ' | b'\t' | b'(' | b'\\')) {
+        if at < done || !matches!(bytes.get(rest), Some(b' ' | b'\t' | b'(' | b'\\' | b'*')) {
             continue;
         }
-        let line_start =
-            memrchr(b'\n', &bytes[done..at]).map_or(done, |newline| done + newline + 1);
-        let before = text[line_start..at].rsplit([':', ';']).next().unwrap_or("").trim();
-        done = rest + statement_length(&text[rest..]);
-        let source = before.strip_prefix("from").map(str::trim);
-        if source.is_some() || before.is_empty() {
-            let path = source.map(|source| source.trim_start_matches('.'));
-            let dots = source.map_or(0, str::len) - path.map_or(0, str::len);
-            found.push(ScannedImport {
-                level: u32::try_from(dots).unwrap_or(0),
-                path,
-                names: &text[rest..done],
-            });
+        let before = text[statement_start(bytes, done, at)..at].trim_matches(is_gap);
+        let source = before.strip_prefix("from").map(|source| source.trim_matches(is_gap));
+        if source.is_none() && !before.is_empty() {
+            done = rest;
+            continue;
         }
+        done = rest + statement_length(&text[rest..]);
+        is_eager = runs_on_import(text, classified, rest).unwrap_or(is_eager);
+        classified = rest;
+        let path = source.map(|source| source.trim_start_matches('.'));
+        let dots = source.map_or(0, str::len) - path.map_or(0, str::len);
+        let level = u32::try_from(dots).unwrap_or(0);
+        found.push(ScannedImport {
+            level,
+            path: path.map(str::trim),
+            is_eager,
+            names: &text[rest..done],
+        });
     }
     found
 }
 
-/// Up to the end of the line, or of the last line that a bracket or a backslash continues.
+/// The strings that could be the name of a module, as `importlib.import_module` is given one.
+pub(crate) fn quoted_paths(text: &str) -> impl Iterator<Item = &str> {
+    let is_path =
+        |piece: &&str| piece.chars().all(|letter| is_word_letter(letter) || letter == '.');
+    // In `f"{__package__}.backend"`, the path starts after the field.
+    text.split(['"', '\'', '}', ':']).filter(|piece| !piece.is_empty()).filter(is_path)
+}
+
+fn is_gap(letter: char) -> bool {
+    letter.is_ascii_whitespace() || letter == '\\'
+}
+
+fn statement_start(bytes: &[u8], least: usize, mut at: usize) -> usize {
+    loop {
+        let Some(distance) = bytes[least..at].iter().rposition(|byte| b"\n\r:;".contains(byte))
+        else {
+            return least;
+        };
+        at = least + distance;
+        let through = &bytes[least..=at];
+        if !["\\\n", "\\\r", "\\\r\n"].iter().any(|end| through.ends_with(end.as_bytes())) {
+            return at + 1;
+        }
+    }
+}
+
+/// Up to a `;` or the end of the line, or of the last line that a bracket or a backslash continues.
 fn statement_length(text: &str) -> usize {
     let is_bracketed = text.trim_start_matches([' ', '\t']).starts_with('(');
     let mut end = 0;
-    while let Some(length) = memchr(b'\n', &text.as_bytes()[end..]) {
+    while end < text.len() {
+        let length = memchr(b'\n', &text.as_bytes()[end..]).unwrap_or(text.len() - end);
         let code = text[end..end + length].split('#').next().unwrap_or("").trim_end();
-        end += length + 1;
-        if if is_bracketed { code.contains(')') } else { !code.ends_with('\\') } {
+        if let Some(last) = code.find(if is_bracketed { [')', ')'] } else { [';', '\r'] }) {
+            return end + last;
+        }
+        end += length;
+        if !is_bracketed && !code.ends_with('\\') {
             return end;
         }
+        end += 1;
     }
     text.len()
+}
+
+/// What the last unindented statement between two offsets says of the code in it, if there is one.
+fn runs_on_import(text: &str, start: usize, mut end: usize) -> Option<bool> {
+    loop {
+        let line_break = memrchr2(b'\n', b'\r', &text.as_bytes()[start..end]).map(|at| start + at);
+        let line = &text[line_break.map(|at| at + 1).or((start == 0).then_some(0))?..end];
+        if line.starts_with(is_word_letter) {
+            match words(line).next() {
+                Some("def" | "async" | "class") => return Some(false),
+                Some("import" | "from") => return Some(true),
+                Some(word) if BLOCK_KEYWORDS.contains(&word) => {
+                    return Some(line.contains("not ") || !line.contains("TYPE_CHECKING"));
+                }
+                _ => {}
+            }
+        }
+        end = line_break?;
+    }
 }
 
 #[cfg(test)]
@@ -72,18 +134,20 @@ mod tests {
 
     #[test]
     fn every_form_of_import_is_found() {
-        let text = "import a.b as c, d\ntry: from .. import (  # (x)\n e,\n f as g)\nimportant = 1\n# we import nothing\nfrom h.i import j, \\\n k";
+        let text = "import a.b as c, d; import l\ntry: from .. import (  # (x)\n e,\n f as g)\n\
+            important = 1\n# we import nothing\ndef f():\n  from h.i \\\n import j, \\\n k";
         let found = scan_imports(text);
         let found: Vec<_> = found
             .iter()
-            .map(|one| (one.level, one.path, one.names().collect::<Vec<_>>()))
+            .map(|import| (import.level, import.path, import.is_eager, import.names().collect()))
             .collect();
         assert_eq!(
             found,
             [
-                (0, None, vec![("a.b", "c"), ("d", "d")]),
-                (2, Some(""), vec![("e", "e"), ("f", "g")]),
-                (0, Some("h.i"), vec![("j", "j"), ("k", "k")]),
+                (0, None, true, vec![("a.b", "c"), ("d", "d")]),
+                (0, None, true, vec![("l", "l")]),
+                (2, Some(""), true, vec![("e", "e"), ("f", "g")]),
+                (0, Some("h.i"), false, vec![("j", "j"), ("k", "k")]),
             ]
         );
     }

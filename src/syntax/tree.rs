@@ -1,230 +1,198 @@
-//! A file's syntax tree, which may be dropped, and parsed again in parts as they are needed.
+//! A file's syntax tree, parsed in parts as they are needed.
 //!
-//! A tree takes over ten times the room of its text, and four fifths of it are in functions.
+//! A tree takes over ten times the room of its text, and four fifths of it are in functions. So the
+//! top level is parsed with the functions hollowed out, and a body is parsed when it is run.
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use ruff_python_ast::{Expr, PySourceType, Stmt, StmtFunctionDef, Suite};
-use ruff_python_parser::{ParseOptions, parse_cells_unchecked, parse_unchecked_source};
-use ruff_text_size::{Ranged, TextRange, TextSize};
+use ruff_python_ast::{PySourceType, Stmt, StmtFunctionDef, Suite};
+use ruff_python_parser::{ParseOptions, parse_cells_unchecked};
+use ruff_text_size::{TextRange, TextSize};
 
-use super::{blocks, definition_at};
+use super::outline::{FunctionSpan, Outline};
+use super::{Problem, definition_at, depth, parse};
+use crate::source::Source;
 
-/// How often a function is parsed and dropped before it is kept.
-const LOANS: u32 = 4;
+/// A body that is shorter than this many bytes costs less than its signature would a second time.
+const SHORT_BODY: u32 = 64;
 
-/// Every method that takes a `text` wants the one that the tree was parsed from.
-#[derive(Default)]
 pub(crate) struct Tree {
-    whole: OnceLock<Suite>,
-    top: OnceLock<Suite>,
-    /// Empty unless the tree was dropped.
-    outermost: Vec<Outermost>,
+    source: Arc<Source>,
+    outline: OnceLock<Outline>,
+    /// `None` where the whole tree serves in its place.
+    top: OnceLock<Option<Top>>,
+    whole: OnceLock<Result<Suite, Problem>>,
 }
 
-/// A function that is not inside another, and what has been parsed of it again.
-struct Outermost {
-    range: TextRange,
-    /// From the word `def` or `async` to the body. From there, even a method parses alone.
-    signature: TextRange,
-    /// The decorators come before that, so they are kept.
-    decorators: Box<[ruff_python_ast::Decorator]>,
-    returns: Option<Box<Expr>>,
-    /// What a handler or a branch defines tells what that is for, so the top level keeps its body.
-    is_conditional: bool,
-    loans: AtomicU32,
-    header: OnceLock<Box<Stmt>>,
-    filled: OnceLock<Box<Stmt>>,
+struct Top {
+    statements: Suite,
+    /// For each function of the outline, the statement with its body, once that has been kept.
+    filled: Vec<OnceLock<Option<Box<Stmt>>>>,
 }
 
 impl Tree {
-    pub(crate) fn new(body: Suite) -> Self {
-        Self { whole: body.into(), ..Self::default() }
-    }
-
-    /// Gives an empty tree its statements.
-    pub(crate) fn fill(&self, parse: impl FnOnce() -> Suite) {
-        self.whole.get_or_init(parse);
-    }
-
-    /// Keeps only where the functions are.
-    pub(crate) fn dropped(body: &[Stmt], text: &str) -> Self {
-        let mut outermost = Vec::new();
-        Outermost::list(body, text, false, &mut outermost);
-        outermost.shrink_to_fit();
-        Self { outermost, ..Self::default() }
-    }
-
-    /// The statements of the top level, which then stay in memory. Functions may lack their bodies.
-    pub(crate) fn top(&self, text: &str) -> &[Stmt] {
-        self.whole.get().unwrap_or_else(|| self.top.get_or_init(|| reparse(&self.hollowed(text))))
-    }
-
-    /// The same, for as long as `work` takes.
-    pub(crate) fn with_top<T>(&self, text: &str, work: impl FnOnce(&[Stmt]) -> T) -> T {
-        match self.whole.get() {
-            Some(whole) => work(whole),
-            None => work(&reparse(&self.hollowed(text))),
+    pub(crate) fn new(source: &Arc<Source>) -> Self {
+        Self {
+            source: source.clone(),
+            outline: OnceLock::new(),
+            top: OnceLock::new(),
+            whole: OnceLock::new(),
         }
     }
 
-    /// The text with `()` for each body. A comment between the brackets keeps every offset.
-    fn hollowed(&self, text: &str) -> String {
-        let mut bytes = text.as_bytes().to_vec();
-        for function in self.outermost.iter().filter(|function| !function.is_conditional) {
-            let body = &mut bytes[function.signature.end().into()..function.range.end().into()];
-            if let [open, comment @ .., newline, close] = body {
-                comment.fill(b'#');
-                (*open, *newline, *close) = (b'(', b'\n', b')');
-            }
-        }
-        String::from_utf8(bytes).expect("whole characters were replaced")
+    /// The tree of a file that has been parsed already, or that could not be read.
+    pub(crate) fn parsed(source: &Arc<Source>, whole: Result<Suite, Problem>) -> Self {
+        Self { top: None.into(), whole: whole.into(), ..Self::new(source) }
     }
 
-    /// All of it, which then stays in memory.
-    pub(crate) fn whole(&self, text: &str) -> &[Stmt] {
-        self.whole.get_or_init(|| reparse(text))
+    pub(crate) fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(&self.source.text))
     }
 
-    /// All of it, for as long as `work` takes.
-    pub(crate) fn with_whole<T>(&self, text: &str, work: impl FnOnce(&[Stmt]) -> T) -> T {
-        match self.whole.get() {
-            Some(whole) => work(whole),
-            None => work(&reparse(text)),
-        }
+    /// What is wrong with the file, if the parts that were needed so far have shown it.
+    pub(crate) fn problem(&self) -> Option<&Problem> {
+        self.whole.get()?.as_ref().err()
+    }
+
+    /// Parses all of the file to find out.
+    pub(crate) fn is_valid(&self) -> bool {
+        self.parse_whole().is_ok()
+    }
+
+    /// Empty if the file has a problem.
+    pub(crate) fn whole(&self) -> &[Stmt] {
+        self.parse_whole().as_deref().unwrap_or_default()
+    }
+
+    /// The statements of the top level. Functions may lack their bodies.
+    pub(crate) fn top(&self) -> &[Stmt] {
+        self.parse_top().map_or_else(|| self.whole(), |top| &top.statements)
+    }
+
+    /// The function that starts at an offset, for a caller that will not look at its body.
+    pub(crate) fn header(&self, start: TextSize) -> Option<&StmtFunctionDef> {
+        function_at(self.top(), start).or_else(|| self.function(start))
     }
 
     /// The function that starts at an offset, with its body, which then stays in memory.
-    pub(crate) fn function(&self, text: &str, start: TextSize) -> Option<&StmtFunctionDef> {
-        let Some(around) = self.around(start) else { return function_at(self.whole(text), start) };
-        let filled = around.filled.get_or_init(|| around.parse(text, around.range.end()).into());
-        function_at(std::slice::from_ref(filled), start)
+    pub(crate) fn function(&self, start: TextSize) -> Option<&StmtFunctionDef> {
+        let Some((span, slot)) = self.hollow_around(start) else {
+            return function_at(self.top(), start);
+        };
+        match slot.get_or_init(|| self.fill(span).map(Box::new)) {
+            Some(filled) => function_at(std::slice::from_ref(filled), start),
+            None => function_at(self.whole(), start).or_else(|| function_at(self.top(), start)),
+        }
     }
 
-    /// The same, for as long as `work` takes, unless it is asked for again and again.
-    pub(crate) fn with_function<T>(
-        &self,
-        text: &str,
-        start: TextSize,
-        work: impl FnOnce(&StmtFunctionDef) -> T,
-    ) -> Option<T> {
-        match self.starting_at(start) {
-            Some(one) if one.filled.get().is_none() && one.loans.fetch_add(1, Relaxed) < LOANS => {
-                one.parse(text, one.range.end()).as_function_def_stmt().map(work)
+    /// The function with its body, for a caller to use and drop. `None` if [`Self::function`]
+    /// has it at no more cost.
+    pub(crate) fn parse_apart(&self, start: TextSize) -> Option<Stmt> {
+        let (span, _) = self.hollow_around(start).filter(|(_, slot)| slot.get().is_none())?;
+        self.fill(span)
+    }
+
+    fn parse_whole(&self) -> &Result<Suite, Problem> {
+        self.whole.get_or_init(|| parse(&self.source.text))
+    }
+
+    fn parse_top(&self) -> Option<&Top> {
+        let parse_hollowed = || {
+            let functions = &self.outline().functions;
+            if !functions.iter().any(is_hollowed) || depth::is_far_too_deep(&self.source.text) {
+                return None;
             }
-            _ => self.function(text, start).map(work),
-        }
+            let statements = parse(&hollowed(&self.source.text, functions)).ok()?;
+            Some(Top { statements, filled: functions.iter().map(|_| OnceLock::new()).collect() })
+        };
+        self.top.get_or_init(parse_hollowed).as_ref()
     }
 
-    /// The same, for a caller that will not look at the body.
-    pub(crate) fn header(&self, text: &str, start: TextSize) -> Option<&StmtFunctionDef> {
-        match self.starting_at(start) {
-            Some(one) => one
-                .header
-                .get_or_init(|| one.parse(text, one.signature.end()).into())
-                .as_function_def_stmt(),
-            None => self.function(text, start),
-        }
+    fn hollow_around(
+        &self,
+        offset: TextSize,
+    ) -> Option<(&FunctionSpan, &OnceLock<Option<Box<Stmt>>>)> {
+        let (top, functions) = (self.parse_top()?, &self.outline().functions);
+        let index = functions.partition_point(|function| function.range.end() <= offset);
+        let span = functions.get(index).filter(|span| span.range.contains(offset))?;
+        is_hollowed(span).then(|| (span, &top.filled[index]))
     }
 
-    /// The function's return annotation, which every call asks for.
-    pub(crate) fn returns(&self, text: &str, start: TextSize) -> Option<&Expr> {
-        match self.starting_at(start) {
-            Some(one) => one.returns.as_deref(),
-            None => self.function(text, start)?.returns.as_deref(),
-        }
-    }
-
-    fn starting_at(&self, start: TextSize) -> Option<&Outermost> {
-        self.around(start).filter(|one| one.range.start() == start)
-    }
-
-    fn around(&self, offset: TextSize) -> Option<&Outermost> {
-        let at = self.outermost.partition_point(|one| one.range.end() <= offset);
-        self.outermost.get(at).filter(|one| one.range.contains(offset))
+    /// `None` if the function does not parse. The whole file then tells what is wrong.
+    fn fill(&self, span: &FunctionSpan) -> Option<Stmt> {
+        let header = function_at(self.top(), span.range.start())?;
+        let part = TextRange::new(span.keyword, span.range.end());
+        let options = ParseOptions::from(PySourceType::Python);
+        let parsed = parse_cells_unchecked(&self.source.text, [part], &options);
+        let parsed =
+            depth::within_limit(parsed).ok().filter(|parsed| parsed.errors().is_empty())?;
+        let function = parsed.into_suite().into_iter().next()?.function_def_stmt()?;
+        let decorator_list = header.decorator_list.clone();
+        Some(Stmt::FunctionDef(StmtFunctionDef { range: header.range, decorator_list, ..function }))
     }
 }
 
-impl Outermost {
-    fn list(block: &[Stmt], text: &str, is_conditional: bool, found: &mut Vec<Self>) {
-        for statement in block {
-            if let Stmt::FunctionDef(function) = statement {
-                found.push(Self::new(function, text, is_conditional));
-                continue;
-            }
-            for inner in blocks(statement) {
-                Self::list(inner, text, is_conditional || !statement.is_class_def_stmt(), found);
-            }
-        }
-    }
+/// A function that only raises may be a stub, which tells what the handler around it is for.
+fn is_hollowed(function: &FunctionSpan) -> bool {
+    function.range.end() - function.body_start >= SHORT_BODY.into() && !function.ends_in_raise
+}
 
-    fn new(function: &StmtFunctionDef, text: &str, is_conditional: bool) -> Self {
-        let keyword = if function.is_async { "async" } else { "def" };
-        let start = text[..function.name.start().into()].rfind(keyword).unwrap_or(0);
-        let end = function.body.first().map_or(function.end(), Ranged::start);
-        Self {
-            range: function.range,
-            signature: TextRange::new(TextSize::of(&text[..start]), end),
-            decorators: function.decorator_list[..].into(),
-            returns: function.returns.clone(),
-            is_conditional,
-            loans: AtomicU32::new(0),
-            header: OnceLock::new(),
-            filled: OnceLock::new(),
-        }
+/// The text with `()` for each body. A comment between the brackets keeps every offset.
+fn hollowed(text: &str, functions: &[FunctionSpan]) -> String {
+    let mut hollowed = Vec::with_capacity(text.len());
+    for function in functions.iter().filter(|function| is_hollowed(function)) {
+        hollowed.extend(&text.as_bytes()[hollowed.len()..function.body_start.into()]);
+        hollowed.push(b'(');
+        hollowed.resize(usize::from(function.range.end()) - "\n)".len(), b'#');
+        hollowed.extend(b"\n)");
     }
-
-    /// If `end` comes before the body, the parser recovers from that and gives an empty one.
-    fn parse(&self, text: &str, end: TextSize) -> Stmt {
-        let (part, options) =
-            (TextRange::new(self.signature.start(), end), ParseOptions::from(PySourceType::Python));
-        let first = parse_cells_unchecked(text, [part], &options).into_suite().into_iter().next();
-        let function = first.and_then(Stmt::function_def_stmt).expect("it parsed before");
-        let decorator_list = self.decorators.iter().cloned().collect();
-        Stmt::FunctionDef(StmtFunctionDef { range: self.range, decorator_list, ..function })
-    }
+    hollowed.extend(&text.as_bytes()[hollowed.len()..]);
+    String::from_utf8(hollowed).expect("whole characters were replaced")
 }
 
 pub(crate) fn function_at(block: &[Stmt], start: TextSize) -> Option<&StmtFunctionDef> {
     definition_at(block, start)?.as_function_def_stmt()
 }
 
-fn reparse(text: &str) -> Suite {
-    parse_unchecked_source(text, PySourceType::Python).into_suite()
-}
-
 #[cfg(test)]
 mod tests {
+    use ruff_text_size::Ranged;
+
     use super::*;
     use crate::syntax::Nodes;
 
+    const LONG: &str = "x = 'a body that is long enough to be left out of the top level'";
+
+    fn tree(text: &str) -> Tree {
+        Tree::new(&Source::new("test.py", text.replace("LONG", LONG)))
+    }
+
     #[test]
-    fn a_function_comes_back_as_it_was() {
-        let text = "class A:\n\t@property\n\t@other # def\n\tasync def \\\n  f(self,\nx):\r\n\
-            # low\n\t\t'''\nlow'''\n\t\tdef inner(): return 1\n\t\tawait x\n\
-            \tdef g(): pass;\nif A:\n  def h() -> int:\n    pass\ndef default():\n  return (\n1)";
-        let original = reparse(text);
-        let tree = Tree::dropped(&original, text);
-        let statements = Nodes::of(&original).statements;
-        let functions: Vec<_> =
-            statements.iter().filter_map(|one| one.as_function_def_stmt()).collect();
-        assert_eq!((functions.len(), tree.outermost.len()), (5, 4));
-        for function in functions {
-            let header = tree.header(text, function.start()).unwrap();
-            assert_eq!(tree.returns(text, function.start()), function.returns.as_deref());
-            let body = function.body.clone();
-            assert_eq!(&StmtFunctionDef { body, ..header.clone() }, function);
-            assert_eq!(
-                tree.with_function(text, function.start(), Clone::clone).as_ref(),
-                Some(function)
-            );
-            assert_eq!(tree.function(text, function.start()), Some(function));
-        }
+    fn a_function_comes_back_as_a_whole_parse_has_it() {
+        let tree = tree(
+            "class A:\n\t@property\n\t@other # def\n\tasync def \\\n  f(self,\nx):\r\n\
+            # low\n\t\t'''\ndef low(): \\''' '''\n\t\tdef inner(): return 1\n\t\tLONG # end\n\
+            \tdef g(): LONG\n\x0cif A:\n  def h() -> int:\n    LONG \\\n+ 'é'\n\
+            @d(lambda: 1)\ndef default():\n  LONG\n  return (\n1)",
+        );
+        assert_eq!(tree.outline().functions.iter().filter(|span| is_hollowed(span)).count(), 4);
+        assert!(tree.parse_top().is_some());
         let ranges = |block: &[Stmt]| block.iter().map(Ranged::range).collect::<Vec<_>>();
-        assert_eq!(tree.with_top(text, ranges), ranges(&original));
-        assert!(tree.top(text)[0] != original[0] && tree.top(text)[1] == original[1]);
-        assert_eq!(tree.whole(text), &original[..]);
+        assert_eq!(ranges(tree.top()), ranges(tree.whole()));
+        let statements = Nodes::of(tree.whole()).statements;
+        for function in statements.iter().filter_map(|statement| statement.as_function_def_stmt()) {
+            assert!(tree.fill(tree.hollow_around(function.start()).unwrap().0).is_some());
+            assert_eq!(tree.header(function.start()).unwrap().parameters, function.parameters);
+            assert_eq!(tree.function(function.start()), Some(function));
+        }
+    }
+
+    #[test]
+    fn a_fault_in_a_body_shows_once_that_is_needed() {
+        let tree = tree("def f():\n  LONG\n  return 1 +\n");
+        assert_eq!(tree.top().len(), 1);
+        assert!(tree.problem().is_none());
+        assert!(tree.function(0.into()).is_some());
+        assert_eq!(tree.source.line_of(tree.problem().unwrap().range.start().into()), 3);
     }
 }

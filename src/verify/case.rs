@@ -9,7 +9,6 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::Ranged;
 
 use super::layout::{Layout, above_packages};
-use crate::config::directive::MARK;
 use crate::source::{Location, Source, shown};
 use crate::syntax;
 
@@ -58,16 +57,15 @@ impl Case {
 pub(super) fn read_definition(file: &Path, function: &str) -> Result<(String, String)> {
     let (text, problem) = syntax::read(file);
     let source = Source::new(shown(file), text.replace("\r\n", "\n"));
-    let parsed =
-        problem.map_or_else(|| syntax::parse(&source.text, MARK), Err).map_err(|problem| {
-            anyhow!("{}: {}", Location::new(&source, problem.range), problem.message)
-        })?;
+    let parsed = problem.map_or_else(|| syntax::parse(&source.text), Err).map_err(|problem| {
+        anyhow!("{}: {}", Location::new(&source, problem.range), problem.message)
+    })?;
 
-    let functions = parsed.body.iter().filter_map(Stmt::as_function_def_stmt);
+    let functions = parsed.iter().filter_map(Stmt::as_function_def_stmt);
     if let Some(definition) = functions.clone().rfind(|one| one.name.as_str() == function) {
         return Ok((source.text.clone(), source.text[definition.range()].into()));
     }
-    let is_bound = syntax::bindings(&parsed.body).iter().any(|(name, _)| *name == function);
+    let is_bound = syntax::bindings(&parsed).iter().any(|(name, _)| *name == function);
     if !is_bound && !source.text.contains("import *") {
         let names = functions.filter(|one| one.parameters.is_empty()).map(|one| &one.name);
         let names = names.take(8).map(|name| format!("`{name}`")).join(", ");

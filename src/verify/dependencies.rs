@@ -86,7 +86,7 @@ impl Dependencies {
     /// Adds what can be seen to be needed, which saves a run that would only find it missing.
     pub(crate) fn add_imports(&mut self, subject: &Subject, project: &Project) {
         let named = project.files().filter(|(_, file)| subject.names(&file.path));
-        let mut texts: Vec<&str> = named.map(|(_, file)| &*file.source.text).collect();
+        let mut texts: Vec<&str> = named.map(|(_, file)| file.source.text.as_str()).collect();
         match subject {
             Subject::Case(case) => texts = vec![&case.text],
             Subject::Suite(_) => {

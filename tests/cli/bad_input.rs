@@ -85,9 +85,14 @@ fn what_cannot_be_checked_is_refused() {
 #[test]
 fn a_file_that_cannot_be_parsed_is_an_error_and_the_others_are_checked() {
     for (content, line, expected) in [
-        (b"x = 1\ndef f(:\n".to_vec(), 2, "Expected"),
+        (b"import cutlass\ndef f(:\n".to_vec(), 2, "Expected"),
+        (
+            format!("import cutlass.memory\ndef f():\n  return {}", "1 + ".repeat(30)).into(),
+            3,
+            "Expected",
+        ),
         (b"x = 1\ny = '\xff'\n".to_vec(), 2, "not UTF-8"),
-        ("x = 1\ny\u{a0}= 2\n".into(), 2, "invisible character U+00A0"),
+        ("import cutlass\ny\u{a0}= 2\n".into(), 2, "invisible character U+00A0"),
         (b"\xff\xfex\0".to_vec(), 1, "UTF-16"),
     ] {
         let folder = project(&[KERNEL, RANGE]);
@@ -103,6 +108,16 @@ fn a_file_that_cannot_be_parsed_is_an_error_and_the_others_are_checked() {
         assert!(bad.message.contains(expected), "{}", bad.message);
         assert_eq!(run(folder.path(), &[]).status, 1);
     }
+}
+
+#[test]
+fn a_syntax_error_in_a_file_that_cannot_matter_is_left_to_a_linter() {
+    let folder = project(&[KERNEL, RANGE, ("unrelated.py", "def f(:\n")]);
+    let findings = check(folder.path(), &[]).findings;
+    assert_eq!(
+        findings.iter().map(|finding| &*finding.rule).collect::<Vec<_>>(),
+        ["missing-module"]
+    );
 }
 
 #[test]

@@ -64,6 +64,7 @@ impl<'a> Interpreter<'a> {
             Atom::Api(id) | Atom::Optional(id) => self.symbol_attribute(envs, *id, name, range),
             Atom::Choice(owners) => self.choice_attribute(envs, owners, name, range),
             Atom::Module(module) => {
+                self.load_for_reading(*module);
                 let submodule =
                     || Some(Atom::Module(self.program.project[*module].child(name)?).into());
                 let found = self
@@ -73,6 +74,7 @@ impl<'a> Interpreter<'a> {
                 let value = found
                     .or_else(|| self.computed_global(*module, name, range))
                     .unwrap_or(Value::UNKNOWN);
+                let value = self.load_pending(value);
                 self.check_fallback(&value, &Atom::Unbound, Exception::Attribute, range);
                 value
             }

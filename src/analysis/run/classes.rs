@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Reading};
-use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
+use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, Function, FunctionId};
 use crate::analysis::uses::Visibility;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Replacement, UseKind, model};
@@ -136,10 +136,8 @@ impl<'a> Interpreter<'a> {
     fn fields(&self, class: &Class) -> FxHashMap<Name, Vec<FunctionId>> {
         let mut fields: FxHashMap<Name, Vec<FunctionId>> = FxHashMap::default();
         for (.., method) in Self::methods(class) {
-            let Node { module, start } = self.program[method].node;
-            let assigned = start
-                .and_then(|start| self.program.project.file(module).outline.fields.get(&start));
-            for name in assigned.into_iter().flatten() {
+            let Function { node, range, .. } = &self.program[method];
+            for name in self.program.project.file(node.module).tree.outline().fields_in(*range) {
                 let methods = fields.entry(name.clone()).or_default();
                 if !methods.contains(&method) {
                     methods.push(method);

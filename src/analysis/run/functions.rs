@@ -155,6 +155,7 @@ impl<'a> Interpreter<'a> {
         self.inline_stats.definitions += 1;
         let id = self.program.add_function(Function {
             node,
+            range: syntax.range,
             name: syntax.name.id.clone(),
             owner: self.frame().class(),
             binding,
@@ -206,7 +207,7 @@ impl<'a> Interpreter<'a> {
     /// Evaluates an annotation if Python would, or the DSL when it traces the function.
     pub(super) fn annotation(&mut self, annotation: &'a Expr, traced: Option<(Node, Tracing)>) {
         let reading = match traced {
-            _ if !self.program.project.file(self.module()).outline.postpones_annotations => {
+            _ if !self.program.project.file(self.module()).tree.outline().postpones_annotations => {
                 Reading::Annotation
             }
             Some((function, tracing)) => {

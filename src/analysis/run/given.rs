@@ -61,7 +61,7 @@ impl<'a> Interpreter<'a> {
         for &class in classes.iter().rev() {
             let file = self.program.project.file(class.module);
             let find = |body| syntax::definition_at(body, class.start?)?.as_class_def_stmt();
-            let syntax = find(file.top()).or_else(|| find(file.body()));
+            let syntax = find(file.tree.top()).or_else(|| find(file.body()));
             for field in
                 syntax.iter().flat_map(|one| &one.body).filter_map(Stmt::as_ann_assign_stmt)
             {

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use ruff_python_ast::{Alias, Stmt, StmtImport, StmtImportFrom};
+use ruff_python_ast::{Alias, StmtImport, StmtImportFrom};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::frame::{Frame, Kind};
-use super::{Interpreter, Phase};
+use super::{Interpreter, Phase, Reading};
 use crate::analysis::program::Summary;
 use crate::analysis::uses::Guard;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, UseKind, model};
 use crate::env_set::{EnvSet, add_to, covered};
-use crate::project::{File, ModuleId};
+use crate::project::ModuleId;
 use crate::signatures::{Exception, Link, Package, SymbolId};
 
 /// Past this many nested imports, a module is left to be run later.
@@ -24,40 +24,58 @@ const IMPORT_DEPTH: usize = 200;
 const STARS: &str = "*";
 
 impl<'a> Interpreter<'a> {
-    /// Runs a module's top level, unless that has begun already.
-    pub(super) fn run_module(&mut self, module: ModuleId) {
-        let is_due = self.phase == Phase::TopLevels && self.globals_of(module).is_none();
-        if !is_due
-            || self.program.project[module].file.is_none()
+    /// Runs a module's top level, unless that has begun already. Returns whether it did.
+    pub(super) fn run_module(&mut self, module: ModuleId) -> bool {
+        let Some(file) = &self.program.project[module].file else { return false };
+        if !self.program.may_load
+            || self.globals_of(module).is_some()
             || self.importers.len() > IMPORT_DEPTH
         {
-            return;
+            return false;
         }
-        let File { tree, source, is_analysed, .. } = self.program.project.file(module);
-        if !is_analysed {
-            return self.run_top_level(module, &[]);
-        }
-        tree.with_top(&source.text, |top| self.run_top_level(module, top));
-    }
-
-    fn run_top_level(&mut self, module: ModuleId, top: &[Stmt]) {
+        let top = file.tree.top();
         self.program.note_constructs(module, top);
         let mut inner = Interpreter::new(self.program, None, Phase::TopLevels);
         inner.importers = std::mem::take(&mut self.importers);
-        let waiting =
-            self.frames.first_mut().map(|top| (top.node.module, std::mem::take(&mut top.scope)));
-        inner.importers.extend(waiting);
-        inner.record = std::mem::take(&mut self.record);
+        let mut waiting = self.frames.first_mut().filter(|frame| frame.kind == Kind::Module);
+        inner
+            .importers
+            .extend(waiting.as_mut().map(|top| (top.node.module, std::mem::take(&mut top.scope))));
 
         inner.frames.push(Frame::new(Kind::Module, Node::top(module)));
         inner.block(top);
         inner.summarise();
 
-        self.record = inner.record;
         self.importers = inner.importers;
-        if let Some(top) = self.frames.first_mut() {
+        if let Some(top) = waiting {
             top.scope = self.importers.pop().map(|(_, scope)| scope).unwrap_or_default();
         }
+        true
+    }
+
+    /// Loads a module whose name or attribute is being read. Returns whether it did.
+    pub(super) fn load_for_reading(&mut self, module: ModuleId) -> bool {
+        if self.program.may_load {
+            // Annotations name classes from all over a project, and no top level depends on them.
+            let is_needed = self.phase != Phase::TopLevels
+                || matches!(self.reading, Reading::Code | Reading::Helper);
+            return is_needed && self.run_module(module);
+        }
+        let is_missing =
+            self.program.summary(module).is_none() && self.program.project[module].file.is_some();
+        if is_missing && self.reading == Reading::Code && self.is_guarded() {
+            self.record.unloaded.push(module);
+        }
+        false
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.flow.guard.is_some() || !self.try_frames.is_empty()
+    }
+
+    /// Whether an import here loads its module at once, rather than when a name from it is read.
+    fn imports_eagerly(&self) -> bool {
+        self.is_guarded() || self.program.is_seed(self.module())
     }
 
     fn summarise(&mut self) {
@@ -68,6 +86,7 @@ impl<'a> Interpreter<'a> {
             self.frame().scope.get("__all__").and_then(|all| all.one()?.items().map(<[_]>::to_vec));
         for name in listed.iter().flatten().filter_map(Atom::as_text) {
             let value = self.frame().scope.get(name).cloned().unwrap_or(Value::UNKNOWN);
+            let value = self.load_pending(self.resolve_pending(&value));
             self.mention(&value, TextRange::default());
         }
         let globals = std::mem::take(&mut self.frame_mut().scope.names);
@@ -84,8 +103,8 @@ impl<'a> Interpreter<'a> {
         let (mut functions, doubted) =
             (std::mem::take(&mut self.defined), self.frame().doubted.envs.clone());
         functions.sort_by_key(|id| self.program[*id].node);
-        self.program
-            .finish_module(module, Summary { globals, raises, completes, doubted, functions });
+        let summary = Summary { globals, raises, completes, doubted, functions };
+        self.program.finish_module(module, summary, std::mem::take(&mut self.record));
     }
 
     pub(super) fn import_statement(&mut self, node: &'a StmtImport) {
@@ -146,7 +165,10 @@ impl<'a> Interpreter<'a> {
         if self.program.project.ancestry(self.module()).contains(&module) {
             return;
         }
-        self.run_module(module);
+        let may_fail = self.program.project.is_connected(module) && !self.flow.reach.is_empty();
+        if may_fail || self.imports_eagerly() {
+            self.run_module(module);
+        }
         let (mut site, caught) = (self.site(&EnvSet::ALL, range), self.caught_breaks());
         if let Some(summary) = self.program.summary(module) {
             self.activity.decisions += usize::from(!summary.raises.is_empty());
@@ -202,6 +224,14 @@ impl<'a> Interpreter<'a> {
     fn import_name(&mut self, module: ModuleId, name: &Name, range: TextRange) -> Value {
         let project = self.program.project;
         let child = project[module].child(name);
+        // What a package offers under its own name, anyone may use.
+        let is_offered = project[self.module()].is_package()
+            && self.frame().kind == Kind::Module
+            && !name.starts_with('_');
+        let is_needed = is_offered || self.imports_eagerly();
+        if is_needed || child.is_some() {
+            self.load_for_reading(module);
+        }
         let is_child = |value: &Value| {
             child.is_some_and(|child| {
                 value.any(|atom| matches!(atom, Atom::Unbound) || *atom == Atom::Module(child))
@@ -218,11 +248,8 @@ impl<'a> Interpreter<'a> {
             }
             (None, None) => self.star_imported(module, name).unwrap_or(Value::UNKNOWN),
         };
-        // What a package offers under its own name, anyone may use.
-        if project[self.module()].is_package()
-            && self.frame().kind == Kind::Module
-            && !name.starts_with('_')
-        {
+        let value = if is_needed { self.load_pending(value) } else { value };
+        if is_offered {
             self.mention(&value, range);
         }
         let unbound = value.select(|atom| *atom == Atom::Unbound);
@@ -235,6 +262,9 @@ impl<'a> Interpreter<'a> {
     }
 
     fn import_all(&mut self, module: &Atom) {
+        if let Atom::Module(module) = module {
+            self.load_for_reading(*module);
+        }
         let globals = match module {
             Atom::Api(_) => return self.add_stars(std::slice::from_ref(module)),
             Atom::Module(module) => self.globals_of(*module).map(|globals| (*module, globals)),

@@ -42,6 +42,12 @@ impl Interpreter<'_> {
         {
             self.record.filled_keywords.push(function.node);
         }
+        if self.reading == Reading::Code
+            && !self.program.is_seed(function.node.module)
+            && arguments.values().any(Value::tells_of_packages)
+        {
+            self.record.handed.push(function.node);
+        }
         let inline_hints = self.inline_hints(id);
         let mut result = None;
         if self.is_worth_following(inline_hints, arguments) && self.may_follow(id) {
@@ -84,7 +90,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn inline_hints(&self, id: FunctionId) -> InlineHints {
-        let globals = |module, name: &str| self.stored_global(module, name).cloned();
+        let globals = |module, name: &str| Some(self.defining_global(module, name)?.2.clone());
         self.program.inline_hints(id, &globals, self.open, self.phase != Phase::TopLevels)
     }
 
@@ -156,12 +162,12 @@ impl Interpreter<'_> {
         is_telling.then_some(value)
     }
 
-    fn declared_result(&mut self, id: FunctionId) -> Value {
+    pub(super) fn declared_result(&mut self, id: FunctionId) -> Value {
         let cached = &self.program[id].cache.result;
         if let (Some(known), Phase::Bodies) = (cached.get(), self.phase) {
             return known.clone();
         }
-        let returns = self.program[id].declares_result.then(|| self.program.returns(id, self.open));
+        let returns = self.program[id].declares_result.then(|| self.header(id).returns.as_deref());
         let Some(returns) = returns.flatten() else {
             return Value::UNKNOWN;
         };

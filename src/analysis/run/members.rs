@@ -98,7 +98,7 @@ impl Interpreter<'_> {
                     holder.members[name].clone()
                 }
                 _ if holder.members.contains_key(name) => Value::UNKNOWN,
-                _ => self.instance_of(annotation),
+                _ => self.instance_of(&self.resolve_pending(annotation)),
             };
         }
         let Some(value) = holder.members.get(name) else { return Value::UNKNOWN };

@@ -31,6 +31,7 @@ use std::cell::Cell;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 
 pub(super) use self::answers::PastCalls;
@@ -39,7 +40,7 @@ use self::answers::InlineStats;
 use self::frame::{Flow, Frame};
 use self::preconditions::DecoratorReach;
 use self::try_frames::{Protection, TryFrame};
-use super::definitions::FunctionId;
+use super::definitions::{Function, FunctionId};
 use super::program::{Open, Program};
 use super::scope::Scope;
 use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
@@ -48,6 +49,9 @@ use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::env_set::{EnvSet, PerEnv};
 use crate::project::ModuleId;
 use crate::signatures::{Exception, SymbolId, Timeline};
+
+/// The syntax of an untraced function is kept for its callers if it has fewer bytes than this.
+const HELPER_LENGTH: u32 = 4096;
 
 pub(super) struct Interpreter<'a> {
     program: &'a Program<'a>,
@@ -173,30 +177,45 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// Runs every module's top level. Each import runs its module first, as in Python.
-    pub(super) fn run_top_levels(program: &'a Program<'a>) -> Record {
-        let mut interpreter = Self::new(program, None, Phase::TopLevels);
-        for (module, _) in program.project.files() {
-            interpreter.run_module(module);
-        }
-        interpreter.record
+    /// Runs a module's top level, unless that has been done.
+    pub(super) fn load(program: &'a Program<'a>, module: ModuleId) {
+        Self::new(program, None, Phase::TopLevels).run_module(module);
     }
 
     /// Runs a function with unknown arguments, and then the functions that it defines. What they
     /// use is added to the record.
-    pub(super) fn run_body(
-        program: &'a Program<'a>,
-        open: Open<'a>,
-        function: FunctionId,
-        record: Record,
-    ) -> Record {
-        let mut interpreter = Self { record, ..Self::new(program, open, Phase::Bodies) };
+    pub(super) fn run_body(program: &Program, function: FunctionId, record: Record) -> Record {
+        let Function { node, range, tracing, .. } = &program[function];
+        // Kernels are long, and no other code asks for their bodies.
+        let is_helper = tracing.is_none() && range.len() < HELPER_LENGTH.into();
+        let tree = &program.project.file(node.module).tree;
+        let parsed = if is_helper { None } else { tree.parse_apart(range.start()) };
+        let open = parsed.as_ref().map(|statement| (node.module, statement));
+        let mut interpreter =
+            Interpreter { record, ..Interpreter::new(program, open, Phase::Bodies) };
         interpreter.defined.push(function);
-        while let Some(function) = interpreter.defined.pop() {
+        while let Some(next) = interpreter.defined.pop() {
             interpreter.flow = Flow::default();
-            interpreter.run_function(function, None);
+            let frame = interpreter.run_function(next, None);
+            if !program.is_seed(node.module) && interpreter.tells_of_packages(next, &frame) {
+                interpreter.record.deciding.push(*node);
+            }
         }
         interpreter.record
+    }
+
+    /// Whether the callers of a function that has just run may learn something of the packages: from
+    /// what it returns or stores, or from where it raises.
+    fn tells_of_packages(&mut self, function: FunctionId, frame: &Frame) -> bool {
+        let is_stored = |name: &Name| name.contains('.') || frame.shared.contains(name);
+        frame.result(&EnvSet::EMPTY).tells_of_packages()
+            || frame
+                .scope
+                .names
+                .iter()
+                .any(|(name, value)| is_stored(name) && value.tells_of_packages())
+            || self.activity.decisions > 0 && !self.diverted.is_empty()
+            || self.declared_result(function).has_symbol()
     }
 
     fn frame(&self) -> &Frame<'a> {

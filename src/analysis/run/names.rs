@@ -9,15 +9,12 @@ use ruff_text_size::{TextRange, TextSize};
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Phase};
 use crate::analysis::UseKind;
-use crate::analysis::definitions::FunctionId;
+use crate::analysis::loading::REEXPORT_DEPTH;
 use crate::analysis::scope::{Closure, Names};
 use crate::analysis::value::{Atom, Dict, Value};
 use crate::project::ModuleId;
 use crate::signatures::Exception;
 use crate::syntax;
-
-/// A re-export is followed through this many modules of an import cycle.
-const PENDING_DEPTH: usize = 16;
 
 /// Stands for the name of the current package, which depends on how it was installed.
 pub(super) const OWN_PACKAGE: &str = "<package>";
@@ -25,6 +22,7 @@ pub(super) const OWN_PACKAGE: &str = "<package>";
 impl<'a> Interpreter<'a> {
     pub(super) fn read_name(&mut self, name: &Name, range: TextRange) -> Value {
         let value = self.lookup(name);
+        let value = self.load_pending(value);
         if value.one().is_none() {
             self.note_unbound(name, &value, range);
             self.check_fallback(&value, &Atom::Unbound, Exception::Name, range);
@@ -123,33 +121,56 @@ impl<'a> Interpreter<'a> {
         self.globals_of(module)?.get(name).filter(|value| **value != Value::UNBOUND)
     }
 
-    fn resolve_pending(&self, value: &Value) -> Value {
-        let mut value = value;
-        for _ in 0..PENDING_DEPTH {
-            let Some(Atom::Pending(module, name)) = value.one() else { break };
-            let Some(found) = self.stored_global(*module, name) else { break };
-            value = found;
-        }
-        value.clone()
+    /// A global, followed through the modules that only import it, with its last module and name.
+    pub(super) fn defining_global<'n>(
+        &'n self,
+        module: ModuleId,
+        name: &'n str,
+    ) -> Option<(ModuleId, &'n str, &'n Value)> {
+        let find = |module, name| Some((module, name, self.stored_global(module, name)?));
+        let chain = std::iter::successors(find(module, name), |(.., value)| match value.one()? {
+            Atom::Pending(module, name) => find(*module, name),
+            _ => None,
+        });
+        chain.take(REEXPORT_DEPTH).last()
     }
 
-    /// The functions that declare the name `global` or `nonlocal`.
+    pub(super) fn resolve_pending(&self, value: &Value) -> Value {
+        let Some(Atom::Pending(module, name)) = value.one() else { return value.clone() };
+        match self.defining_global(*module, name) {
+            Some((.., last)) if matches!(last.one(), Some(Atom::Pending(..))) => last.clone(),
+            Some((module, name, _)) => self.global(module, name).unwrap_or(Value::UNKNOWN),
+            None => value.clone(),
+        }
+    }
+
+    /// Loads the modules that an imported name comes from, if that is due, and gives its value.
+    pub(super) fn load_pending(&mut self, mut value: Value) -> Value {
+        for _ in 0..REEXPORT_DEPTH {
+            match value.one() {
+                Some(Atom::Pending(module, _)) if self.load_for_reading(*module) => {
+                    value = self.resolve_pending(&value);
+                }
+                _ => break,
+            }
+        }
+        value
+    }
+
+    /// The statements that declare the name `global` or `nonlocal`.
     fn rebinders(&self, module: ModuleId, name: &str) -> &'a [TextSize] {
         let file = self.program.project[module].file.as_ref();
-        file.and_then(|file| file.outline.rebound.get(name)).map_or(&[], Vec::as_slice)
+        file.and_then(|file| file.tree.outline().rebound.get(name)).map_or(&[], Vec::as_slice)
     }
 
     /// What a function puts in a global, if that is a lazy import or a cached probe.
-    fn stored_by(&self, module: ModuleId, start: TextSize, name: &str) -> Option<Value> {
-        let functions = &self.program.summary(module)?.functions;
-        let start_of = |id: &FunctionId| self.program[*id].node.start;
-        let later = &functions[functions.partition_point(|id| start_of(id) < Some(start))..];
-        let function = later.first().filter(|id| start_of(id) == Some(start))?;
+    fn stored_by(&self, module: ModuleId, place: TextSize, name: &str) -> Option<Value> {
+        let function = self.program.function_around(module, place)?;
         if self.phase == Phase::TopLevels {
-            return self.inline_hints(*function).inspects_packages().then(|| Atom::Opaque.into());
+            return self.inline_hints(function).inspects_packages().then(|| Atom::Opaque.into());
         }
         let value = self
-            .stores(*function)?
+            .stores(function)?
             .get(name)
             .filter(|value| value.depends_on_packages || value.has_symbol())?
             .clone();
@@ -193,7 +214,7 @@ impl<'a> Interpreter<'a> {
         for word in file.source.text[definition].split(is_gap).filter(|word| !word.is_empty()) {
             let is_later = bindings.get(word).is_some_and(|at| *at >= definition.start());
             let value = match frame.scope.get(word) {
-                Some(value) if is_later || file.outline.rebound.contains_key(word) => {
+                Some(value) if is_later || file.tree.outline().rebound.contains_key(word) => {
                     value.forgotten()
                 }
                 Some(value) => value.clone(),

@@ -96,7 +96,7 @@ impl Interpreter<'_> {
         let conftests =
             project.ancestry(self.module()).filter_map(|folder| project[folder].child("conftest"));
         let mut homes = [self.module()].into_iter().chain(conftests);
-        homes.find_map(|module| self.stored_global(module, name))?.one()?.function()
+        homes.find_map(|module| self.defining_global(module, name))?.2.one()?.function()
     }
 
     /// Applies one of the project's decorators to a stand-in, and calls the result. `None` if the

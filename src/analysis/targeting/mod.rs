@@ -14,12 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use self::parameters::Parameters;
 use self::spread::ArchReach;
-use super::program::Program;
+use super::demand::Exploration;
+use super::demand::goals::{self, Goal};
 use super::reach::Extent;
-use super::run::Interpreter;
 use super::uses::Doubt;
 use super::value::Value;
-use super::{Node, Record, Site, Use, run_again, run_bodies};
+use super::{Node, Record, Site, Use};
 use crate::env_set::EnvSet;
 use crate::gpu::Arch;
 use crate::project::{ModuleId, Project};
@@ -96,20 +96,31 @@ impl Gates {
 
 impl Targeting {
     /// `None` if no Python code has a declaration.
-    pub(super) fn run(project: &Project, plain: &Timeline) -> Option<Self> {
+    ///
+    /// `knowing` is the code outside the seeds that the first pass found to know of the packages.
+    pub(super) fn run(
+        project: &Project,
+        plain: &Timeline,
+        seeds: &[ModuleId],
+        knowing: &[Node],
+    ) -> Option<Self> {
         let architectures = Some(targets::declared(project)).filter(|all| !all.is_empty())?;
         let timeline = plain.spanning(&architectures);
-        let modules = project.files().map(|(id, _)| id).collect_vec();
-        let mut program = Program::new(project, &timeline);
-        let mut record = Interpreter::run_top_levels(&program);
-        program.settle_classes();
+        // A test that forgets a member of a family is a finding in any file.
+        let has_kin = architectures
+            .iter()
+            .tuple_combinations()
+            .any(|(a, b)| a.family() == b.family() && a.capability() != b.capability());
+        let seeds = if has_kin { &project.files().map(|(id, _)| id).collect_vec() } else { seeds };
+        let mut exploration = Exploration::new(project, &timeline, seeds);
+        exploration.program.settle_classes();
+        exploration.run_seeds();
+        exploration.run_nodes(knowing);
 
-        let mut bodies = run_bodies(&program, &modules);
-        let concerned = concerned(&record, &bodies);
         let (mut reached, mut round) = (FxHashMap::default(), 0);
         let spread = loop {
-            let records = [&record].into_iter().chain(bodies.iter().map(|(_, body)| body));
-            let records = records.collect_vec();
+            exploration.find_callers(&goals::of(&exploration));
+            let records = exploration.records().collect_vec();
             let spread = ArchReach::new(project, &timeline, &records);
             if round == 0 {
                 // Later rounds assume more about the callers than may excuse a break.
@@ -117,19 +128,23 @@ impl Targeting {
             } else if round == ROUNDS {
                 break spread;
             }
-            let old =
-                program.learn_parameters(Parameters::learn(project, &timeline, &records, &spread));
-            let affected = program.parameters.affected(&old, project, &concerned);
+            let learned = Parameters::learn(project, &timeline, &records, &spread);
+            let concerned = concerned(&records, &exploration.modules());
+            // What all callers agree on is known only once all have run.
+            let owners = learned.owners(&concerned).map(|owner| (owner, Goal::Referrers));
+            if exploration.find_callers(&owners.collect_vec()) {
+                continue;
+            }
+            let old = exploration.program.learn_parameters(learned);
+            let affected =
+                exploration.program.parameters.affected(&old, &exploration.program, &concerned);
             if affected.is_empty() {
                 break spread;
             }
-            run_again(&program, &mut bodies, &affected);
+            exploration.run_again(&affected);
             round += 1;
         };
-        drop(program);
-        for (_, body) in bodies {
-            record.append(body);
-        }
+        let mut record = exploration.finish();
         record.drop_called_partials();
         let tests = record.gates.tests.drain(..).collect();
         let mut ways: FxHashMap<Node, Vec<Way>> = FxHashMap::default();
@@ -179,15 +194,16 @@ impl Targeting {
 
 /// The modules that are worth running again: those that use the packages or pick out
 /// architectures, and those that lead straight to the first.
-fn concerned(top: &Record, bodies: &[(ModuleId, Record)]) -> Vec<ModuleId> {
-    let records = || bodies.iter().map(|(_, body)| body).chain([top]);
+fn concerned(records: &[&Record], modules: &[ModuleId]) -> Vec<ModuleId> {
+    let records = || records.iter().copied();
     let users: FxHashSet<_> =
         records().flat_map(|one| &one.uses).map(|at| at.site.node.module).collect();
     let edges = records().flat_map(|one| &one.edges);
     let leading = edges.filter(|edge| users.contains(&edge.target.module)).map(|edge| &edge.site);
     let picking = records().flat_map(|one| &one.gates.comparisons).map(|test| &test.site);
     let others = leading.chain(picking).map(|site| site.node.module);
-    others.chain(users.iter().copied()).unique().sorted().collect()
+    let concerned: FxHashSet<_> = others.chain(users.iter().copied()).collect();
+    modules.iter().copied().filter(|module| concerned.contains(module)).collect()
 }
 
 fn reached_uses(

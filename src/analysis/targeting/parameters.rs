@@ -1,12 +1,14 @@
 //! Learns the parameters and fields that have to do with the architecture, from what the project
 //! gives them.
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spread::ArchReach;
 use crate::analysis::model::hardware;
+use crate::analysis::program::Program;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
 use crate::env_set::{EnvSet, PerEnv, add_to};
@@ -104,11 +106,20 @@ impl Parameters {
         self.0.iter().flat_map(|(name, owners)| owners.keys().map(move |owner| (*owner, name)))
     }
 
+    /// The functions and classes in some modules that have any, in order.
+    pub(super) fn owners(&self, modules: &[ModuleId]) -> impl Iterator<Item = Node> + use<> {
+        let owners = self.keys().filter_map(|(owner, _)| owner);
+        owners
+            .filter(|owner| modules.binary_search(&owner.module).is_ok())
+            .sorted_unstable()
+            .dedup()
+    }
+
     /// The modules that may read something which is not as it was.
     pub(super) fn affected(
         &self,
         old: &Self,
-        project: &Project,
+        program: &Program,
         modules: &[ModuleId],
     ) -> Vec<ModuleId> {
         let (mut homes, mut attributes) = (FxHashSet::default(), FxHashSet::default());
@@ -119,12 +130,18 @@ impl Parameters {
             attributes.insert(name.as_str());
             if let Some(Node { module, start: Some(start) }) = owner {
                 homes.insert(module);
-                let stored = project.file(module).outline.fields.get(&start);
-                attributes.extend(stored.into_iter().flatten().map(Name::as_str));
+                let outline = program.project.file(module).tree.outline();
+                let function = program.function_around(module, start).map(|id| program[id].range);
+                attributes.extend(
+                    function
+                        .into_iter()
+                        .flat_map(|range| outline.fields_in(range))
+                        .map(Name::as_str),
+                );
             }
         }
         let is_affected = |module: &&ModuleId| {
-            let after_dots = project.file(**module).source.text.split('.').skip(1);
+            let after_dots = program.project.file(**module).source.text.split('.').skip(1);
             let mut read = after_dots
                 .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
             homes.contains(*module) || read.any(|name| attributes.contains(name))

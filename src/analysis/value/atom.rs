@@ -62,7 +62,7 @@ pub(in crate::analysis) enum Atom {
     Partial(Arc<Partial>),
 
     Module(ModuleId),
-    /// A name imported from a module that, in an import cycle, had not defined it yet.
+    /// A name imported from a module that was not loaded, or in an import cycle had not defined it.
     Pending(ModuleId, Name),
     Function(FunctionId),
     /// A function bound to an instance of the class, or to the class itself.
@@ -115,6 +115,16 @@ impl Atom {
             Self::Api(id) => std::slice::from_ref(id),
             Self::Choice(ids) => ids,
             _ => &[],
+        }
+    }
+
+    /// Whether it is a part of the packages, or a table that has one.
+    pub(in crate::analysis) fn holds_symbol(&self) -> bool {
+        match self {
+            Self::Api(_) | Self::Optional(_) | Self::Choice(_) | Self::Partial(_) => true,
+            Self::Tuple(items) | Self::List(items) => items.iter().any(Self::holds_symbol),
+            Self::Dict(dict) => dict.entries.iter().any(|(_, value)| value.holds_symbol()),
+            _ => false,
         }
     }
 

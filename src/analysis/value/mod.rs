@@ -117,6 +117,11 @@ impl Value {
         self.any(|atom| atom.symbol().is_some() || matches!(atom, Atom::Partial(_)))
     }
 
+    /// Whether the packages decided it, or it holds a part of them.
+    pub(super) fn tells_of_packages(&self) -> bool {
+        self.depends_on_packages || self.any(Atom::holds_symbol)
+    }
+
     /// Marks it as worked out from the packages, if it says anything at all.
     pub(super) fn probed(mut self, depends_on_packages: bool) -> Self {
         let is_object = |atom: &Atom| {

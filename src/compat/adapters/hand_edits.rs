@@ -12,7 +12,6 @@ use super::module::blocks;
 use super::render::{self, HELPERS};
 use super::{Adapter, Resolved, Test};
 use crate::check::Checked;
-use crate::config::directive;
 use crate::env_set::EnvSet;
 use crate::project::File;
 use crate::project::generated::Imported;
@@ -70,9 +69,7 @@ pub(super) fn is_same_but_for_layout(a: &str, b: &str) -> bool {
 }
 
 fn parse(code: &str) -> Vec<Stmt> {
-    syntax::parse(code, directive::MARK)
-        .map(|parsed| parsed.body.into_iter().collect())
-        .unwrap_or_default()
+    syntax::parse(code).map(|body| body.into_iter().collect()).unwrap_or_default()
 }
 
 fn is_same(a: &Stmt, b: &Stmt) -> bool {
@@ -167,7 +164,7 @@ fn strings_in_call(expression: &Expr, functions: &[&str], skipped: usize) -> Opt
 /// The only comments below the docstring are the single sentences above the adapters.
 fn first_foreign_comment(file: &File, adapters: &[TextSize]) -> Option<TextSize> {
     let (text, body) = (&file.source.text, file.body());
-    let comments = syntax::parse(text, "#").ok()?.comments.into_iter();
+    let comments = syntax::parse_with_comments(text, "#").ok()?.comments.into_iter();
     let comments = comments.filter(|comment| comment.start() > body[0].start());
     let next_statement = |comment: &TextRange| {
         body.get(body.partition_point(|statement| statement.end() <= comment.start()))

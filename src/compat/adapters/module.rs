@@ -43,7 +43,7 @@ impl Generated {
         let found = files.find(|file| file.path == path);
         let file = found.filter(|file| file.is_generated());
         let is_broken =
-            found.is_some_and(|file| file.problem.is_some() && file.source.text.contains(MARK));
+            found.is_some_and(|file| file.source.text.contains(MARK) && !file.tree.is_valid());
         let edit = file.and_then(|file| hand_edits::first(checked, file));
         let frozen = foreign_owner(checked, path)
             .or(edit.map(|line| format!("its line {line} was edited by hand")))

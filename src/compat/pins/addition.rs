@@ -10,7 +10,6 @@ use ruff_text_size::Ranged;
 use super::files::{Edit, Splice};
 use super::rewrite::whole_span;
 use super::{Pin, Refusal};
-use crate::config::directive;
 use crate::range::{Bounds, Notation, Requirement};
 use crate::signatures::Package;
 use crate::source::{Location, Source};
@@ -146,9 +145,9 @@ fn string_literal(location: &Location) -> Option<Range<usize>> {
 }
 
 fn is_in_list(source: &Arc<Source>, literal: &Range<usize>) -> bool {
-    let Ok(parsed) = syntax::parse(&source.text, directive::MARK) else { return false };
+    let Ok(parsed) = syntax::parse(&source.text) else { return false };
     let range = Location::at(source, literal.clone()).range;
-    let around = Surroundings::of(&parsed.body, range);
+    let around = Surroundings::of(&parsed, range);
     around.expression(0).is_some_and(|string| string.range() == range)
         && match around.expression(1) {
             Some(Expr::List(_) | Expr::Set(_)) => true,

@@ -74,7 +74,8 @@ impl EditedFiles {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
                     let file = self.current(entry.key(), path).filter(|file| {
-                        encoding::decode(named, &file.after).is_some_and(|text| text == source.text)
+                        encoding::decode(named, &file.after)
+                            .is_some_and(|text| text == *source.text)
                     });
                     entry.insert(file.ok_or_else(|| refusal("was changed during the run"))?)
                 }

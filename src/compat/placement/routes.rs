@@ -31,7 +31,7 @@ impl<'a> Routes<'a> {
         // After a change to `sys.path`, an import proves nothing about the lines above it.
         let imports = leading
             .flat_map(Imported::all)
-            .filter(|imported| imported.level > 0 || !file.outline.edits_path);
+            .filter(|imported| imported.level > 0 || !file.edits_path);
         let imports = imports.collect_vec();
         let steps = imports.iter().flat_map(|imported| imported.steps(project, id));
         let folders =

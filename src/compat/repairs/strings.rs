@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
         if let Some(known) = self.replaced_members.get(&(fault.module, member)) {
             return *known;
         }
-        let whole = TextRange::up_to(TextSize::of(&fault.file.source.text));
+        let whole = TextRange::up_to(TextSize::of(&*fault.file.source.text));
         let uses = fault.index.uses_within(whole).iter().filter(|at| at.symbol == member);
         let edits = uses.filter_map(|at| self.as_string(fault, at.site.range)).collect_vec();
         let has_any = !edits.is_empty();

@@ -23,7 +23,6 @@ use super::choice::Choice;
 use super::strings::arguments;
 use crate::analysis::UseKind;
 use crate::compat::plan::{Fault, Plan};
-use crate::config::directive;
 use crate::env_set::{EnvSet, restricted};
 use crate::finding::Finding;
 use crate::project::ModuleId;
@@ -117,7 +116,7 @@ impl<'a> Plan<'a> {
         } else {
             format!("if 1:\n{indent}{text}")
         };
-        Some(syntax::parse(&code, directive::MARK).ok()?.body.into_iter().collect())
+        Some(syntax::parse(&code).ok()?.into_iter().collect())
     }
 
     /// The text of `range`, with each name, import and call of the packages in a standard form.

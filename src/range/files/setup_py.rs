@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::flows::{Flow, Flows, entries, file_name, literal};
 use super::requirements_file::{self, without_comment};
-use crate::config::{Overlay, directive, names_a_package};
+use crate::config::{Overlay, names_a_package};
 use crate::disk::is_there;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::range::pep508::LENGTH_LIMIT;
@@ -32,15 +32,15 @@ pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
     };
     let source = Source::new(shown(path), text);
     let mut declared = Declared::new(&source.path, Vec::new());
-    let parsed = match problem.map_or_else(|| syntax::parse(&source.text, directive::MARK), Err) {
+    let parsed = match problem.map_or_else(|| syntax::parse(&source.text), Err) {
         Ok(parsed) => parsed,
         Err(_) if !source.text.is_empty() && !names_a_package(&source.text) => return Ok(declared),
         Err(problem) => bail!("{}: {}", Location::new(&source, problem.range), problem.message),
     };
-    let script = Script { path, overlay, source, flows: Flows::of(&parsed.body) };
+    let script = Script { path, overlay, source, flows: Flows::of(&parsed) };
 
     // They are keywords of `setup`, or items of a dictionary that it is given.
-    let nodes = Nodes::of(&parsed.body);
+    let nodes = Nodes::of(&parsed);
     let mut settings = nodes.expressions.iter().flat_map(|one| entries(one)).collect_vec();
     settings.extend(script.flows.all().filter_map(|flow| Some((flow.key?, flow.value))));
     let of = |name| settings.iter().filter(move |(key, _)| *key == name).map(|(_, value)| *value);

@@ -53,7 +53,7 @@ fn error<'a>(checked: &'a Checked, cause: &Cause<'a>) -> Group<'a> {
             &role_label(checked, finding, *role),
             &mut notes,
         );
-        if location.source.text == finding.location.source.text {
+        if *location.source.text == *finding.location.source.text {
             site = site.annotation(related);
         } else {
             elsewhere = Some(snippet(location).annotation(related));
@@ -74,7 +74,7 @@ fn error<'a>(checked: &'a Checked, cause: &Cause<'a>) -> Group<'a> {
 }
 
 fn snippet(location: &Location) -> Snippet<'_, Annotation<'_>> {
-    Snippet::source(&location.source.text).path(printable(&location.source.path))
+    Snippet::source(&*location.source.text).path(printable(&location.source.path))
 }
 
 /// Underlines the first line of a span. A label that has no room beside that becomes a note.

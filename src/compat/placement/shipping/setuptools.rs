@@ -9,7 +9,6 @@ use ruff_python_ast::{Expr, ExprCall};
 use toml::Value;
 
 use super::{Shipped, lookup, strings};
-use crate::config::directive;
 use crate::disk::read_source;
 use crate::range::setup_cfg_values;
 use crate::source::absolute;
@@ -106,8 +105,8 @@ impl Setuptools {
     /// `None` if what the script ships is not written out in its call of `setup`.
     fn read_setup_py(&mut self) -> Option<()> {
         let (text, _) = syntax::read(&self.folder.join("setup.py"));
-        let script = syntax::parse(&text, directive::MARK).ok()?;
-        let calls = Nodes::of(&script.body).expressions.into_iter().filter_map(Expr::as_call_expr);
+        let script = syntax::parse(&text).ok()?;
+        let calls = Nodes::of(&script).expressions.into_iter().filter_map(Expr::as_call_expr);
         let setup = calls.filter(|call| called_name(call) == "setup").exactly_one().ok()?;
         if setup.arguments.keywords.iter().any(|keyword| keyword.arg.is_none()) {
             return None;

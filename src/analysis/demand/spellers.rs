@@ -1,0 +1,68 @@
+//! Finds the code that may refer to a name, from the imports and the text of the project's files.
+
+use itertools::Itertools;
+use ruff_python_ast::name::Name;
+use ruff_text_size::TextSize;
+use rustc_hash::FxHashSet;
+
+use super::Exploration;
+use crate::analysis::definitions::FunctionId;
+use crate::project::{Import, ModuleId, Project};
+use crate::syntax::occurrences;
+
+/// A file that is searched more often than this is run whole, so that the cost stays linear.
+const SEARCH_LIMIT: usize = 32;
+
+/// A file that can see something, and the word with which it would refer to that.
+pub(super) type Viewer = (ModuleId, Name);
+
+/// The word under which an import makes a global of its target known, if it does.
+pub(super) fn spelling_of(import: &Import, global: &Name) -> Option<Name> {
+    match import.name.as_ref()? {
+        name if name == global => Some(import.spelling.clone()),
+        name if name == "*" => Some(global.clone()),
+        _ => None,
+    }
+}
+
+/// The files that import a module's global, however often it was passed on and renamed.
+pub(super) fn viewers_of_global(project: &Project, module: ModuleId, global: &Name) -> Vec<Viewer> {
+    let (mut found, mut done) = (vec![(module, global.clone())], 0);
+    let mut seen: FxHashSet<Viewer> = found.iter().cloned().collect();
+    while let Some((module, global)) = found.get(done).cloned() {
+        let viewers = project
+            .importers_of_name(module, &global)
+            .filter_map(|import| Some((import.importer, spelling_of(import, &global)?)));
+        found.extend(viewers.filter(|viewer| seen.insert(viewer.clone())));
+        done += 1;
+    }
+    found
+}
+
+impl Exploration<'_> {
+    /// The functions of a module that have a word in their text. It loads the module, unless the
+    /// word is nowhere in it.
+    pub(super) fn spellers(&mut self, module: ModuleId, word: &str) -> Vec<FunctionId> {
+        if self.exhausted.contains(&module) {
+            return Vec::new();
+        }
+        let searches = self.searches.entry(module).or_default();
+        *searches += 1;
+        if *searches > SEARCH_LIMIT {
+            self.exhausted.insert(module);
+            self.program.load(module);
+            return self.program.functions_of(module).to_vec();
+        }
+        let text = &self.project().file(module).source.text;
+        let offsets = occurrences(text, word).filter_map(|at| TextSize::try_from(at).ok());
+        let offsets = offsets.collect_vec();
+        if !offsets.is_empty() {
+            self.program.load(module);
+        }
+        offsets
+            .into_iter()
+            .filter_map(|at| self.program.function_around(module, at))
+            .dedup()
+            .collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! One Python file of a project.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use ruff_python_ast::Stmt;
+
+use super::comments::Comments;
+use super::survey::Survey;
+use super::{Ignore, Listed, Narrowing, Targeted};
+use crate::config::directive;
+use crate::gpu::Arch;
+use crate::source::{Source, relative};
+use crate::syntax::{self, Parsed, Problem, Tree};
+
+#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
+pub(crate) struct File {
+    /// Absolute.
+    pub(crate) path: PathBuf,
+    pub(crate) source: Arc<Source>,
+    pub(crate) tree: Tree,
+    /// In bytes.
+    pub(crate) size: usize,
+    pub(crate) is_init: bool,
+    /// The user asked about it. Other files are read only for what they tell about these.
+    pub(crate) is_reported: bool,
+    /// It names one of the packages.
+    pub(crate) is_user: bool,
+    /// It mentions `sys.path`.
+    pub(crate) edits_path: bool,
+    /// What the command line or the settings say it is compiled for. Empty if they do not say.
+    pub(crate) architectures: Vec<Arch>,
+    /// An override says that, rather than the list for the whole project.
+    pub(crate) has_own_architectures: bool,
+    pub(crate) narrowings: Vec<Narrowing>,
+    pub(crate) targeted: Vec<Targeted>,
+    pub(crate) ignores: Vec<Ignore>,
+}
+
+/// What the first reading of a file gave.
+pub(super) struct Reading {
+    pub(super) survey: Survey,
+    pub(super) size: usize,
+    /// The text, unless the file can be read again in case it is needed.
+    pub(super) kept: Option<(String, Option<Problem>)>,
+}
+
+impl File {
+    /// A file that has not been read yet. `here` is the working folder.
+    pub(super) fn listed(listed: &Listed, here: &std::path::Path) -> Self {
+        let Listed { path, is_reported, architectures, has_own_architectures, .. } = listed.clone();
+        let later = listed.clone();
+        let source = Source::lazy(relative(&path, here), move || later.read().0);
+        Self {
+            is_init: path.file_name().is_some_and(|name| name == "__init__.py"),
+            tree: Tree::new(&source),
+            source,
+            path,
+            size: 0,
+            is_reported,
+            is_user: false,
+            edits_path: false,
+            architectures,
+            has_own_architectures,
+            narrowings: Vec::new(),
+            targeted: Vec::new(),
+            ignores: Vec::new(),
+        }
+    }
+
+    /// The whole tree, which then stays in memory. It is empty if the file has a problem.
+    pub(crate) fn body(&self) -> &[Stmt] {
+        self.tree.whole()
+    }
+
+    /// Keeps what the first reading gave. Directives hold for statements, so a file that has any is
+    /// parsed at once.
+    pub(super) fn absorb(&mut self, Reading { survey, size, kept }: Reading) -> Result<Survey> {
+        (self.size, self.is_user, self.edits_path) = (size, survey.is_user, survey.edits_path);
+        let Some((text, problem)) = kept else { return Ok(survey) };
+        self.source = Source::new(self.source.path.clone(), text);
+        let text = &self.source.text;
+        let has_directive = memchr::memmem::find(text.as_bytes(), directive::MARK.as_bytes());
+        let parsed = problem
+            .map(Err)
+            .or_else(|| has_directive.map(|_| syntax::parse_with_comments(text, directive::MARK)));
+        if let Some(Ok(parsed)) = &parsed {
+            Comments {
+                narrowings: self.narrowings,
+                targeted: self.targeted,
+                ignores: self.ignores,
+            } = Comments::find(&self.source, parsed, self.is_reported)?;
+        }
+        self.tree = match parsed {
+            Some(parsed) => Tree::parsed(&self.source, parsed.map(|Parsed { body, .. }| body)),
+            None => Tree::new(&self.source),
+        };
+        Ok(survey)
+    }
+}
+
+impl Listed {
+    /// As much of the text as could be read, and the problem if that is not all.
+    pub(super) fn read(&self) -> (String, Option<Problem>) {
+        match &self.member {
+            Some((wheel, index)) => {
+                let member = &wheel.members()[*index];
+                syntax::load(member.size, || wheel.read(member))
+            }
+            None if syntax::is_notebook(&self.path) => syntax::read_notebook(&self.path),
+            None => syntax::read(&self.path),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The one look that every file gets: whether it names the packages, and what it takes from the
+//! project's other modules. Nothing is parsed for that.
+
+use itertools::Itertools;
+use memchr::memmem;
+use ruff_python_ast::name::Name;
+
+use super::{ModuleId, Project, generated};
+use crate::config::directive;
+use crate::signatures::Package;
+use crate::syntax::{is_word_letter, occurrences, quoted_paths, scan_imports};
+
+/// The functions that import a module by a name which they are given.
+const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) is_user: bool,
+    pub(super) edits_path: bool,
+    pub(super) imports: Vec<Import>,
+    /// The globals of other modules that it assigns, as in `settings.FAST = True`.
+    pub(super) assigned: Vec<(ModuleId, Name)>,
+}
+
+/// Something that a file takes from a module of the project: by an import statement, or as an
+/// attribute of a module that it has imported.
+pub(crate) struct Import {
+    pub(crate) importer: ModuleId,
+    pub(crate) target: ModuleId,
+    /// `None` for the module itself.
+    pub(crate) name: Option<Name>,
+    /// The word with which the importer's code refers to it.
+    pub(crate) spelling: Name,
+    /// It happens when the importer is itself imported.
+    pub(crate) is_eager: bool,
+}
+
+impl Survey {
+    pub(super) fn of(project: &Project, importer: ModuleId, text: &str) -> Self {
+        let edits_path = contains(text, "sys.path");
+        let resolve = |level, path: &str| project.resolve_import(importer, level, path, edits_path);
+        let mut survey = Self { is_user: names_packages(text), edits_path, ..Self::default() };
+        let mut bound_modules = Vec::new();
+        for statement in scan_imports(text) {
+            let parent = statement.path.and_then(|path| resolve(statement.level, path));
+            for (name, bound) in statement.names() {
+                survey.is_user |= statement.level == 0
+                    && Package::from_path(statement.path.unwrap_or(name)).is_some();
+                let module = match statement.path {
+                    Some(_) => parent.and_then(|parent| project[parent].child(name)),
+                    None => resolve(0, name),
+                };
+                let spelling = Name::new(bound.rsplit('.').next().unwrap_or(bound));
+                let import = |target, name| Import {
+                    importer,
+                    target,
+                    name,
+                    spelling: spelling.clone(),
+                    is_eager: statement.is_eager,
+                };
+                // A package may define the name of one of its modules as something else.
+                survey.imports.extend(parent.map(|parent| import(parent, Some(Name::new(name)))));
+                survey.imports.extend(module.map(|module| import(module, None)));
+                // `import a.b` binds `a`.
+                bound_modules.extend(match bound.split_once('.') {
+                    Some((first, _)) => resolve(0, first).map(|module| (first, module)),
+                    None => module.map(|module| (bound, module)),
+                });
+            }
+        }
+        for (word, module) in bound_modules.into_iter().unique() {
+            survey.add_attributes(project, importer, text, word, module);
+        }
+        for function in IMPORTERS.into_iter().filter(|function| contains(text, function)) {
+            let paths = quoted_paths(text).unique().flat_map(|path| {
+                let name = path.trim_start_matches('.');
+                let dots = u32::try_from(path.len() - name.len()).unwrap_or(0);
+                [resolve(dots, name), resolve(dots.max(1), name)]
+            });
+            survey.imports.extend(paths.flatten().unique().map(|target| Import {
+                importer,
+                target,
+                name: None,
+                spelling: Name::new(function),
+                is_eager: false,
+            }));
+        }
+        survey
+    }
+
+    /// Follows each `word.a.b` through the project's modules, to the first name that is not one.
+    fn add_attributes(
+        &mut self,
+        project: &Project,
+        importer: ModuleId,
+        text: &str,
+        word: &str,
+        module: ModuleId,
+    ) {
+        let mut taken = Vec::new();
+        for at in occurrences(text, word) {
+            let (mut target, mut rest) = (module, &text[at + word.len()..]);
+            while let Some(dotted) = rest.strip_prefix('.') {
+                rest = dotted.trim_start_matches(is_word_letter);
+                let name = &dotted[..dotted.len() - rest.len()];
+                if let Some(child) = project[target].child(name) {
+                    target = child;
+                    continue;
+                }
+                if is_assigned(&text[..at], rest) {
+                    self.assigned.push((target, Name::new(name)));
+                }
+                if !rest.trim_start().starts_with("import") {
+                    taken.push((target, name));
+                }
+                break;
+            }
+        }
+        self.imports.extend(taken.into_iter().unique().map(|(target, name)| Import {
+            importer,
+            target,
+            name: Some(Name::new(name)),
+            spelling: Name::new(name),
+            is_eager: false,
+        }));
+    }
+}
+
+fn contains(text: &str, part: &str) -> bool {
+    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+}
+
+/// Whether the dotted name between two stretches of text is the target of an assignment.
+fn is_assigned(before: &str, after: &str) -> bool {
+    let is_in_list = |letter: char| is_word_letter(letter) || " \t.,".contains(letter);
+    let starts_statement = || {
+        before
+            .trim_end_matches(is_in_list)
+            .chars()
+            .next_back()
+            .is_none_or(|last| "\n\r:;".contains(last))
+    };
+    let after = after.trim_start_matches([' ', '\t']);
+    let operator = match after.chars().next() {
+        Some(',') if starts_statement() => after.trim_start_matches(is_in_list),
+        Some(':') if before.trim_end_matches([' ', '\t']).ends_with('\n') => {
+            after[1..].trim_start_matches(is_in_list)
+        }
+        _ => after.trim_start_matches(['+', '-', '*', '/', '|', '&', '^']),
+    };
+    operator.starts_with('=') && !operator.starts_with("==")
+}
+
+/// Whether a text names a package other than in an import statement, as `find_spec("cutlass")` and
+/// `version("nvidia-cutlass-dsl")` do, or has anything of dslcheck's own. Many projects also have an
+/// option with the value `"cutlass"`, which counts only in a file that can look a package up.
+fn names_packages(text: &str) -> bool {
+    let can_look_up =
+        || ["importlib", "__import__", "sys.modules"].iter().any(|it| contains(text, it));
+    let mentions = |module: &str| {
+        let mut is_quoted = false;
+        let is_name = |at: usize| {
+            let (before, after) = (&text[..at], &text[at + module.len()..]);
+            let Some(opening) = before.strip_suffix(['"', '\'']) else {
+                return before.ends_with("nvidia-") || before.ends_with("nvidia_");
+            };
+            let is_whole = after.starts_with(['"', '\'']);
+            is_quoted |= is_whole;
+            after.starts_with(['.', '-'])
+                || after.starts_with("_kernels")
+                || is_whole && opening.trim_end().ends_with('(')
+        };
+        memmem::find_iter(text.as_bytes(), module).any(is_name) || is_quoted && can_look_up()
+    };
+    Package::ALL.iter().any(|package| mentions(package.module()))
+        || contains(text, directive::MARK)
+        || contains(text, generated::DEFAULT_NAME)
+        || contains(text, generated::MARK)
+}
