@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-#[path = "src/signatures/sections.rs"]
+#[path = "src/snapshots/sections.rs"]
 mod sections;
 
 fn main() {

@@ -6,13 +6,14 @@
 #![cfg_attr(fuzzing, allow(dead_code, unreachable_pub, unused_imports))]
 
 mod analysis;
+mod api;
+mod arch;
 mod archive;
 mod check;
 mod cli;
 mod compat;
 mod config;
 mod disk;
-mod env_set;
 mod finding;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
@@ -21,6 +22,8 @@ mod history;
 mod installed;
 mod matrix;
 mod memo;
+mod metadata;
+mod packages;
 mod project;
 #[cfg(feature = "python")]
 mod python;
@@ -28,12 +31,10 @@ mod range;
 mod report;
 mod rules;
 mod sandbox;
-mod signatures;
-mod snapshot;
+mod snapshots;
 mod source;
 mod spelling;
 mod syntax;
-mod targets;
 mod verdict;
 mod verify;
 mod wheel;

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::{env, fmt, fs};
 
 use anyhow::{Context, Result, bail};
+use ruff_source_file::{LineIndex, OneIndexed};
 use ruff_text_size::{TextRange, TextSize};
 
 /// In bytes, for any one file.
@@ -16,7 +17,7 @@ pub(crate) struct Source {
     /// Relative to the working directory, with `/`.
     pub(crate) path: String,
     pub(crate) text: LazyLock<String, Box<dyn FnOnce() -> String + Send>>,
-    line_starts: OnceLock<Vec<usize>>,
+    line_index: OnceLock<LineIndex>,
 }
 
 impl Source {
@@ -26,7 +27,7 @@ impl Source {
 
     /// Most files of a large project are never looked at closely, and need take no memory.
     pub(crate) fn lazy(path: String, read: impl FnOnce() -> String + Send + 'static) -> Arc<Self> {
-        Arc::new(Self { path, text: LazyLock::new(Box::new(read)), line_starts: OnceLock::new() })
+        Arc::new(Self { path, text: LazyLock::new(Box::new(read)), line_index: OnceLock::new() })
     }
 
     /// Reads a requirements or settings file. PowerShell writes them as UTF-16.
@@ -51,29 +52,23 @@ impl Source {
         Ok(Self::new(shown, text.into_owned()))
     }
 
-    fn line_starts(&self) -> &[usize] {
-        self.line_starts.get_or_init(|| {
-            let bytes = self.text.as_bytes();
-            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
-                .filter(|&at| bytes[at] == b'\n' || bytes.get(at + 1) != Some(&b'\n'));
-            std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
-        })
+    fn line_index(&self) -> &LineIndex {
+        self.line_index.get_or_init(|| LineIndex::from_source_text(&self.text))
     }
 
     /// Counted from 1.
     pub(crate) fn line_of(&self, offset: usize) -> usize {
-        self.line_starts().partition_point(|start| *start <= offset)
+        self.line_index().line_index(TextSize::try_from(offset).unwrap_or_default()).get()
     }
 
     /// The offsets of every line.
     pub(crate) fn lines(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
-        (1..=self.line_starts().len()).map(|line| self.line_span(line))
+        (1..=self.line_index().line_count()).map(|line| self.line_span(line))
     }
 
     /// The offsets of a line, with its line break.
     pub(crate) fn line_span(&self, line: usize) -> std::ops::Range<usize> {
-        let starts = self.line_starts();
-        starts[line - 1]..starts.get(line).copied().unwrap_or(self.text.len())
+        self.line_index().line_range(OneIndexed::from_zero_indexed(line - 1), &self.text).into()
     }
 }
 

@@ -10,7 +10,7 @@ use super::Node;
 use super::inline_hints::{BodyHints, InlineHints};
 use super::scope::{Closure, Names};
 use super::value::Value;
-use crate::signatures::{Catches, Exception};
+use crate::snapshots::{Catches, Exception};
 
 /// Both kinds of id are numbered in an order that differs between runs: never sort by them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -13,8 +13,8 @@ use super::definitions::{Binding, FunctionId};
 use super::model;
 use super::program::{Open, Program};
 use super::value::{Atom, Value};
+use crate::packages::Package;
 use crate::project::ModuleId;
-use crate::signatures::Package;
 
 /// How many calls away a guard's probe may be.
 const CALL_DEPTH: usize = 4;
@@ -161,6 +161,16 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether an expression names a part of the packages, as the result of a getter does.
+    fn is_symbol(&self, expression: &Expr) -> bool {
+        match expression {
+            Expr::Tuple(node) => node.elts.iter().any(|item| self.is_symbol(item)),
+            Expr::If(node) => self.is_symbol(&node.body) || self.is_symbol(&node.orelse),
+            Expr::Attribute(node) if self.is_symbol(&node.value) => true,
+            other => self.resolve(other).is_some_and(|value| value.has_symbol()),
+        }
+    }
+
     fn member_of(&self, module: ModuleId, name: &Name) -> Option<Value> {
         let submodule = || Some(Atom::Module(self.program.project[module].child(name)?).into());
         (self.globals)(module, name).or_else(submodule)
@@ -230,7 +240,11 @@ impl<'a> Visitor<'a> for Walk<'_> {
         }
         match statement {
             Stmt::Try(_) => self.own.inline_hints.probes = true,
-            Stmt::Return(_) => self.exits = true,
+            Stmt::Return(node) => {
+                self.exits = true;
+                self.own.inline_hints.probes |=
+                    node.value.as_deref().is_some_and(|it| self.is_symbol(it));
+            }
             Stmt::ImportFrom(node) => self.import_from(node),
             Stmt::Import(node) => {
                 for alias in &node.names {

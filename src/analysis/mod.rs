@@ -35,11 +35,12 @@ pub(crate) use uses::{
 
 use self::demand::{Exploration, goals};
 use self::reach::Extent;
-use crate::env_set::{EnvSet, covered};
+use crate::api::Timeline;
+use crate::arch::cuda::Scan;
 use crate::memo::Memo;
+use crate::packages::{EnvSet, Package, covered};
 use crate::project::{ModuleId, Project};
-use crate::signatures::{Exception, Package, Timeline};
-use crate::targets::cuda::Scan;
+use crate::snapshots::Exception;
 
 pub(crate) struct Analysis {
     pub(crate) record: Record,

@@ -14,12 +14,13 @@ use super::run::PastCalls;
 use super::scope::Names;
 use super::targeting::Parameters;
 use super::{Call, Construct, Node, Record, model};
-use crate::env_set::{EnvSet, PerEnv};
+use crate::api::Timeline;
+use crate::arch::names;
 use crate::memo::Memo;
+use crate::packages::{EnvSet, PerEnv};
 use crate::project::{File, ModuleId, Project};
-use crate::signatures::{Exception, Timeline};
+use crate::snapshots::Exception;
 use crate::syntax::{Tree, function_at};
-use crate::targets::names;
 
 /// The function that is being run, if it was parsed only for that, and its module.
 pub(super) type Open<'t> = Option<(ModuleId, &'t Stmt)>;
@@ -195,7 +196,7 @@ impl<'a> Program<'a> {
     pub(super) fn settle_classes(&mut self) {
         for class in self.classes.iter().filter_map(|(_, class)| class.get()) {
             let own = class.members.keys().chain(class.fields.keys());
-            for name in own.filter(|name| names::is_subject(name)) {
+            for name in own.filter(|name| names::holds_architecture(name)) {
                 self.overridden.extend(class.lineage[1..].iter().map(|base| (*base, name.clone())));
             }
         }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashSet;
 use super::reach::Extent;
 use super::uses::{DoubtSource, Reason};
 use super::{Analysis, Edge, Node, Reach, Record, Site};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
-use crate::signatures::Exception;
+use crate::snapshots::Exception;
 
 /// An optional import whose failure other code turns into an exception.
 ///

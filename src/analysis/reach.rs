@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::uses::{Doubt, DoubtSource, Reason, Visibility};
 use super::{Edge, Node, Record, Site};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::project::Project;
 
 pub(crate) struct Reach {
@@ -101,10 +101,10 @@ impl PartialEq for Extent {
     }
 }
 
-/// A library's users are not bound by the guards of its tests, or of other libraries.
+/// Whether an edge comes from a test, or from another library. Their guards bind nobody else.
 pub(super) fn is_outsider(project: &Project, from: Node, to: Node) -> bool {
     from.module != to.module
-        && (project.is_auxiliary(from.module) && !project.is_auxiliary(to.module)
+        && (!project.binds(from.module, to.module)
             || to.start.is_none()
                 && project.is_top_package(to.module)
                 && project.is_in_package(from.module))

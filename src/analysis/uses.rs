@@ -10,9 +10,10 @@ use rustc_hash::FxHashSet;
 use super::Construct;
 use super::chunks::Chunks;
 use super::targeting::Gates;
-use crate::env_set::EnvSet;
+use crate::api::SymbolId;
+use crate::packages::EnvSet;
 use crate::project::ModuleId;
-use crate::signatures::{CallShape, Catches, Exception, Signature, SymbolId};
+use crate::snapshots::{CallShape, Catches, Exception, Signature};
 
 /// A module, class or function: code that runs only if other code leads to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -127,6 +128,8 @@ pub(crate) struct Use {
     pub(crate) site: Site,
     pub(crate) symbol: SymbolId,
     pub(crate) kind: UseKind,
+    /// It grows as the code of one node runs, which is not always from top to bottom.
+    pub(crate) order: u32,
 }
 
 impl Use {

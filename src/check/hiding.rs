@@ -8,15 +8,12 @@ use itertools::Itertools;
 use super::baseline::Baseline;
 use super::input::Input;
 use super::{Request, Scopes};
+use crate::api::Timeline;
 use crate::config::{Settings, SettingsTree, unknown};
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Rule};
 use crate::project::Project;
-use crate::rules::{RULES, unused_ignore};
-use crate::signatures::Timeline;
+use crate::rules::unused_ignore;
 use crate::source::absolute;
-
-/// It means that nothing was checked, so hiding it would make that look like a pass.
-pub(super) const NEVER_HIDDEN: &str = "unsatisfiable-range";
 
 pub(crate) struct Hidden {
     /// By `# dslcheck: ignore`.
@@ -64,7 +61,7 @@ fn take_ignored(findings: &mut Vec<Finding>, project: &Project) -> (usize, Vec<F
         let mut hidden = Vec::new();
         for at in index(ignore.region.start())..index(ignore.region.end()) {
             let rule = findings[at].rule;
-            if (ignore.rules.is_empty() || ignore.names(rule)) && rule != NEVER_HIDDEN {
+            if (ignore.rules.is_empty() || ignore.names(rule)) && rule.can_be_hidden() {
                 is_ignored[at] = true;
                 hidden.push(rule);
             }
@@ -79,14 +76,14 @@ fn take_ignored(findings: &mut Vec<Finding>, project: &Project) -> (usize, Vec<F
 
 /// Returns how many were turned off.
 fn apply_levels(findings: &mut Vec<Finding>, settings: &SettingsTree) -> Result<usize> {
-    let known = RULES.iter().map(|rule| rule.name).collect_vec();
     let named = settings.all().into_iter().flat_map(Settings::rule_names).collect_vec();
     for name in &named {
-        if !known.contains(&&*name.text) {
-            bail!("{}: {}", name.location, unknown("rule", &name.text, &known));
-        } else if name.text == NEVER_HIDDEN {
+        let Some(rule) = Rule::named(&name.text) else {
+            bail!("{}: {}", name.location, unknown("rule", &name.text, &Rule::names()));
+        };
+        if !rule.can_be_hidden() {
             bail!(
-                "{}: `{NEVER_HIDDEN}` means that nothing was checked, so it is always an error",
+                "{}: `{rule}` means that nothing was checked, so it is always an error",
                 name.location
             );
         }
@@ -98,11 +95,12 @@ fn apply_levels(findings: &mut Vec<Finding>, settings: &SettingsTree) -> Result<
     let before = findings.len();
     findings.retain_mut(|finding| {
         let path = absolute(Path::new(&finding.location.source.path));
-        let Some(setting) = settings.of(&path).level(&path, finding.rule) else { return true };
+        let Some(setting) = settings.of(&path).level(&path, finding.rule.name()) else {
+            return true;
+        };
         // A break that is in doubt stays a warning.
-        let is_usual =
-            |level: &Level| RULES.iter().any(|it| (it.name, it.level) == (finding.rule, *level));
-        finding.level = setting.filter(|level| !is_usual(level)).unwrap_or(finding.level);
+        finding.level =
+            setting.filter(|level| *level != finding.rule.level()).unwrap_or(finding.level);
         setting.is_some()
     });
     Ok(before - findings.len())

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Request;
 use crate::archive::Archive;
 use crate::config::{Settings, SettingsTree, Text, find_root};
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Rule};
 use crate::installed::{self, Distribution, Environment};
 use crate::project::{Found, Project, Search};
 use crate::range::Range;
@@ -95,7 +95,7 @@ impl Input {
         let settings = self.settings.all().into_iter().filter(is_whole);
         let finding = |Text { text, location }: &Text| {
             let message = format!("`{text}` matches no file, so the override does not apply");
-            Finding::new("unchecked-code", Level::Warning, location.clone(), message)
+            Finding::new(Rule::UncheckedCode, location.clone(), message)
         };
         settings.flat_map(|settings| settings.idle_patterns(&files)).map(finding).collect()
     }

@@ -1,11 +1,11 @@
 //! The check, from paths and requirements to findings and a verdict.
 
 pub(crate) mod baseline;
-mod drafts;
 mod hiding;
 mod input;
 mod ranges;
 mod scope;
+mod unresolved;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,14 +17,14 @@ pub(crate) use scope::{Scope, Scopes};
 
 use self::input::Input;
 use crate::analysis::{Analysis, analyse};
+use crate::api::Timeline;
 use crate::config::Overlay;
-use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::gpu::Arch;
+use crate::packages::{EnvSet, Flavor, Package};
 use crate::project::Project;
 use crate::range::{self, Range};
 use crate::rules::{self, Context};
-use crate::signatures::{Flavor, Package, Timeline};
 use crate::verdict::Verdict;
 
 /// What was asked for. An empty list leaves the choice to the project's settings.

@@ -12,8 +12,8 @@ use super::Request;
 use super::input::Input;
 use crate::config::{Override, Settings, Text, boundary, unknown};
 use crate::installed::{self, Distribution, Environment};
+use crate::packages::Package;
 use crate::range::{Choice, Kind, Listing, Range};
-use crate::signatures::Package;
 use crate::source::{Location, shown};
 
 const SUB_PROJECT_DEPTH: usize = 4;
@@ -61,11 +61,11 @@ impl<'a> Ranges<'a> {
             let next = Range::named(text, Path::new(""), None, &chosen, &request.overlay)?;
             imposed = Some(imposed.unwrap_or_default().and(next)?);
         }
-        ranges.imposed = imposed.map(|range| ranges.governing(range, None));
+        ranges.imposed = imposed.map(|range| ranges.declared(range, None));
         for (path, archive) in &input.wheels {
             let range = Range::of_wheel(path, archive, &chosen)?;
             let own = ranges
-                .governing(range, Some(path).filter(|_| input.wheels.len() > 1).map(|it| &**it));
+                .declared(range, Some(path).filter(|_| input.wheels.len() > 1).map(|it| &**it));
             ranges.folders.insert(path.clone(), Some(own));
         }
         Ok(ranges)
@@ -92,8 +92,8 @@ impl<'a> Ranges<'a> {
         };
         let key = (Rc::as_ptr(&base), std::ptr::from_ref(special));
         if !self.overridden.contains_key(&key) {
-            let governing = self.overriding(&base.range, special, settings)?;
-            self.overridden.insert(key, Rc::new(governing));
+            let declared = self.overriding(&base.range, special, settings)?;
+            self.overridden.insert(key, Rc::new(declared));
         }
         Ok(self.overridden[&key].clone())
     }
@@ -139,7 +139,7 @@ impl<'a> Ranges<'a> {
             None => None,
         };
         let is_inner = self.input.root.as_ref().is_none_or(|root| !root.starts_with(folder));
-        let own = self.governing(range, Some(folder).filter(|_| is_inner));
+        let own = self.declared(range, Some(folder).filter(|_| is_inner));
         let own = Some(own).filter(|own| own.range.is_declared() || own.range.has_bounds());
         let found = inherited.or(own);
         self.folders.insert(folder.into(), found.clone());
@@ -200,7 +200,7 @@ impl<'a> Ranges<'a> {
         self.fallback.clone().unwrap_or_default()
     }
 
-    fn governing(&mut self, range: Range, folder: Option<&Path>) -> Rc<DeclaredRange> {
+    fn declared(&mut self, range: Range, folder: Option<&Path>) -> Rc<DeclaredRange> {
         self.offered.extend(range.offered.iter().cloned());
         Rc::new(DeclaredRange { range, label: folder.map(shown), narrowed_by: None })
     }

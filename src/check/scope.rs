@@ -7,19 +7,16 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Request;
-use super::drafts::{UnresolvedScope, UnresolvedScopes};
 use super::input::Input;
+use super::unresolved::{UnresolvedScope, UnresolvedScopes};
 use crate::analysis::Analysis;
-use crate::env_set::EnvSet;
-use crate::finding::{Finding, Level};
+use crate::api::Timeline;
+use crate::finding::{Finding, Rule};
+use crate::packages::{EnvSet, Package};
 use crate::project::{File, Project};
 use crate::range::{Conflict, Policy, Range};
-use crate::signatures::{Package, Timeline};
 use crate::source::{Location, Source};
 use crate::verdict::Verdict;
-
-/// The rules whose findings are about a range, rather than about a file.
-const RANGE_RULES: [&str; 2] = ["unknown-release", "unsatisfiable-range"];
 
 pub(crate) struct Scope {
     /// The folder, wheel or patterns that it is for. `None` for the root.
@@ -59,13 +56,13 @@ impl Scopes {
         timeline: &Timeline,
         analysis: &Analysis,
     ) -> Result<Self> {
-        let drafts = UnresolvedScopes::gather(request, input, project, timeline, analysis)?;
-        let owners = drafts.iter().enumerate();
+        let unresolved = UnresolvedScopes::gather(request, input, project, timeline, analysis)?;
+        let owners = unresolved.iter().enumerate();
         let owners =
-            owners.flat_map(|(at, draft)| draft.paths.iter().map(move |it| (it.clone(), at)));
+            owners.flat_map(|(at, scope)| scope.paths.iter().map(move |it| (it.clone(), at)));
         let scopes = Self {
             owners: owners.collect(),
-            all: drafts.into_iter().map(|draft| Scope::new(draft, timeline)).try_collect()?,
+            all: unresolved.into_iter().map(|scope| Scope::new(scope, timeline)).try_collect()?,
         };
 
         let has_work = request.force_exclude
@@ -138,8 +135,7 @@ impl Scopes {
         let mut all = Vec::new();
         for (index, scope) in self.iter().enumerate() {
             let is_own = |finding: &Finding| {
-                RANGE_RULES.contains(&finding.rule)
-                    || self.index_of(&finding.location.source) == index
+                finding.rule.is_about_range() || self.index_of(&finding.location.source) == index
             };
             let holds = |file: &File| self.index_of(&file.source) == index;
             let findings = project.narrowed(holds, |project| check(project, scope));
@@ -147,13 +143,13 @@ impl Scopes {
             all.extend(scope.emptied_by.clone().map(|location| {
                 let message =
                     "no release that was asked for is in this range, so its files were not checked";
-                Finding::new("unchecked-code", Level::Warning, location, message.into())
+                Finding::new(Rule::UncheckedCode, location, message.into())
             }));
         }
         all.sort_by(|a, b| a.location.order().cmp(&b.location.order()));
         // Two ranges may share a faulty line.
         all.dedup_by(|a, b| {
-            RANGE_RULES.contains(&a.rule)
+            a.rule.is_about_range()
                 && (a.location.order(), &a.message) == (b.location.order(), &b.message)
         });
         all
@@ -188,10 +184,10 @@ impl Scopes {
 
 impl Scope {
     fn new(
-        UnresolvedScope { governing, mut policy, .. }: UnresolvedScope,
+        UnresolvedScope { declared, mut policy, .. }: UnresolvedScope,
         timeline: &Timeline,
     ) -> Result<Self> {
-        let mut range = governing.range.clone();
+        let mut range = declared.range.clone();
         if range.installed.is_some() {
             policy.imports_quack &= range.requires(Package::Quack);
         } else if policy.imports_quack {
@@ -220,7 +216,7 @@ impl Scope {
             conflict = envs.is_empty().then(|| range.conflict(timeline, &policy));
         }
         let is_clash = matches!(conflict, Some(Conflict::Between { .. }));
-        let emptied_by = governing.narrowed_by.clone().filter(|_| is_clash);
+        let emptied_by = declared.narrowed_by.clone().filter(|_| is_clash);
         let conflict = conflict.filter(|_| emptied_by.is_none());
         let mut unsupported = EnvSet::EMPTY;
         if let Some(supported) = supported.filter(|_| !envs.is_empty()) {
@@ -236,7 +232,7 @@ impl Scope {
                 );
             }
         }
-        let (label, verdict) = (governing.label.clone(), Verdict::default());
+        let (label, verdict) = (declared.label.clone(), Verdict::default());
         Ok(Self { label, range, policy, envs, unsupported, verdict, conflict, emptied_by })
     }
 

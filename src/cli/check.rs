@@ -13,15 +13,15 @@ use crate::check::{Checked, Request, check};
 use crate::disk;
 use crate::gpu::{Arch, Declared};
 use crate::installed::Environment;
+use crate::packages::Flavor;
 use crate::report::check::{Format, guards, write};
 use crate::report::counted;
-use crate::signatures::Flavor;
 use crate::source::shown;
 
 #[derive(Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// How to report
     #[arg(long, alias = "output-format", value_enum, default_value_t)]
     format: Format,
@@ -42,14 +42,14 @@ pub(super) struct Arguments {
 impl Arguments {
     /// The first path, if nothing has that name.
     pub(super) fn missing_path(&self) -> Option<&str> {
-        let first = self.subject.paths.first().filter(|_| self.subject.installed.is_none())?;
+        let first = self.selection.paths.first().filter(|_| self.selection.installed.is_none())?;
         first.to_str().filter(|_| !first.exists())
     }
 }
 
 // The code and the range, which every command that reads a project takes.
 #[derive(Args, Default)]
-pub(super) struct Subject {
+pub(super) struct Selection {
     /// Files, folders or wheels to check [default: the `paths` setting, or .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -82,29 +82,29 @@ pub(super) struct Subject {
     force_exclude: bool,
 }
 
-impl From<Subject> for Request {
-    fn from(subject: Subject) -> Self {
-        let (mut paths, mut installed) = (subject.paths, subject.installed.map(PathBuf::from));
-        if let Some(word) = installed.as_mut().filter(|word| is_subject(word, &paths)) {
+impl From<Selection> for Request {
+    fn from(selection: Selection) -> Self {
+        let (mut paths, mut installed) = (selection.paths, selection.installed.map(PathBuf::from));
+        if let Some(word) = installed.as_mut().filter(|word| is_code_to_check(word, &paths)) {
             paths.insert(0, std::mem::take(word));
         }
         Self {
             paths,
-            ranges: subject.ranges,
-            extras: subject.extras,
-            groups: subject.groups,
+            ranges: selection.ranges,
+            extras: selection.extras,
+            groups: selection.groups,
             installed,
-            flavors: subject.flavors,
-            prereleases: subject.pre,
-            architectures: subject.architectures.into_iter().map(Arch::from).collect(),
-            force_exclude: subject.force_exclude,
+            flavors: selection.flavors,
+            prereleases: selection.pre,
+            architectures: selection.architectures.into_iter().map(Arch::from).collect(),
+            force_exclude: selection.force_exclude,
             ..Self::default()
         }
     }
 }
 
 /// Whether the word after `--installed` is something to check, rather than the environment.
-fn is_subject(word: &Path, paths: &[PathBuf]) -> bool {
+fn is_code_to_check(word: &Path, paths: &[PathBuf]) -> bool {
     let is_code = word.extension().is_some_and(|end| end == "py") || Archive::has_extension(word);
     let is_name = word.components().count() == 1 && !word.exists();
     is_code
@@ -117,7 +117,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Arguments { write_baseline: true, .. } => Choice::Rewrite(arguments.baseline),
         _ => Choice::Apply(arguments.baseline),
     };
-    let checked = check(&Request { baseline, notebooks: true, ..arguments.subject.into() })?;
+    let checked = check(&Request { baseline, notebooks: true, ..arguments.selection.into() })?;
     if arguments.verbose {
         for line in guards::explain(&checked) {
             progress_line(&line);

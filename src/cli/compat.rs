@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::check::Subject;
+use super::check::Selection;
 use super::signals::HeldSignals;
 use super::{Status, print, print_to};
 use crate::compat::{Change, Options, repair};
@@ -16,7 +16,7 @@ use crate::report::repair::{write_diff, write_outcome};
 #[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub(super) struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// One module for all adapters [default: those generated before, or `_dsl_compat.py` in each
     /// shipped package that needs one]
     #[arg(long, value_name = "FILE")]
@@ -38,7 +38,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let Arguments { output, deprecated, pin, .. } = arguments;
     let options = Options { output, deprecated, pin };
-    let repair = repair(&arguments.subject.into(), &options)?;
+    let repair = repair(&arguments.selection.into(), &options)?;
     if arguments.write {
         // Ctrl-C waits until no draft is left beside the files.
         let signals = HeldSignals::hold().context("cannot watch for Ctrl-C")?;

@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::{Status, parse_package, print};
 use crate::history::{Bump, Side, timeline};
+use crate::packages::{Flavor, Package};
 use crate::report::history::{Format, write_diff};
-use crate::signatures::{Flavor, Package};
 
 #[derive(Args)]
 pub(super) struct Arguments {

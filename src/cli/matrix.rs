@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::check::Subject;
+use super::check::Selection;
 use super::{Status, print};
 use crate::check::{Checked, check};
 use crate::matrix::{Entry, choose};
@@ -12,7 +12,7 @@ use crate::report::matrix::{Format, write};
 #[derive(Args)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    selection: Selection,
     /// List every environment of the range
     #[arg(long)]
     all: bool,
@@ -22,7 +22,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
-    let checked = check(&arguments.subject.into())?;
+    let checked = check(&arguments.selection.into())?;
     let entries = entries(&checked, arguments.all)?;
     let total = checked.timeline.universe().count(&checked.envs);
     print(|mut out| write(&mut out, arguments.format, &entries, total))?;

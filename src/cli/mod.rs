@@ -21,8 +21,8 @@ use anyhow::{Context, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use itertools::Itertools;
 
+use crate::packages::Package;
 use crate::report::printable;
-use crate::signatures::Package;
 use crate::spelling::nearest;
 
 /// Here rather than in `main.rs`, so that the Python module has it too.

@@ -9,10 +9,12 @@ use itertools::Itertools;
 use pep440_rs::Version;
 
 use super::{Status, complain, parse_package, print, progress};
+use crate::api::Timeline;
 use crate::config::{Settings, find_root};
+use crate::packages::Package;
 use crate::sandbox::{Installer, Installs, Python};
-use crate::signatures::{Package, Store, Timeline};
-use crate::snapshot::Recorder;
+use crate::snapshots::Store;
+use crate::snapshots::record::Recorder;
 use crate::source::shown;
 
 #[derive(Args)]

@@ -48,7 +48,7 @@ const DEFAULT_MEMORY: u64 = 4 << 30;
 #[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub(super) struct Arguments {
     #[command(flatten)]
-    subject: super::check::Subject,
+    subject: super::check::Selection,
     /// Run the project's tests as the cases. pytest's own arguments follow `--`
     #[arg(long)]
     pytest: bool,

@@ -3,9 +3,9 @@
 //! `--range` and `--flavor` narrow a run, not the project. And where the project names no releases,
 //! the check guesses the newest, but the code may be in use on any.
 
+use crate::api::SymbolId;
 use crate::check::{Checked, Request, Scope, check};
-use crate::env_set::EnvSet;
-use crate::signatures::{Package, SymbolId};
+use crate::packages::{EnvSet, Package};
 
 pub(super) struct Coverage {
     /// What the project's own files allow, if the command line changed that.

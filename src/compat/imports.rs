@@ -7,9 +7,9 @@ use ruff_text_size::{Ranged, TextRange};
 use super::editor::{Edit, Editor};
 use super::plan::{Fault, Plan, Refusal};
 use super::spelled::first_name;
-use crate::env_set::EnvSet;
+use crate::api::Link;
+use crate::packages::{EnvSet, Package};
 use crate::project::generated::Imported;
-use crate::signatures::{Link, Package};
 use crate::syntax::{self, Surroundings, absolute_imports, aliases, bound_name};
 
 /// The statement that imports `path` as `local`. Leading dots make it relative.

@@ -35,7 +35,7 @@ pub(crate) use files::Change;
 use self::files::SavedMeanwhile;
 use crate::archive::Archive;
 use crate::check::{Checked, Request};
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 
 /// How often a repair starts again because a file was saved while it was being worked out.
 const RETRIES: usize = 2;
@@ -66,7 +66,7 @@ pub(crate) struct Repair {
 
 impl Options {
     pub(crate) fn wants(&self, finding: &Finding) -> bool {
-        finding.is_error() || self.deprecated && finding.rule == "deprecated"
+        finding.is_error() || self.deprecated && finding.rule == Rule::Deprecated
     }
 }
 

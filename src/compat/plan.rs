@@ -19,17 +19,18 @@ use super::reliance::Reliance;
 use super::rounds::{Holds, Progress};
 use super::unused;
 use crate::analysis::{Call, Use, UseKind};
+use crate::api::{SymbolId, Timeline};
 use crate::check::Checked;
-use crate::env_set::EnvSet;
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
+use crate::packages::EnvSet;
 use crate::project::{File, ModuleId};
-use crate::signatures::{Key, SymbolId, Timeline};
+use crate::snapshots::Key;
 use crate::source::Location;
 use crate::syntax::Surroundings;
 
 /// Why something is left as it is, in words for the user.
 pub(super) type Refusal = String;
-pub(super) type Outcome = Result<(), Refusal>;
+pub(super) type Repaired = Result<(), Refusal>;
 
 pub(super) const BY_HAND: &str = "it needs an edit by hand";
 
@@ -53,7 +54,7 @@ pub(super) struct Plan<'a> {
     resolved: FxHashMap<Adapter, Result<Rc<Resolved>, Refusal>>,
     substitutes: FxHashMap<(SymbolId, EnvSet), Result<Vec<SymbolId>, Refusal>>,
     pub(super) replaced_members: FxHashMap<(ModuleId, SymbolId), bool>,
-    pub(super) moved_names: FxHashMap<(Option<ModuleId>, &'a str), Outcome>,
+    pub(super) moved_names: FxHashMap<(Option<ModuleId>, &'a str), Repaired>,
     pub(super) made_classes: FxHashMap<Key, bool>,
     pub(super) version_tests: FxHashSet<(ModuleId, TextRange)>,
 }
@@ -148,11 +149,11 @@ impl<'a> Plan<'a> {
         }
         // A library goes first, so that its tests find its module in place.
         wanted.sort_by_key(|(_, id, _)| project.is_auxiliary(*id) || !project.is_in_package(*id));
-        let deprecated = wanted.iter().filter(|(.., finding)| finding.rule == "deprecated");
+        let deprecated = wanted.iter().filter(|(.., finding)| finding.rule == Rule::Deprecated);
         self.deprecated =
             deprecated.map(|(_, module, finding)| (*module, &*finding.symbol)).collect();
         for (_, module, finding) in
-            wanted.iter().filter(|(.., finding)| finding.rule != "deprecated")
+            wanted.iter().filter(|(.., finding)| finding.rule != Rule::Deprecated)
         {
             self.remove_version_test(*module, finding);
         }
@@ -167,16 +168,15 @@ impl<'a> Plan<'a> {
         refusals
     }
 
-    fn repair(&mut self, module: ModuleId, finding: &'a Finding) -> Outcome {
+    fn repair(&mut self, module: ModuleId, finding: &'a Finding) -> Repaired {
         match finding.rule {
-            "bad-call" | "bad-method-call" | "bad-argument" | "missing-module" | "missing-name" => {
-            }
-            "deprecated" => return self.repair_deprecation(module, finding),
-            "broken-dependency" => return Err("the fault is in quack".into()),
-            "missing-member" => {
+            Rule::Deprecated => return self.repair_deprecation(module, finding),
+            Rule::BrokenDependency => return Err("the fault is in quack".into()),
+            Rule::MissingMember => {
                 return Err("the object has nothing that is known to take its place".into());
             }
-            _ => return Err(by_hand(finding)),
+            rule if !rule.has_repairs() => return Err(by_hand(finding)),
+            _ => {}
         }
         let at = self.use_behind(module, finding)?;
         let fault = self.fault(at)?;
@@ -187,7 +187,7 @@ impl<'a> Plan<'a> {
         }
         match &at.kind {
             UseKind::KernelKeyword(keyword) => self.repair_kernel_keyword(&fault, keyword),
-            UseKind::Call(call) if finding.rule == "bad-argument" => {
+            UseKind::Call(call) if finding.rule == Rule::BadArgument => {
                 self.repair_arguments(&fault, call)
             }
             UseKind::Call(call) => self.repair_call(&fault, call),
@@ -202,10 +202,10 @@ impl<'a> Plan<'a> {
         finding: &Finding,
     ) -> Result<&'a Use, Refusal> {
         let is_meant = |at: &&Use| match at.kind {
-            UseKind::KernelKeyword(_) => finding.rule == "bad-method-call",
-            UseKind::Call(_) => !finding.rule.starts_with("missing-"),
+            UseKind::KernelKeyword(_) => finding.rule == Rule::BadMethodCall,
+            UseKind::Call(_) => !finding.rule.is_absence(),
             UseKind::Import | UseKind::Read | UseKind::Annotation { .. } => {
-                finding.rule.starts_with("missing-")
+                finding.rule.is_absence()
             }
             _ => false,
         };

@@ -8,10 +8,11 @@ use ruff_python_ast::Expr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Use, UseKind};
+use crate::api::SymbolId;
 use crate::check::Checked;
+use crate::packages::Package;
 use crate::project::generated::Imported;
 use crate::project::{File, ModuleId};
-use crate::signatures::{Package, SymbolId};
 use crate::syntax::{Nodes, occurrences, words};
 
 /// The calls with which a file is run or imported by its path.

@@ -18,9 +18,9 @@ use super::plan::{BY_HAND, Plan, Refusal};
 use super::reliance::Reliance;
 use super::{Change, Options, Repair, pins};
 use crate::check::{Checked, Request, check, check_again};
-use crate::env_set::EnvSet;
-use crate::finding::Finding;
-use crate::signatures::Key;
+use crate::finding::{Finding, Rule};
+use crate::packages::EnvSet;
+use crate::snapshots::Key;
 
 /// A repair needs a round only for what an earlier one uncovered.
 const ROUND_LIMIT: usize = 12;
@@ -218,5 +218,5 @@ impl Damage {
 }
 
 fn is_break(finding: &Finding) -> bool {
-    !["deprecated", "undeclared-dependency", "unused-ignore"].contains(&finding.rule)
+    !matches!(finding.rule, Rule::Deprecated | Rule::UndeclaredDependency | Rule::UnusedIgnore)
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::plan::{Fault, Outcome};
+use super::plan::{Fault, Repaired};
 use crate::project::generated::Imported;
 use crate::syntax::{self, Surroundings};
 
@@ -20,7 +20,7 @@ pub(super) fn first_name(mut expression: &Expr) -> Option<&str> {
 }
 
 impl Fault<'_> {
-    pub(super) fn require_fixed_meaning(&self, expression: &Expr) -> Outcome {
+    pub(super) fn require_fixed_meaning(&self, expression: &Expr) -> Repaired {
         let is_fixed = first_name(expression).is_some_and(|name| self.is_bound_to_one_thing(name));
         is_fixed
             .then_some(())

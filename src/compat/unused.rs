@@ -11,8 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::editor::Editor;
 use super::reliance::Reliance;
 use crate::analysis::UseKind;
+use crate::api::SymbolId;
 use crate::project::ModuleId;
-use crate::signatures::SymbolId;
 use crate::syntax::{self, Nodes, aliases, bound_name};
 
 /// The symbols that the import of each dotted name loads, by its file and range.

@@ -19,7 +19,7 @@ pub use directives::directives;
 pub use requirements::requirements;
 pub use snapshots::snapshots;
 
-use crate::signatures::Timeline;
+use crate::api::Timeline;
 use crate::source::Location;
 
 static BUILT_IN: LazyLock<Timeline> = LazyLock::new(|| Timeline::load(&[]).unwrap());

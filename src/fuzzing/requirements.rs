@@ -3,8 +3,8 @@ use std::path::Path;
 
 use super::{BUILT_IN, assert_in_source};
 use crate::config::Overlay;
+use crate::packages::{Flavor, Package};
 use crate::range::{Choice, Kind, Policy, Range};
-use crate::signatures::{Flavor, Package};
 
 const NAMES: [&str; 5] =
     ["METADATA", "pyproject.toml", "requirements.txt", "setup.cfg", "setup.py"];

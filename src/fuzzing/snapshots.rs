@@ -1,7 +1,8 @@
 use itertools::Itertools;
 
-use crate::signatures::in_memory::Snapshot;
-use crate::signatures::{CallShape, Link, Package, SymbolId, Timeline};
+use crate::api::{Link, SymbolId, Timeline, in_memory::Snapshot};
+use crate::packages::Package;
+use crate::snapshots::CallShape;
 
 const MAGIC: &str = "dslcheck-signatures";
 

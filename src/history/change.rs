@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::differences::Differences;
 use super::form::{Form, absence, holding, spelled};
-use crate::env_set::EnvSet;
-use crate::signatures::{EnumMembers, Key, SymbolId, Timeline};
+use crate::api::{SymbolId, Timeline};
+use crate::packages::EnvSet;
+use crate::snapshots::{EnumMembers, Key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]

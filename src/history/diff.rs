@@ -14,8 +14,8 @@ use super::change::{Change, changes};
 use super::form::viewpoint;
 use super::names::{BINDINGS, Home, ancestors, is_private, preference, step};
 use super::usage::Usage;
-use crate::env_set::EnvSet;
-use crate::signatures::{Build, Flavor, Link, Package, SymbolId, Timeline};
+use crate::api::{Link, SymbolId, Timeline};
+use crate::packages::{Build, EnvSet, Flavor, Package};
 
 /// A release, as the command line gives it: `4.5.2`, or `4.5.2/cu13` for one flavor.
 #[derive(Clone)]

@@ -3,8 +3,10 @@
 use itertools::Itertools;
 
 use super::form::{Form, Nature, spelled};
-use crate::signatures::defaults::{differ, shown};
-use crate::signatures::{Choices, EnumMembers, Kind, Parameter, Signature};
+use crate::snapshots::{
+    Choices, EnumMembers, Kind, Parameter, Signature,
+    defaults::{differ, shown},
+};
 
 #[derive(Default)]
 pub(super) struct Differences {

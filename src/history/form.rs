@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::env_set::EnvSet;
-use crate::signatures::{
-    Build, Choices, Deprecation, Key, Link, Object, Package, Signature, SymbolId, Timeline,
-};
+use crate::api::{Link, Object, SymbolId, Timeline};
+use crate::packages::{Build, EnvSet, Package};
+use crate::snapshots::{Choices, Deprecation, Key, Signature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -7,8 +7,8 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::names::{Home, children, exists, modules_behind, preference, step};
-use crate::env_set::EnvSet;
-use crate::signatures::{Object, Package, SymbolId, Timeline};
+use crate::api::{Object, SymbolId, Timeline};
+use crate::packages::{EnvSet, Package};
 use crate::spelling::nearest;
 
 /// The `import ... as` names that kernels inherit from NVIDIA's examples.

@@ -5,8 +5,8 @@ mod diff;
 mod differences;
 mod form;
 mod lookup;
+mod name_history;
 mod names;
-mod story;
 mod usage;
 
 use anyhow::Result;
@@ -15,11 +15,11 @@ pub(crate) use change::{Change, ChangeKind, Site};
 pub(crate) use diff::{Bump, Diff, Side};
 #[cfg(feature = "python")]
 pub(crate) use lookup::UnknownName;
-pub(crate) use story::{Era, History, Placed, Presence, Story};
+pub(crate) use name_history::{Era, History, NameHistory, Placed, Presence};
 pub(crate) use usage::Usage;
 
+use crate::api::Timeline;
 use crate::config::{Settings, find_root};
-use crate::signatures::Timeline;
 
 /// The releases that a check in the working directory would know.
 pub(crate) fn timeline() -> Result<Timeline> {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::env_set::{EnvSet, restricted};
-use crate::signatures::{Key, Link, Object, Package, SymbolId, Timeline};
+use crate::api::{Link, Object, SymbolId, Timeline};
+use crate::packages::{EnvSet, Package, restricted};
+use crate::snapshots::Key;
 
 /// Kernels import the generated bindings all the time, in spite of the underscore.
 pub(super) const BINDINGS: &str = "_mlir";

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::change::Site;
 use super::diff::{Bump, Diff, Passage};
+use crate::api::{Link, SymbolId};
 use crate::check::{Checked, Request, check};
-use crate::env_set::EnvSet;
 use crate::finding::Finding;
-use crate::signatures::{Build, Flavor, Link, Package, SymbolId};
+use crate::packages::{Build, EnvSet, Flavor, Package};
 use crate::source::Location;
 
 #[derive(Serialize)]
@@ -154,7 +154,7 @@ impl Bump {
             let known: BTreeSet<_> = errors_in(&passage.old).map(fault).collect();
             for error in errors_in(&passage.new).filter(|error| !known.contains(&fault(error))) {
                 let (flavors, sites) =
-                    causes.entry((&error.symbol, error.rule, &error.message)).or_default();
+                    causes.entry((&error.symbol, error.rule.name(), &error.message)).or_default();
                 flavors.extend(passage.flavor);
                 sites.insert(site(&error.location));
             }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use csv::ReaderBuilder;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::{children, editable, text_of};
-use crate::disk;
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::source::absolute;
+use crate::{disk, metadata};
 
 pub(crate) struct Distribution {
     pub(crate) name: String,
@@ -49,10 +50,9 @@ impl Distribution {
         let mut from_folder = stem.split('-');
         let (name, version) = (from_folder.next()?, from_folder.next().unwrap_or(""));
         let field = |key: &str, fallback: &str| {
-            let mut header = metadata.lines().take_while(|line| !line.is_empty());
-            header.find_map(|line| line.strip_prefix(key)).unwrap_or(fallback).trim().to_owned()
+            metadata::values(&metadata, key).next().unwrap_or_else(|| fallback.to_owned())
         };
-        let (name, version) = (field("Name:", name), field("Version:", version));
+        let (name, version) = (field("Name", name), field("Version", version));
         // pip renames a folder to `~...` while it removes it.
         (!stem.starts_with('~')).then_some(Self {
             name,
@@ -67,12 +67,10 @@ impl Distribution {
     /// The paths in `RECORD`, relative to the site. `None` if the installer kept no list.
     pub(crate) fn recorded(&self) -> Option<Vec<String>> {
         let record = text_of(&self.info.join("RECORD"))?;
-        let paths = record.lines().filter_map(|line| {
-            // Only the first of the three columns can hold a comma, and is then quoted.
-            let path = line.rsplitn(3, ',').last().filter(|path| !path.is_empty())?;
-            let quoted = path.strip_prefix('"').and_then(|path| path.strip_suffix('"'));
-            Some(quoted.map_or(path.into(), |path| path.replace("\"\"", "\"")).replace('\\', "/"))
-        });
+        let rows =
+            ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes());
+        let paths = rows.into_records().flatten().map(|row| row[0].replace('\\', "/"));
+        let paths = paths.filter(|path| !path.is_empty());
         Some(paths.collect())
     }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::{Distribution, children, text_of};
-use crate::signatures::Package;
+use crate::packages::Package;
 
 pub(super) fn project(info: &Path) -> Option<PathBuf> {
     let origin: serde_json::Value =

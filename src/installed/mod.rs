@@ -13,7 +13,7 @@ use itertools::Itertools;
 pub(crate) use distribution::Distribution;
 
 use crate::disk;
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::source::shown;
 
 pub(crate) struct Environment {

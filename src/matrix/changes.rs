@@ -4,10 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Need, Reason};
+use crate::api::{Object, SymbolId, Timeline};
 use crate::check::Checked;
-use crate::env_set::{EnvSet, PerEnv, add_to};
-use crate::signatures::defaults::differ;
-use crate::signatures::{Flavor, Object, Package, Parameter, SymbolId, Timeline, Universe};
+use crate::packages::{EnvSet, Flavor, Package, PerEnv, Universe, add_to};
+use crate::snapshots::{Parameter, defaults::differ};
 
 /// What callers can tell about a symbol. Annotations and the place of its definition are not that.
 #[derive(Default, PartialEq)]

@@ -9,8 +9,7 @@ use pep440_rs::Version;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::check::Checked;
-use crate::env_set::EnvSet;
-use crate::signatures::{Build, Flavor, Package, Universe};
+use crate::packages::{Build, EnvSet, Flavor, Package, Universe};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Environment {

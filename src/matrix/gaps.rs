@@ -10,8 +10,7 @@ use itertools::{Itertools, iproduct};
 
 use super::Need;
 use crate::check::Checked;
-use crate::env_set::EnvSet;
-use crate::signatures::{Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package};
 
 /// Every block that holds this many percent of the environments gets a pick.
 const LARGE: usize = 40;

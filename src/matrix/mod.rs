@@ -14,8 +14,7 @@ use itertools::Itertools;
 pub(crate) use environment::{Environment, Partial};
 
 use crate::check::Checked;
-use crate::env_set::EnvSet;
-use crate::signatures::{Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package};
 
 pub(crate) struct Entry {
     pub(crate) environment: Environment,

@@ -8,10 +8,10 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextLen, TextRange, TextSize};
 
 use crate::config::directive::{self, Directive};
-use crate::env_set::EnvSet;
+use crate::finding::Rule;
 use crate::gpu::Arch;
+use crate::packages::{Build, EnvSet, Flavor, Package, Universe};
 use crate::range::Requirement;
-use crate::signatures::{Build, Flavor, Package, Universe};
 use crate::source::{Location, Source};
 use crate::syntax::{self, Parsed};
 
@@ -48,8 +48,8 @@ pub(crate) struct Ignore {
 }
 
 impl Ignore {
-    pub(crate) fn names(&self, rule: &str) -> bool {
-        self.rules.iter().any(|own| own == rule)
+    pub(crate) fn names(&self, rule: Rule) -> bool {
+        self.rules.iter().any(|own| own == rule.name())
     }
 }
 

@@ -107,13 +107,13 @@ impl Project {
     pub(crate) fn can_affect(&self, writer: ModuleId, reader: ModuleId) -> bool {
         if writer == reader {
             return true;
-        } else if self.is_auxiliary(writer) && !self.is_auxiliary(reader) {
+        } else if !self.binds(writer, reader) {
             return false;
         }
         let companions = || {
             let importers = closure([writer], |module| {
                 let importers = self.importers_of(module).map(|import| import.importer);
-                importers.filter(move |from| self.is_auxiliary(module) || !self.is_auxiliary(*from))
+                importers.filter(move |from| self.binds(*from, module))
             });
             Arc::new(closure(importers, |module| {
                 self.imports_of(module).iter().map(|it| it.target)

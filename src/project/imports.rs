@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{ModuleId, Project};
-use crate::signatures::Package;
+use crate::packages::Package;
 
 /// Folders that projects put on the import path.
 pub(crate) const SOURCE_FOLDERS: [&str; 3] = ["src", "python", "lib"];

@@ -239,6 +239,12 @@ impl Project {
         self[id].is_auxiliary
     }
 
+    /// Whether what one module does counts for another. The users of a library are not bound by
+    /// what its tests guard, patch or pass.
+    pub(crate) fn binds(&self, from: ModuleId, to: ModuleId) -> bool {
+        !self.is_auxiliary(from) || self.is_auxiliary(to)
+    }
+
     /// Whether a library's users are invited to import the module.
     pub(crate) fn is_public(&self, module: ModuleId) -> bool {
         let mut names = self

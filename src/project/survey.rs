@@ -7,7 +7,7 @@ use ruff_python_ast::name::Name;
 
 use super::{ModuleId, Project, generated};
 use crate::config::directive;
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::syntax::{is_word_letter, occurrences, quoted_paths, scan_imports};
 
 /// The functions that import a module by a name which they are given.

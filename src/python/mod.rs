@@ -34,7 +34,7 @@ mod _native {
 /// The options that `check` and `compat` share.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Subject {
+struct Selection {
     paths: Vec<PathBuf>,
     ranges: Vec<String>,
     extras: Vec<String>,
@@ -45,29 +45,30 @@ struct Subject {
     pre: bool,
 }
 
-impl TryFrom<Subject> for Request {
+impl TryFrom<Selection> for Request {
     type Error = PyErr;
 
-    fn try_from(subject: Subject) -> PyResult<Self> {
-        let names_range =
-            [&subject.ranges, &subject.extras, &subject.groups].map(Vec::is_empty).contains(&false);
-        if subject.installed.is_some() && names_range {
+    fn try_from(selection: Selection) -> PyResult<Self> {
+        let names_range = [&selection.ranges, &selection.extras, &selection.groups]
+            .map(Vec::is_empty)
+            .contains(&false);
+        if selection.installed.is_some() && names_range {
             return Err(ArgumentError::new_err(
                 "`installed` rules out `range`, `extras` and `groups`",
             ));
         }
         Ok(Self {
-            paths: subject.paths,
-            ranges: subject.ranges,
-            extras: subject.extras,
-            groups: subject.groups,
-            installed: subject.installed,
-            flavors: parsed(&subject.flavors)?,
-            architectures: parsed::<Declared>(&subject.architectures)?
+            paths: selection.paths,
+            ranges: selection.ranges,
+            extras: selection.extras,
+            groups: selection.groups,
+            installed: selection.installed,
+            flavors: parsed(&selection.flavors)?,
+            architectures: parsed::<Declared>(&selection.architectures)?
                 .into_iter()
                 .map(Into::into)
                 .collect(),
-            prereleases: subject.pre,
+            prereleases: selection.pre,
             ..Self::default()
         })
     }
@@ -87,12 +88,12 @@ fn main(py: Python, arguments: Vec<OsString>) -> u8 {
 #[pyfunction]
 fn check(
     py: Python,
-    subject: Subject,
+    selection: Selection,
     hides_known: bool,
     baseline: Option<PathBuf>,
 ) -> PyResult<String> {
     let baseline = if hides_known { Choice::Apply(baseline) } else { Choice::None };
-    let request = Request { baseline, notebooks: true, ..subject.try_into()? };
+    let request = Request { baseline, notebooks: true, ..selection.try_into()? };
     run_job(py, move || {
         Ok(serde_json::to_string(&report::check::json::report(&crate::check::check(&request)?))?)
     })
@@ -102,13 +103,13 @@ fn check(
 #[pyfunction]
 fn compat(
     py: Python,
-    subject: Subject,
+    selection: Selection,
     output: Option<PathBuf>,
     write: bool,
     pin: bool,
     deprecated: bool,
 ) -> PyResult<(String, Vec<u8>)> {
-    let request = subject.try_into()?;
+    let request = selection.try_into()?;
     let (outcome, changes) = run_job(py, move || {
         let repair = repair(&request, &Options { output, deprecated, pin })?;
         let outcome = json!({

@@ -6,8 +6,7 @@ use itertools::Itertools;
 use pep440_rs::{Version, VersionSpecifier, VersionSpecifiers};
 use regex_lite::Regex;
 
-use crate::env_set::EnvSet;
-use crate::signatures::{Package, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 
 /// One comparison, such as `>= 4.5`. Poetry adds `^`, `~` and `=`, and lets `==` be left out.
 static CLAUSE: LazyLock<Regex> = LazyLock::new(|| {

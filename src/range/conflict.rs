@@ -4,7 +4,8 @@ use itertools::Itertools;
 use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 
 use super::{Policy, Range, Requirement};
-use crate::signatures::{Package, Timeline, Universe};
+use crate::api::Timeline;
+use crate::packages::{Package, Universe};
 
 pub(crate) enum Conflict {
     /// Nothing can be installed. The requirements are those that clash, and `reason` says how.

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::requirement::leading_name;
 use super::{Range, Requirement};
 use crate::config::names_a_package;
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::source::Location;
 
 /// Each of many extras may take in the same long list.

@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::env_set::EnvSet;
-use crate::signatures::{Package, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 
 /// Names the part `envs` of a range: by one package where that is exact, `first` if possible.
 pub(crate) fn describe(

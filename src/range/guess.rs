@@ -1,8 +1,7 @@
 //! Where a release is only a guess, because its requirement is a URL or a path.
 
 use super::Range;
-use crate::env_set::EnvSet;
-use crate::signatures::{Package, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 
 impl Range {
     /// Whether some way to install the project leaves the release of the package to a guess.

@@ -26,7 +26,7 @@ pub(crate) use resolve::Policy;
 pub(crate) use supported::{Supported, fitting};
 
 use self::requirement::Role;
-use crate::signatures::{Flavor, Package};
+use crate::packages::{Flavor, Package};
 
 const WAY_LIMIT: usize = 1024;
 const REQUIREMENT_LIMIT: usize = 1024;

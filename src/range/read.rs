@@ -11,7 +11,7 @@ use super::{Choice, Listing, Notation, Range, Requirement, files};
 use crate::archive::Archive;
 use crate::config::Overlay;
 use crate::installed::{Distribution, Environment};
-use crate::signatures::{Flavor, Package};
+use crate::packages::{Flavor, Package};
 use crate::source::{Location, Source, shown};
 
 impl Range {

@@ -6,7 +6,7 @@ use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 use pep508_rs::{MarkerTree, VersionOrUrl};
 
 use super::pep508::{self, abridged};
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::source::Location;
 
 #[derive(Clone, Debug)]

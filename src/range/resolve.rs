@@ -8,8 +8,9 @@ use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
 
 use super::requirement::Role;
 use super::{Range, Requirement, Supported};
-use crate::env_set::EnvSet;
-use crate::signatures::{Fact, Flavor, Package, Timeline, Universe};
+use crate::api::Timeline;
+use crate::packages::{EnvSet, Flavor, Package, Universe};
+use crate::snapshots::Fact;
 
 /// What decides the environments, besides the requirements.
 #[derive(Clone)]

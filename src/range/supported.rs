@@ -7,8 +7,7 @@ use super::Requirement;
 use super::pep508::abridged;
 use super::read::with_package_name;
 use crate::config::Text;
-use crate::env_set::EnvSet;
-use crate::signatures::{Flavor, Package, Universe};
+use crate::packages::{EnvSet, Flavor, Package, Universe};
 use crate::source::Location;
 
 #[derive(Clone)]

@@ -4,8 +4,8 @@ use std::hash::Hash;
 
 use itertools::Itertools;
 
-use crate::env_set::EnvSet;
 use crate::finding::Finding;
+use crate::packages::EnvSet;
 
 /// The findings of one cause, or of one family of causes, in the order of the source.
 pub(super) struct Cause<'a> {

@@ -4,9 +4,8 @@ use itertools::Itertools;
 
 use super::causes::Cause;
 use crate::check::{Checked, Scope};
-use crate::env_set::EnvSet;
+use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Bounds, Requirement};
-use crate::signatures::{Package, Universe};
 use crate::verdict::CureSearch;
 
 /// Such as "require `quack-kernels>=0.5.1`". `None` if no part of the range avoids the error.

@@ -9,6 +9,7 @@ use regex_lite::{Captures, Regex};
 use super::style::{self, BOLD};
 use super::text::{WIDTH, filled, paragraph};
 use crate::finding::Level;
+use crate::report::columns::Columns;
 
 const TEXT: &str = include_str!("../../docs/rules.md");
 
@@ -65,12 +66,13 @@ impl Section {
 
 /// Every rule, with its level and its summary.
 pub(crate) fn write_list(out: &mut impl Write) -> io::Result<()> {
-    let width = Section::all().map(|section| section.rule.len()).max().unwrap_or(0);
-    let margin = " ".repeat(width + "  warning  ".len());
+    let cells = |section: Section| [section.rule.to_string(), section.level().to_string()];
+    let columns = Columns::fitting(Section::all().map(cells));
+    let margin = columns.margin();
     for section in Section::all() {
-        let (level, style) = (section.level().to_string(), style::of(section.level()));
+        let level = columns.cell(1, section.level(), style::of(section.level()));
         let summary = paragraph(&margin, &margin, &section.summary());
-        writeln!(out, "{:width$}  {style}{level:7}{style:#}  {}", section.rule, summary.trim())?;
+        writeln!(out, "{}{level}{}", columns.plain(0, section.rule), summary.trim())?;
     }
     writeln!(out, "\n`dslcheck explain RULE` says more about one.")
 }

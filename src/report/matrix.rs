@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::text::{counted, paragraph, shortened, write_json};
 use crate::matrix::{Entry, Environment, Reason};
+use crate::report::columns::Columns;
 
 const SCHEMA: u32 = 1;
 /// How many symbols the text names for one side of a change.
@@ -91,12 +92,13 @@ pub(crate) fn write(
 fn write_full(out: &mut impl Write, entries: &[Entry], total: usize) -> io::Result<()> {
     let has_quack = entries.iter().any(|entry| entry.environment.quack.is_some());
     let heading = if has_quack { "DSL/flavor/quack" } else { "DSL/flavor" };
-    let widths = entries.iter().map(|entry| entry.environment.to_string().len());
-    let width = widths.max().unwrap_or(0).max(heading.len()) + 4;
-    writeln!(out, "{heading:width$}Why")?;
+    // There is room for a mark after each name.
+    let names = entries.iter().map(|entry| entry.environment.to_string()).chain([heading.into()]);
+    let columns = Columns::fitting(names.map(|name| [name + " *"]));
+    writeln!(out, "{}Why", columns.plain(0, heading))?;
     for entry in entries {
         let name = format!("{}{}", entry.environment, if entry.is_broken { " *" } else { "" });
-        let (first, rest) = (format!("{name:width$}"), " ".repeat(width));
+        let (first, rest) = (columns.plain(0, &name), columns.margin());
         let reasons = phrases(&entry.reasons, NAMED).join("; ");
         let text = if reasons.is_empty() { name } else { paragraph(&first, &rest, &reasons) };
         writeln!(out, "{text}")?;

@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 mod causes;
 pub(crate) mod check;
+mod columns;
 mod cure;
 pub(crate) mod history;
 pub(crate) mod manual;

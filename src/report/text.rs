@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use serde::Serialize;
 
-use crate::signatures::Package;
+use crate::packages::Package;
 
 /// The width that reports are laid out for.
 pub(super) const WIDTH: usize = 100;

@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Use, UseKind};
-use crate::env_set::{EnvSet, covered};
-use crate::finding::Finding;
+use crate::api::{Link, Symbol, SymbolId};
+use crate::finding::{Finding, Rule};
+use crate::packages::{EnvSet, Package, covered};
 use crate::range;
-use crate::signatures::{Exception, Link, Package, Symbol, SymbolId};
+use crate::snapshots::Exception;
 
 #[derive(PartialEq)]
 pub(super) enum Thing {
@@ -30,7 +31,7 @@ impl Thing {
     }
 }
 
-pub(super) fn check(context: &Context, rule: &Rule, thing: &Thing) -> Vec<Finding> {
+pub(super) fn check(context: &Context, rule: Rule, thing: &Thing) -> Vec<Finding> {
     let is_missing = |one: &&Use| {
         let symbol = &context.timeline[one.symbol];
         symbol.absent.intersects(context.envs)
@@ -43,7 +44,7 @@ pub(super) fn check(context: &Context, rule: &Rule, thing: &Thing) -> Vec<Findin
         .collect()
 }
 
-fn breaks<'a>(context: &Context, rule: &'a Rule, at: &'a Use) -> Vec<Break<'a>> {
+fn breaks<'a>(context: &Context, rule: Rule, at: &'a Use) -> Vec<Break<'a>> {
     let symbol = &context.timeline[at.symbol];
     let patched = context.patches.of(at);
     let absent = |envs: &EnvSet| {

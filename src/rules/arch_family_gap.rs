@@ -3,17 +3,15 @@
 use itertools::Itertools;
 use ruff_python_ast::Stmt;
 
-use super::{Context, Rule};
+use super::Context;
 use crate::analysis::{Comparison, Node};
-use crate::env_set::EnvSet;
-use crate::finding::{Finding, Level};
+use crate::arch::names;
+use crate::finding::{Finding, Rule};
 use crate::gpu::Arch;
+use crate::packages::EnvSet;
 use crate::syntax::Surroundings;
-use crate::targets::names;
 
-pub(super) static RULE: Rule = Rule { name: "arch-family-gap", level: Level::Warning, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let Some(targeting) = &context.analysis.targeting else { return Vec::new() };
     let targets = targeting.timeline.universe().targets().collect_vec();
     let kin = targets.iter().cartesian_product(&targets).filter(|((first, _), (later, _))| {
@@ -89,7 +87,7 @@ fn finding(
         named(picked),
         named(missed)
     );
-    let mut finding = Finding::new(RULE.name, RULE.level, context.locate(&test.site), message);
+    let mut finding = Finding::new(Rule::ArchFamilyGap, context.locate(&test.site), message);
     finding.symbol = missed.iter().sorted().dedup().join(",");
     finding.environments = context.envs.clone();
     finding.help = Some(format!(

@@ -2,15 +2,14 @@
 
 use itertools::Itertools;
 
+use super::Context;
 use super::binding::Bound;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Argument, Call, Use};
-use crate::env_set::{EnvSet, restricted};
-use crate::finding::{Finding, Level};
-use crate::signatures::{Choices, EnumMembers, Exception, Object};
-
-pub(super) static RULE: Rule = Rule { name: "bad-argument", level: Level::Error, check };
+use crate::api::Object;
+use crate::finding::{Finding, Rule};
+use crate::packages::{EnvSet, restricted};
+use crate::snapshots::{Choices, EnumMembers, Exception};
 
 /// A known value that a call gives a parameter which takes certain strings.
 pub(super) struct Choice<'a> {
@@ -88,7 +87,7 @@ impl Choice<'_> {
     }
 }
 
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     let has_choices = |id, call: &Call| {
         !call.arguments.is_empty() && context.callables(id).any(|(_, one)| !one.choices.is_empty())
@@ -98,7 +97,8 @@ fn check(context: &Context) -> Vec<Finding> {
             let (callee, parameter) =
                 (context.timeline[at.symbol].short_path(), &choice.choices.parameter);
             let unsure = if choice.choices.checked { EnvSet::EMPTY } else { EnvSet::ALL };
-            let fault = Break::new(&RULE, at, choice.envs.clone()).raising(Exception::Value);
+            let fault =
+                Break::new(Rule::BadArgument, at, choice.envs.clone()).raising(Exception::Value);
             let fault = fault.unsure(unsure, "only the function's annotation rules the value out");
             findings.extend(context.report(&fault, |finding| {
                 finding.message = match choice.given {

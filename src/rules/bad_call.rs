@@ -1,10 +1,9 @@
 //! A call to a name that is reached through a module or a class does not bind.
 
-use super::{Rule, binding};
-use crate::finding::Level;
+use super::Context;
+use super::binding;
+use crate::finding::{Finding, Rule};
 
-pub(super) static RULE: Rule = Rule {
-    name: "bad-call",
-    level: Level::Error,
-    check: |context| binding::check(context, &RULE, |symbol| !symbol.is_member),
-};
+pub(super) fn check(context: &Context) -> Vec<Finding> {
+    binding::check(context, Rule::BadCall, |symbol| !symbol.is_member)
+}

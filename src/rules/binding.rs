@@ -2,12 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Call, Use};
-use crate::env_set::EnvSet;
-use crate::finding::Finding;
-use crate::signatures::{Callable, Exception, Signature, Symbol, SymbolId};
+use crate::api::{Callable, Symbol, SymbolId};
+use crate::finding::{Finding, Rule};
+use crate::packages::EnvSet;
+use crate::snapshots::{Exception, Signature};
 
 /// How much of a signature fits under a line of code.
 const SIGNATURE_WIDTH: usize = 24;
@@ -68,7 +69,7 @@ impl<'a> Context<'a> {
 
 pub(super) fn check(
     context: &Context,
-    rule: &Rule,
+    rule: Rule,
     applies: impl Fn(&Symbol) -> bool,
 ) -> Vec<Finding> {
     let mut findings = Vec::new();

@@ -2,16 +2,15 @@
 
 use itertools::Itertools;
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Use, UseKind};
-use crate::env_set::{EnvSet, add_to};
-use crate::finding::{Finding, Level};
-use crate::signatures::{Exception, Failure, Package};
+use crate::api::Failure;
+use crate::finding::{Finding, Rule};
+use crate::packages::{EnvSet, Package, add_to};
+use crate::snapshots::Exception;
 
-pub(super) static RULE: Rule = Rule { name: "broken-dependency", level: Level::Error, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let timeline = context.timeline;
     let mut findings = Vec::new();
     for at in context.uses().filter(|at| timeline.is_reached_through_quack(at.symbol)) {
@@ -59,7 +58,7 @@ fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
         {
             continue;
         }
-        let fault = Break::new(&RULE, at, &envs - &explained).raising(exception);
+        let fault = Break::new(Rule::BrokenDependency, at, &envs - &explained).raising(exception);
         let fault = if maybe {
             fault.unsure(
                 EnvSet::ALL,

@@ -2,16 +2,14 @@
 
 use itertools::Itertools;
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::Call;
-use crate::env_set::{PerEnv, add_to};
-use crate::finding::{Finding, Level};
-use crate::signatures::defaults::{changed, differ, shown};
+use crate::finding::{Finding, Rule};
+use crate::packages::{PerEnv, add_to};
+use crate::snapshots::defaults::{changed, differ, shown};
 
-pub(super) static RULE: Rule = Rule { name: "changed-default", level: Level::Warning, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     let omits_changed_default = |id, call: &Call| {
         let signatures = context.callables(id).filter_map(|(_, one)| one.signature.as_ref());
@@ -54,15 +52,18 @@ fn check(context: &Context) -> Vec<Finding> {
                 .max();
             let Some((_, newest)) = newest else { continue };
             for (envs, older) in defaults.iter().filter(|(_, default)| differ(default, newest)) {
-                findings.extend(context.report(&Break::new(&RULE, at, envs.clone()), |finding| {
-                    let (older, newest) = (shown(older), shown(newest));
-                    finding.message = format!(
-                        "`{name}` of `{}` defaults to {older}, but later to {newest}",
-                        symbol.short_path()
-                    );
-                    finding.help =
-                        Some(format!("pass `{name}`, so that every release does the same"));
-                }));
+                findings.extend(context.report(
+                    &Break::new(Rule::ChangedDefault, at, envs.clone()),
+                    |finding| {
+                        let (older, newest) = (shown(older), shown(newest));
+                        finding.message = format!(
+                            "`{name}` of `{}` defaults to {older}, but later to {newest}",
+                            symbol.short_path()
+                        );
+                        finding.help =
+                            Some(format!("pass `{name}`, so that every release does the same"));
+                    },
+                ));
             }
         }
     }

@@ -8,14 +8,15 @@ use ruff_text_size::TextSize;
 
 use super::binding::{CallGroups, group_calls};
 use super::patches::Patches;
-use super::{Rule, broken_dependency, swallowed_break};
+use super::swallowed_break;
 use crate::analysis::{Analysis, Node, Reason, Site, Use};
-use crate::env_set::EnvSet;
-use crate::finding::{Finding, Level, Role};
+use crate::api::{SymbolId, Timeline};
+use crate::finding::{Finding, Level, Role, Rule};
 use crate::memo::Memo;
+use crate::packages::{EnvSet, Package};
 use crate::project::{ModuleId, Project};
 use crate::range::{Conflict, Range};
-use crate::signatures::{Catches, Exception, Package, SymbolId, Timeline};
+use crate::snapshots::{Catches, Exception};
 use crate::source::Location;
 
 /// For each attribute, the modules that assign it.
@@ -41,7 +42,7 @@ pub(crate) struct Context<'a> {
 
 /// Something that goes wrong at a use, before guards and the range are taken into account.
 pub(super) struct Break<'a> {
-    pub(super) rule: &'a Rule,
+    pub(super) rule: Rule,
     pub(super) at: &'a Use,
     pub(super) envs: EnvSet,
     /// What it raises, if a handler could catch that.
@@ -51,7 +52,7 @@ pub(super) struct Break<'a> {
 }
 
 impl<'a> Break<'a> {
-    pub(super) fn new(rule: &'a Rule, at: &'a Use, envs: EnvSet) -> Self {
+    pub(super) fn new(rule: Rule, at: &'a Use, envs: EnvSet) -> Self {
         Self { rule, at, envs, exception: None, unsure: None }
     }
 
@@ -165,7 +166,7 @@ impl<'a> Context<'a> {
         }
         let symbol = fault.at.symbol;
         let is_involved = self.timeline[symbol].package() == package
-            || fault.rule.name == broken_dependency::RULE.name
+            || fault.rule == Rule::BrokenDependency
             || package == Package::Quack && self.timeline.is_reached_through_quack(symbol);
         if is_involved {
             return Some((guessed.clone(), why));
@@ -235,12 +236,13 @@ impl<'a> Context<'a> {
             )),
         ];
         let mut parts = Vec::new();
-        for (envs, why) in doubts.into_iter().flatten().filter(|_| fault.rule.level == Level::Error)
+        for (envs, why) in
+            doubts.into_iter().flatten().filter(|_| fault.rule.level() == Level::Error)
         {
             parts.push((&rest & &envs, Some(why)));
             rest -= &envs;
         }
-        let is_unasked = rest.is_subset(&unasked) && fault.rule.level == Level::Error;
+        let is_unasked = rest.is_subset(&unasked) && fault.rule.level() == Level::Error;
         parts.push((
             rest,
             is_unasked.then_some("only a machine with a CUDA 12 driver loads cu12 here"),
@@ -248,10 +250,10 @@ impl<'a> Context<'a> {
 
         let finding =
             |(envs, why): (EnvSet, Option<&str>)| {
-                let level = if why.is_some() { Level::Warning } else { fault.rule.level };
+                let level = if why.is_some() { Level::Warning } else { fault.rule.level() };
                 let symbol = &self.timeline[fault.at.symbol];
                 let mut finding =
-                    Finding::new(fault.rule.name, level, self.locate(site), String::new());
+                    Finding::at_level(fault.rule, level, self.locate(site), String::new());
                 (finding.symbol, finding.package, finding.curable) =
                     (symbol.path.clone(), symbol.package(), true);
                 finding.environments = envs.non_empty()?;

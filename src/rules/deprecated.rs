@@ -1,16 +1,14 @@
 //! A name, a parameter or a form of call makes the release warn.
 
+use super::Context;
 use super::bad_argument::Given;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Call, Use, UseKind};
-use crate::env_set::EnvSet;
-use crate::finding::{Finding, Level};
-use crate::signatures::{Deprecation, EnumMembers, Trigger};
+use crate::finding::{Finding, Rule};
+use crate::packages::EnvSet;
+use crate::snapshots::{Deprecation, EnumMembers, Trigger};
 
-pub(super) static RULE: Rule = Rule { name: "deprecated", level: Level::Warning, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let names = context.uses().flat_map(|at| of_name(context, at));
     let may_warn = |id, _: &Call| {
         context.callables(id).any(|(_, one)| {
@@ -32,12 +30,15 @@ fn of_name(context: &Context, at: &Use) -> Vec<Finding> {
     let warnings =
         symbol.deprecations.iter().filter(|(_, deprecation)| deprecation.trigger == trigger);
     let report = |(envs, _): &(EnvSet, Deprecation)| {
-        context.report(&Break::new(&RULE, at, envs - &context.patches.of(at)), |finding| {
-            finding.message = format!("`{}` is deprecated", symbol.path);
-            let key = (at.symbol, finding.environments.clone());
-            finding.help =
-                context.helps.get(&key, || key.clone(), || context.suggest(key.0, &key.1));
-        })
+        context.report(
+            &Break::new(Rule::Deprecated, at, envs - &context.patches.of(at)),
+            |finding| {
+                finding.message = format!("`{}` is deprecated", symbol.path);
+                let key = (at.symbol, finding.environments.clone());
+                finding.help =
+                    context.helps.get(&key, || key.clone(), || context.suggest(key.0, &key.1));
+            },
+        )
     };
     warnings.flat_map(report).collect()
 }
@@ -46,9 +47,12 @@ fn of_call<'a>(context: &Context<'a>, at: &Use, call: &'a Call) -> Vec<Finding> 
     let callee = context.timeline[at.symbol].short_path();
     let mut findings = Vec::new();
     let mut report = |envs: &EnvSet, message: String, help: Option<String>| {
-        findings.extend(context.report(&Break::new(&RULE, at, envs.clone()), |finding| {
-            (finding.message, finding.help) = (message.clone(), help.clone());
-        }));
+        findings.extend(context.report(
+            &Break::new(Rule::Deprecated, at, envs.clone()),
+            |finding| {
+                (finding.message, finding.help) = (message.clone(), help.clone());
+            },
+        ));
     };
     for bound in context.bindings(at, call, |callable| {
         !callable.deprecated_parameters.is_empty() || !callable.overloads.is_empty()

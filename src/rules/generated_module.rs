@@ -5,11 +5,11 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::FxHashSet;
 
-use super::{Context, Rule};
-use crate::finding::{Finding, Level};
+use super::Context;
+use crate::finding::{Finding, Level, Rule};
+use crate::packages::Package;
 use crate::project::generated::{DEFAULT_NAME, Imported};
 use crate::project::{File, ModuleId, Project};
-use crate::signatures::Package;
 use crate::source::{Location, shown};
 use crate::syntax::{self, Nodes, occurrences};
 
@@ -17,7 +17,7 @@ const REGENERATE: &str = "run `dslcheck compat --write`, and commit the result";
 const RESTORE: &str = "commit and ship the module that `dslcheck compat --write` generated with \
                        this code";
 
-pub(super) fn missing_or_stale(context: &Context, rule: &Rule) -> Vec<Finding> {
+pub(super) fn missing_or_stale(context: &Context, rule: Rule) -> Vec<Finding> {
     let project = context.project;
     let mut findings = Vec::new();
     for (id, file) in mentioning_default(project) {
@@ -31,7 +31,7 @@ pub(super) fn missing_or_stale(context: &Context, rule: &Rule) -> Vec<Finding> {
     findings
 }
 
-pub(super) fn missing_adapters(context: &Context, rule: &Rule) -> Vec<Finding> {
+pub(super) fn missing_adapters(context: &Context, rule: Rule) -> Vec<Finding> {
     let project = context.project;
     let modules = project.files().filter(|(_, file)| file.is_generated()).collect_vec();
     let mut findings = Vec::new();
@@ -83,7 +83,7 @@ fn unguarded(block: &[Stmt]) -> Vec<&Stmt> {
 
 fn finding(
     context: &Context,
-    rule: &Rule,
+    rule: Rule,
     location: Location,
     symbol: String,
     message: String,
@@ -92,11 +92,11 @@ fn finding(
         symbol,
         environments: context.envs.clone(),
         help: Some(RESTORE.into()),
-        ..Finding::new(rule.name, rule.level, location, message)
+        ..Finding::new(rule, location, message)
     }
 }
 
-fn missing(context: &Context, rule: &Rule, id: ModuleId, imported: &Imported) -> Option<Finding> {
+fn missing(context: &Context, rule: Rule, id: ModuleId, imported: &Imported) -> Option<Finding> {
     let (project, level) = (context.project, imported.level);
     let path = imported.prefixes().find(|path| path.rsplit('.').next() == Some(DEFAULT_NAME))?;
     if project.imported(id, level, path).is_some() {
@@ -125,7 +125,7 @@ fn is_failing(context: &Context, id: ModuleId) -> bool {
 }
 
 /// The module raises on purpose in a release that was not in the range when it was generated.
-fn stale(context: &Context, rule: &Rule, id: ModuleId, file: &File) -> Vec<Finding> {
+fn stale(context: &Context, rule: Rule, id: ModuleId, file: &File) -> Vec<Finding> {
     let (project, timeline) = (context.project, context.timeline);
     // Where quack itself cannot be imported, that is the cause, and it has its own finding.
     let quack = timeline.import_failures(timeline.root(Package::Quack.module()));

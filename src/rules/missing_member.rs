@@ -1,11 +1,9 @@
 //! An attribute is absent from an object whose type was inferred.
 
-use super::Rule;
+use super::Context;
 use super::absence::{self, Thing};
-use crate::finding::Level;
+use crate::finding::{Finding, Rule};
 
-pub(super) static RULE: Rule = Rule {
-    name: "missing-member",
-    level: Level::Error,
-    check: |context| absence::check(context, &RULE, &Thing::Member),
-};
+pub(super) fn check(context: &Context) -> Vec<Finding> {
+    absence::check(context, Rule::MissingMember, &Thing::Member)
+}

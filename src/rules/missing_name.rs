@@ -1,15 +1,12 @@
 //! A name that is reached through a module or a class is absent.
 
+use super::Context;
 use super::absence::{self, Thing};
-use super::{Rule, generated_module};
-use crate::finding::Level;
+use super::generated_module;
+use crate::finding::{Finding, Rule};
 
-pub(super) static RULE: Rule = Rule {
-    name: "missing-name",
-    level: Level::Error,
-    check: |context| {
-        let mut findings = absence::check(context, &RULE, &Thing::Name);
-        findings.extend(generated_module::missing_adapters(context, &RULE));
-        findings
-    },
-};
+pub(super) fn check(context: &Context) -> Vec<Finding> {
+    let mut findings = absence::check(context, Rule::MissingName, &Thing::Name);
+    findings.extend(generated_module::missing_adapters(context, Rule::MissingName));
+    findings
+}

@@ -33,38 +33,33 @@ use rayon::prelude::*;
 
 pub(crate) use context::Context;
 
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Rule};
 
-pub(crate) struct Rule {
-    pub(crate) name: &'static str,
-    /// The level of a finding that is free of doubt.
-    pub(crate) level: Level,
-    check: fn(&Context) -> Vec<Finding>,
+fn findings_of(rule: Rule, context: &Context) -> Vec<Finding> {
+    match rule {
+        Rule::ArchFamilyGap => arch_family_gap::check(context),
+        Rule::BadArgument => bad_argument::check(context),
+        Rule::BadCall => bad_call::check(context),
+        Rule::BadMethodCall => bad_method_call::check(context),
+        Rule::BrokenDependency => broken_dependency::check(context),
+        Rule::ChangedDefault => changed_default::check(context),
+        Rule::Deprecated => deprecated::check(context),
+        Rule::IncompatibleOverride => incompatible_override::check(context),
+        Rule::MissingMember => missing_member::check(context),
+        Rule::MissingModule => missing_module::check(context),
+        Rule::MissingName => missing_name::check(context),
+        Rule::RefusedRelease => refused_release::check(context),
+        Rule::SyntaxError => syntax_error::check(context),
+        Rule::UncheckedCode => unchecked_code::check(context),
+        Rule::UndeclaredDependency => undeclared_dependency::check(context),
+        Rule::UnknownRelease => unknown_release::check(context),
+        Rule::UnsatisfiableRange => unsatisfiable_range::check(context),
+        Rule::UnsupportedArch => unsupported_arch::check(context),
+        Rule::UnsupportedSyntax => unsupported_syntax::check(context),
+        // These two are made from the findings of the others.
+        Rule::SwallowedBreak | Rule::UnusedIgnore => Vec::new(),
+    }
 }
-
-pub(crate) static RULES: &[&Rule] = &[
-    &arch_family_gap::RULE,
-    &bad_argument::RULE,
-    &bad_call::RULE,
-    &bad_method_call::RULE,
-    &broken_dependency::RULE,
-    &changed_default::RULE,
-    &deprecated::RULE,
-    &incompatible_override::RULE,
-    &missing_member::RULE,
-    &missing_module::RULE,
-    &missing_name::RULE,
-    &refused_release::RULE,
-    &swallowed_break::RULE,
-    &syntax_error::RULE,
-    &unchecked_code::RULE,
-    &undeclared_dependency::RULE,
-    &unknown_release::RULE,
-    &unsatisfiable_range::RULE,
-    &unsupported_arch::RULE,
-    &unsupported_syntax::RULE,
-    &unused_ignore::RULE,
-];
 
 /// One finding for each site, rule, level and cause, in the order of the source.
 pub(crate) fn check(context: &Context) -> Vec<Finding> {
@@ -73,7 +68,7 @@ pub(crate) fn check(context: &Context) -> Vec<Finding> {
         (&location.source.path, location.range.start(), level, rule, symbol, message)
     }
     let mut findings: Vec<Finding> =
-        RULES.par_iter().flat_map_iter(|rule| (rule.check)(context)).collect();
+        Rule::ALL.par_iter().flat_map_iter(|rule| findings_of(*rule, context)).collect();
     findings.sort_by(|a, b| key(a).cmp(&key(b)));
     findings.dedup_by(|next, first| {
         let is_same = key(first) == key(next);
@@ -91,19 +86,20 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use super::RULES;
+    use super::Rule;
 
     #[test]
     fn every_rule_has_its_file_and_its_section_in_the_manual() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let manual = fs::read_to_string(root.join("docs/rules.md")).unwrap();
-        for rule in RULES {
-            assert!(root.join(format!("src/rules/{}.rs", rule.name.replace('-', "_"))).is_file());
-            assert!(manual.contains(&format!("\n## {}\n", rule.name)), "{}", rule.name);
+        for rule in Rule::names() {
+            assert!(root.join(format!("src/rules/{}.rs", rule.replace('-', "_"))).is_file());
+            assert!(manual.contains(&format!("\n## {rule}\n")), "{rule}");
         }
+        assert!(Rule::names().is_sorted());
         for rule in crate::wheel::RULES {
             assert!(manual.contains(&format!("\n## {rule}\n")), "{rule}");
         }
-        assert_eq!(manual.matches("\n## ").count(), RULES.len() + crate::wheel::RULES.len());
+        assert_eq!(manual.matches("\n## ").count(), Rule::ALL.len() + crate::wheel::RULES.len());
     }
 }

@@ -64,10 +64,10 @@ impl AfterPatch {
 impl CallGraph {
     pub(super) fn new(project: &Project, record: &Record) -> Self {
         let edges = || {
-            record.edges.iter().filter(|edge| {
-                !project.is_auxiliary(edge.site.node.module)
-                    || project.is_auxiliary(edge.target.module)
-            })
+            record
+                .edges
+                .iter()
+                .filter(|edge| project.binds(edge.site.node.module, edge.target.module))
         };
         Self {
             outgoing: edges().map(Step::of).into_group_map_by(|edge| edge.source),

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 use super::patch_order::{AfterPatch, CallGraph};
 
 use crate::analysis::{Analysis, Use, UseKind};
-use crate::env_set::EnvSet;
+use crate::api::{Failure, Link, Object, SymbolId, Timeline};
+use crate::packages::EnvSet;
 use crate::project::Project;
-use crate::signatures::{Failure, Key, Link, Object, SymbolId, Timeline};
+use crate::snapshots::Key;
 
 pub(super) struct Patches<'a> {
     project: &'a Project,
@@ -123,11 +124,9 @@ impl<'a> Patches<'a> {
     fn precedes(&self, patch: &Patch, at: &Use) -> bool {
         let (from, to) = (&patch.at.site, &at.site);
         if from.node == to.node {
-            // The uses of one node are stored in the order in which they run.
-            return std::ptr::from_ref(patch.at) <= std::ptr::from_ref(at);
+            return patch.at.order <= at.order;
         }
-        (!self.project.is_auxiliary(from.node.module) || self.project.is_auxiliary(to.node.module))
-            && self.after(patch).covers(to)
+        self.project.binds(from.node.module, to.node.module) && self.after(patch).covers(to)
     }
 
     /// Whether the project runs the patch at some time, which may be before a function is called.

@@ -1,14 +1,12 @@
 //! The project raises on import in a release that its own range allows.
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::UseKind;
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Rule};
 use crate::source::Source;
 
-pub(super) static RULE: Rule = Rule { name: "refused-release", level: Level::Error, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     for at in context.uses() {
         let UseKind::Refusal(exception) = at.kind else { continue };
@@ -19,7 +17,7 @@ fn check(context: &Context) -> Vec<Finding> {
         {
             continue;
         }
-        findings.extend(context.report(&Break::new(&RULE, at, at.site.reach.clone()), |finding| {
+        findings.extend(context.report(&Break::new(Rule::RefusedRelease, at, at.site.reach.clone()), |finding| {
 finding.message = format!("importing this module raises {exception} on purpose");
 finding.help = Some("narrow the requirements, or say what this module needs with `# dslcheck: requires`".into());
 }));

@@ -2,15 +2,12 @@
 //!
 //! The other rules find the break. [`super::Context::report`] hands it to this one.
 
-use super::{Rule, refused_release};
-use crate::finding::{Finding, Level};
-
-pub(super) static RULE: Rule =
-    Rule { name: "swallowed-break", level: Level::Warning, check: |_| Vec::new() };
+use super::refused_release;
+use crate::finding::{Finding, Rule};
 
 /// Makes another rule's finding one of this rule. `None` if it is not to be reported.
 pub(super) fn claim(finding: &mut Finding) -> Option<()> {
-    finding.rule = RULE.name;
+    finding.rule = Rule::SwallowedBreak;
     finding.help.get_or_insert_with(|| {
         "add a fallback, or say what this code needs with `# dslcheck: requires`".into()
     });

@@ -1,16 +1,14 @@
 //! A file cannot be read or parsed. The others are still checked.
 
-use super::{Context, Rule};
-use crate::finding::{Finding, Level};
+use super::Context;
+use crate::finding::{Finding, Rule};
 use crate::source::Location;
 
-pub(super) static RULE: Rule = Rule { name: "syntax-error", level: Level::Error, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let files = context.project.files().map(|(_, file)| file).filter(|file| file.is_reported);
     let finding = |location, message: &String| Finding {
         environments: context.envs.clone(),
-        ..Finding::new(RULE.name, RULE.level, location, message.clone())
+        ..Finding::new(Rule::SyntaxError, location, message.clone())
     };
     let in_python = files.filter_map(|file| {
         let problem = file.tree.problem()?;

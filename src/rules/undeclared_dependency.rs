@@ -2,13 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Context, Rule};
-use crate::finding::{Finding, Level};
-use crate::signatures::Package;
+use super::Context;
+use crate::finding::{Finding, Rule};
+use crate::packages::Package;
 
-pub(super) static RULE: Rule = Rule { name: "undeclared-dependency", level: Level::Warning, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let undeclared = Package::ALL.into_iter().filter(|package| !context.range.declares(*package));
     let imports = undeclared.flat_map(|package| {
         let imports = context
@@ -22,7 +20,8 @@ fn check(context: &Context) -> Vec<Finding> {
     });
     let findings = imports.map(|(package, first)| {
         let message = format!("`{}` is imported, but {package} is not required", package.module());
-        let mut finding = Finding::new(RULE.name, RULE.level, context.locate(&first.site), message);
+        let mut finding =
+            Finding::new(Rule::UndeclaredDependency, context.locate(&first.site), message);
         (finding.symbol, finding.package) = (package.module().into(), package);
         finding.environments.clone_from(context.envs);
         if context.range.installed.is_some() {

@@ -1,12 +1,10 @@
 //! A requirement asks for something that no snapshot covers.
 
-use super::{Context, Rule};
-use crate::finding::{Finding, Level};
+use super::Context;
+use crate::finding::{Finding, Rule};
 use crate::range::{Conflict, Requirement, describe_releases};
 
-pub(super) static RULE: Rule = Rule { name: "unknown-release", level: Level::Warning, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let (universe, range) = (context.timeline.universe(), context.range);
     let lines = match context.conflict {
         None => &range.requirements[..],
@@ -14,7 +12,7 @@ fn check(context: &Context) -> Vec<Finding> {
         Some(Conflict::Between { .. }) => &[],
     };
     let finding = |line: &Requirement, message| {
-        let mut finding = Finding::new(RULE.name, RULE.level, line.location.clone(), message);
+        let mut finding = Finding::new(Rule::UnknownRelease, line.location.clone(), message);
         (finding.symbol, finding.package) = (line.package.name().into(), line.package);
         finding
     };

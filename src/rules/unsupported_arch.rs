@@ -2,17 +2,14 @@
 
 use itertools::Itertools;
 
+use super::Context;
 use super::architecture::{Fault, Judge, listed};
-use super::{Context, Rule};
-use crate::env_set::{EnvSet, covered};
-use crate::finding::{Finding, Level};
+use crate::arch::cuda::Refusal;
+use crate::finding::{Finding, Level, Rule};
 use crate::gpu::{Arch, Suffix};
-use crate::signatures::Package;
-use crate::targets::cuda::Refusal;
+use crate::packages::{EnvSet, Package, covered};
 
-pub(super) static RULE: Rule = Rule { name: "unsupported-arch", level: Level::Error, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings =
         context.analysis.cuda.refusals.iter().map(|one| in_cuda(context, one)).collect_vec();
     if let Some(judge) = Judge::new(context) {
@@ -26,7 +23,7 @@ fn check(context: &Context) -> Vec<Finding> {
 }
 
 fn refused(judge: &Judge, fault: &Fault) -> Vec<Finding> {
-    judge.report(&RULE, fault, |finding, lacking, admitted| {
+    judge.report(Rule::UnsupportedArch, fault, |finding, lacking, admitted| {
         let hint = fault.with.as_ref().map(|with| format!(" with `{with}`")).unwrap_or_default();
         finding.message =
             format!("`{}`{hint} cannot be compiled for {}", fault.name, listed(lacking));
@@ -74,7 +71,7 @@ fn untargetable(judge: &Judge) -> Vec<Finding> {
             judge.targetable.clone(),
         );
         left -= &judge.targeting.extent(site).possible;
-        findings.extend(judge.report(&RULE, &fault, |finding, lacking, _| {
+        findings.extend(judge.report(Rule::UnsupportedArch, &fault, |finding, lacking, _| {
             let which = if finding.curable {
                 "this release of the DSL cannot"
             } else {
@@ -101,7 +98,7 @@ fn pinned(judge: &Judge) -> Vec<Finding> {
         let mut fault =
             Fault::new(&pin.site, Package::Dsl.module(), !&served, Vec::new(), EnvSet::EMPTY);
         fault.unsure = Some("the result may be meant for another machine".into());
-        findings.extend(judge.report(&RULE, &fault, |finding, lacking, _| {
+        findings.extend(judge.report(Rule::UnsupportedArch, &fault, |finding, lacking, _| {
             finding.message = format!(
                 "this compiles for {}, which does not run on {}",
                 pin.target,
@@ -113,10 +110,11 @@ fn pinned(judge: &Judge) -> Vec<Finding> {
 }
 
 fn in_cuda(context: &Context, Refusal { hit, architectures, included_by }: &Refusal) -> Finding {
-    let level = if hit.gate.is_some() { Level::Warning } else { RULE.level };
+    let level = if hit.gate.is_some() { Level::Warning } else { Rule::UnsupportedArch.level() };
     let name = &hit.location.source.text[hit.location.range];
     let message = format!("`{name}` cannot be compiled for {}", listed(architectures));
-    let mut finding = Finding::new(RULE.name, level, hit.location.clone(), message);
+    let mut finding =
+        Finding::at_level(Rule::UnsupportedArch, level, hit.location.clone(), message);
     (finding.symbol, finding.environments) = (name.into(), context.envs.clone());
     finding.architectures.clone_from(architectures);
     finding.label = format!("{} exists only on {}", hit.instruction.name(), hit.instruction.home());

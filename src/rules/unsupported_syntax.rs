@@ -1,13 +1,11 @@
 //! The release's preprocessor fails on this code.
 
+use super::Context;
 use super::context::Break;
-use super::{Context, Rule};
 use crate::analysis::{Construct, Use, UseKind};
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Rule};
 
-pub(super) static RULE: Rule = Rule { name: "unsupported-syntax", level: Level::Error, check };
-
-fn check(context: &Context) -> Vec<Finding> {
+pub(super) fn check(context: &Context) -> Vec<Finding> {
     context
         .uses()
         .flat_map(|at| {
@@ -30,10 +28,13 @@ fn judge(context: &Context, at: &Use, construct: Construct) -> Vec<Finding> {
             ("`from . import`", "name the package in full, or import from the module itself")
         }
     };
-    context.report(&Break::new(&RULE, at, construct.failing(context.timeline)), |finding| {
-        finding.symbol = "cutlass.cute.jit".into();
-        finding.message = format!("the preprocessor crashes on a top-level {what}");
-        finding.label = "no function in this file can be traced".into();
-        finding.help = Some(help.into());
-    })
+    context.report(
+        &Break::new(Rule::UnsupportedSyntax, at, construct.failing(context.timeline)),
+        |finding| {
+            finding.symbol = "cutlass.cute.jit".into();
+            finding.message = format!("the preprocessor crashes on a top-level {what}");
+            finding.label = "no function in this file can be traced".into();
+            finding.help = Some(help.into());
+        },
+    )
 }

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::installer::Dependencies;
 use super::installs::{lock_file, scratch};
 use super::{Installer, System, system};
-use crate::signatures::{Build, Flavor, Package};
+use crate::packages::{Build, Flavor, Package};
 
 /// What quack's releases import without always requiring it. One shared install serves them all.
 const QUACK_IMPORTS: [&str; 5] =

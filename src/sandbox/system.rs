@@ -10,7 +10,7 @@ use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 
 use super::{Python, run};
 use crate::installed::Environment;
-use crate::signatures::Package;
+use crate::packages::Package;
 
 /// A container's builds of these have versions such as `2.9.0a0+nv25.9`, which fit few
 /// requirements. They are the reason to use its packages, so they are never replaced.

@@ -34,7 +34,7 @@ pub(crate) fn only_defines_stubs(block: &[Stmt]) -> bool {
 }
 
 /// The variables and attributes of `self` that an expression reads.
-pub(crate) fn subjects(expression: &Expr) -> Vec<&Name> {
+pub(crate) fn variables(expression: &Expr) -> Vec<&Name> {
     struct Walk<'a>(Vec<&'a Name>);
     impl<'a> Visitor<'a> for Walk<'a> {
         fn visit_expr(&mut self, expression: &'a Expr) {

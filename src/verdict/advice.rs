@@ -6,9 +6,9 @@ use itertools::Itertools;
 use pep440_rs::Operator;
 
 use super::{newest_releases, slices};
-use crate::env_set::EnvSet;
+use crate::api::Timeline;
+use crate::packages::{EnvSet, Flavor, Package, Universe};
 use crate::range::{Bounds, Policy, Range};
-use crate::signatures::{Flavor, Package, Timeline, Universe};
 
 #[derive(Clone)]
 pub(crate) struct Advice {

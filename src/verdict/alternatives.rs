@@ -4,9 +4,9 @@ use itertools::Itertools;
 use pep440_rs::Version;
 
 use super::advice::{advised_packages, rectangles, specifiers};
-use crate::env_set::EnvSet;
+use crate::api::Timeline;
+use crate::packages::{EnvSet, Package};
 use crate::range::{Policy, Range, fitting};
-use crate::signatures::{Package, Timeline};
 
 #[derive(Clone)]
 pub(crate) struct Alternatives {

@@ -6,10 +6,9 @@ use itertools::{Itertools, iproduct};
 use pep440_rs::Version;
 
 use super::{newest_releases, slices};
-use crate::env_set::EnvSet;
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
+use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Bounds, Range};
-use crate::signatures::{Package, Universe};
 
 /// New bounds for the requirements. Each of them is needed.
 #[derive(Clone, Default, PartialEq)]
@@ -65,7 +64,7 @@ impl<'a> CureSearch<'a> {
         let is_blamed = |package: &Package| {
             errors
                 .iter()
-                .any(|error| error.package == *package || error.rule == "broken-dependency")
+                .any(|error| error.package == *package || error.rule == Rule::BrokenDependency)
         };
         Self {
             universe,

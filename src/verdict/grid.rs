@@ -4,8 +4,7 @@ use itertools::Itertools;
 use pep440_rs::Version;
 
 use super::slices;
-use crate::env_set::EnvSet;
-use crate::signatures::{Flavor, Package, Universe};
+use crate::packages::{EnvSet, Flavor, Package, Universe};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Cell {

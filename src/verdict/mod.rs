@@ -12,10 +12,10 @@ pub(crate) use grid::{Cell, Grid};
 
 use pep440_rs::Version;
 
-use crate::env_set::EnvSet;
+use crate::api::Timeline;
 use crate::finding::Finding;
+use crate::packages::{EnvSet, Environment, Flavor, Package, Universe};
 use crate::range::{Policy, Range};
-use crate::signatures::{Environment, Flavor, Package, Timeline, Universe};
 
 #[derive(Clone, Default)]
 pub(crate) struct Verdict {

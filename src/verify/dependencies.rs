@@ -7,8 +7,8 @@ use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 
 use super::case::imported_modules;
 use super::{Declarations, Subject};
+use crate::packages::Package;
 use crate::project::Project;
-use crate::signatures::Package;
 
 /// Modules that kernel code often imports without requiring them, and their packages. Any other
 /// name may not be the package that it seems, so the project must declare it or the user add it.

@@ -10,8 +10,8 @@ use itertools::Itertools;
 
 use crate::config::{Value, boundary, find_root, is_declaration, names_a_package, package_folders};
 use crate::disk::read_source;
+use crate::packages::Package;
 use crate::project::SOURCE_FOLDERS;
-use crate::signatures::Package;
 use crate::source::absolute;
 
 /// How far below the root a sub-project's `pyproject.toml` is looked for.

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::{Output, Record, Run};
 use crate::disk;
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::source::shown;
 
 const FORMAT: u32 = 1;

@@ -24,8 +24,8 @@ use super::definitions::FunctionId;
 use super::program::Program;
 use super::run::Interpreter;
 use super::{Node, Record};
+use crate::api::Timeline;
 use crate::project::{ModuleId, Project};
-use crate::signatures::Timeline;
 
 /// Only a module with many functions is worth sharing among threads.
 const FUNCTIONS_PER_TASK: usize = 32;

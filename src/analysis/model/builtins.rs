@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use pep440_rs::Version;
 use ruff_python_ast::name::Name;
+use ruff_python_stdlib::builtins::is_python_builtin;
 
 use super::operators::{number, order};
-use super::{Outcome, containers, text};
+use super::{Evaluated, containers, text};
 use crate::analysis::value::{Atom, Dict};
-use crate::signatures::{Exception, Timeline};
+use crate::api::Timeline;
+use crate::snapshots::Exception;
 
 const PURE: [&str; 20] = [
     "all",
@@ -32,11 +34,8 @@ const PURE: [&str; 20] = [
     "sum",
     "tuple",
 ];
-/// The others that a module of the packages may also define.
-const OTHERS: [&str; 14] = [
-    "abs", "bool", "compile", "filter", "float", "format", "id", "pow", "print", "range", "round",
-    "slice", "type", "zip",
-];
+/// The builtins are those of Python 3.12, which every release of the DSL supports.
+const PYTHON_MINOR: u8 = 12;
 
 const VERSION_PARSERS: [&str; 4] = [
     "packaging.version.Version",
@@ -47,7 +46,7 @@ const VERSION_PARSERS: [&str; 4] = [
 const SUPPRESSORS: [&str; 2] = ["contextlib.suppress", "pytest.raises"];
 
 pub(in crate::analysis) fn is_builtin(name: &str) -> bool {
-    PURE.contains(&name) || OTHERS.contains(&name)
+    is_python_builtin(name, PYTHON_MINOR, false)
 }
 
 pub(in crate::analysis) fn is_pure_function(path: &str) -> bool {
@@ -65,7 +64,7 @@ pub(in crate::analysis) fn function(
     atoms: &[Atom],
     keywords: &[Name],
     is_trusted: bool,
-) -> Outcome {
+) -> Evaluated {
     let positional = &atoms[..atoms.len() - keywords.len()];
     Ok(match (path, positional) {
         ("dict", _) => containers::mutated(
@@ -126,7 +125,7 @@ pub(in crate::analysis) fn function(
     })
 }
 
-fn of_sequence(function: &str, items: &[Atom], rest: &[Atom], is_whole: bool) -> Outcome {
+fn of_sequence(function: &str, items: &[Atom], rest: &[Atom], is_whole: bool) -> Evaluated {
     Ok(match (function, rest) {
         ("tuple", []) if is_whole => Atom::Tuple(items.into()),
         // A list that other code may have changed stays a list, which is not trusted.
@@ -148,7 +147,7 @@ fn of_sequence(function: &str, items: &[Atom], rest: &[Atom], is_whole: bool) ->
     })
 }
 
-fn integer(value: &Atom) -> Outcome {
+fn integer(value: &Atom) -> Evaluated {
     match value {
         Atom::Str(text) => text.trim().parse().map(Atom::Int).map_err(|_| Exception::Value),
         Atom::None => Err(Exception::Type),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ruff_python_ast::name::Name;
 
-use super::Outcome;
+use super::Evaluated;
 use super::operators::equal;
 use crate::analysis::value::{Atom, Dict, LENGTH_LIMIT};
-use crate::signatures::Exception;
+use crate::snapshots::Exception;
 
 /// An item as a container keeps it. Two levels are enough, and bound the size of any value.
 pub(in crate::analysis) fn shallow(atom: &Atom) -> Atom {
@@ -50,7 +50,7 @@ pub(in crate::analysis) fn counted_range(count: &Atom) -> Atom {
     }
 }
 
-pub(in crate::analysis) fn item(container: &Atom, key: &Atom, is_trusted: bool) -> Outcome {
+pub(in crate::analysis) fn item(container: &Atom, key: &Atom, is_trusted: bool) -> Evaluated {
     let at = |items: &[Atom], index: i64| {
         let index =
             if index < 0 { index.checked_add_unsigned(items.len() as u64) } else { Some(index) };

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::analysis::value::{Atom, Value};
+use crate::arch::names;
 use crate::gpu::Arch;
-use crate::signatures::Universe;
-use crate::targets::names;
+use crate::packages::Universe;
 
 const CAPABILITY_GETTERS: [&str; 4] = [
     "get_compute_capability",

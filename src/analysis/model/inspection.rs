@@ -7,8 +7,9 @@ use pep440_rs::Version;
 use ruff_python_ast::name::Name;
 
 use crate::analysis::value::{Atom, Dict, Value};
-use crate::env_set::{EnvSet, covered};
-use crate::signatures::{Kind, Object, Package, Parameter, Signature, Symbol, SymbolId, Timeline};
+use crate::api::{Object, Symbol, SymbolId, Timeline};
+use crate::packages::{EnvSet, Package, covered};
+use crate::snapshots::{Kind, Parameter, Signature};
 
 const KINDS: [(Kind, &str); 5] = [
     (Kind::PositionalOnly, "POSITIONAL_ONLY"),

@@ -7,11 +7,11 @@ use ruff_python_ast::{Expr, ExprAttribute};
 use super::dsl;
 use crate::analysis::definitions::{Binding, Form};
 use crate::analysis::value::{Atom, Value};
-use crate::signatures::Timeline;
+use crate::api::Timeline;
 
 const PROBING_LIBRARIES: [&str; 6] =
     ["importlib", "inspect", "packaging", "pkg_resources", "pkgutil", "contextlib"];
-const OTHER_LIBRARIES: [&str; 11] = [
+const OTHER_LIBRARIES: [&str; 12] = [
     "abc",
     "builtins",
     "dataclasses",
@@ -21,6 +21,7 @@ const OTHER_LIBRARIES: [&str; 11] = [
     "pytest",
     "re",
     "sys",
+    "types",
     "typing",
     "unittest",
 ];

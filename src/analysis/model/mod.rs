@@ -27,9 +27,11 @@ pub(super) use text::concatenate;
 use pep440_rs::VersionSpecifiers;
 
 use super::value::Atom;
-use crate::signatures::{Exception, Package, Symbol, Timeline};
+use crate::api::{Symbol, Timeline};
+use crate::packages::Package;
+use crate::snapshots::Exception;
 
-type Outcome = Result<Atom, Exception>;
+type Evaluated = Result<Atom, Exception>;
 
 /// Whether a loop over it may be a loop over names, and so is worth unrolling.
 pub(super) fn could_name_symbol(atom: &Atom) -> bool {
@@ -116,7 +118,7 @@ pub(super) fn is_pure_method(name: &str) -> bool {
 }
 
 /// `atoms` are the object and then the arguments. A container is trusted if the packages made it.
-pub(super) fn method(name: &str, atoms: &[Atom], is_trusted: bool) -> Outcome {
+pub(super) fn method(name: &str, atoms: &[Atom], is_trusted: bool) -> Evaluated {
     match atoms {
         [Atom::Str(text), arguments @ ..] => Ok(text::method(text, name, arguments)),
         [Atom::Pattern(pattern), arguments @ ..] => Ok(text::search(pattern, name, arguments)),

@@ -8,7 +8,8 @@ use ruff_python_ast::{CmpOp, Operator, UnaryOp};
 
 use super::{containers, text};
 use crate::analysis::value::{Atom, LENGTH_LIMIT};
-use crate::signatures::{Object, Package, Timeline};
+use crate::api::{Object, Timeline};
+use crate::packages::Package;
 
 /// Which operands were worked out from the packages.
 #[derive(Clone, Copy)]

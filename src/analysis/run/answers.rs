@@ -12,8 +12,8 @@ use super::{Activity, Interpreter, Phase, Reading};
 use crate::analysis::definitions::FunctionId;
 use crate::analysis::uses::Doubt;
 use crate::analysis::value::{Arguments, Atom, Value};
-use crate::env_set::{EnvSet, add_to, covered};
-use crate::signatures::Exception;
+use crate::packages::{EnvSet, add_to, covered};
+use crate::snapshots::Exception;
 
 /// How many calls of one helper are kept, and how many statements one must run to be worth that.
 const CALLS_KEPT: usize = 16;
@@ -117,7 +117,7 @@ impl Interpreter<'_> {
     fn run_helper(&mut self, id: FunctionId, arguments: &Arguments) -> Answer {
         let (decisions, doubted) = (self.activity.decisions, self.flow.doubt.envs.clone());
         let frame = self.run_function(id, Some(arguments));
-        let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.outcome.reach));
+        let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.path.reach));
         let value = frame.result(&doubted);
         Answer {
             discovered: self.discovered(&frame, id, &value),

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use super::Interpreter;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Argument, Call};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::project::ModuleId;
-use crate::signatures::CallShape;
+use crate::snapshots::CallShape;
 
 /// How many different argument lists `*` and `**` may give one call.
 const SPREAD_LIMIT: usize = 16;

@@ -9,8 +9,9 @@ use ruff_text_size::TextRange;
 use super::Interpreter;
 use crate::analysis::value::{Atom, Dict, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::EnvSet;
-use crate::signatures::{Exception, Object, Package};
+use crate::api::Object;
+use crate::packages::{EnvSet, Package};
+use crate::snapshots::Exception;
 
 /// The name under which a scope keeps an attribute of `self`.
 pub(super) fn field_name(attribute: &str) -> Name {
@@ -156,6 +157,22 @@ impl<'a> Interpreter<'a> {
             let changed = self.compute(&values, |atoms| Ok(change(atoms)));
             self.bind(&name.id, changed);
         }
+    }
+
+    /// A lambda that a module or class assigns is called later, out of reach of the handlers around it.
+    ///
+    /// ```python
+    /// try: fragment = lambda x: cute.make_fragment(x)
+    /// except AttributeError: ...
+    /// ```
+    pub(super) fn assigned_value(&mut self, expression: &'a Expr) -> Value {
+        if !expression.is_lambda_expr() || self.frame().function().is_some() {
+            return self.escaping(expression);
+        }
+        let try_frames = std::mem::take(&mut self.try_frames);
+        let value = self.expression(expression);
+        self.try_frames = try_frames;
+        value
     }
 
     /// Evaluates an expression whose value gets another name, through which it may change.

@@ -9,8 +9,9 @@ use super::assignments::{field_name, is_self};
 use super::members::{Receiver, is_lasting};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::EnvSet;
-use crate::signatures::{Exception, SymbolId};
+use crate::api::SymbolId;
+use crate::packages::EnvSet;
+use crate::snapshots::Exception;
 
 /// The dotted name that an expression ends in.
 pub(super) fn name_range(expression: &Expr) -> TextRange {

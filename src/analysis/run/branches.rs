@@ -7,14 +7,14 @@ use ruff_python_ast::{
 };
 use ruff_text_size::{Ranged, TextRange};
 
-use super::frame::{Flow, Outcome};
+use super::frame::{Flow, PathEnd};
 use super::{Activity, Interpreter, Reading};
 use crate::analysis::model;
 use crate::analysis::scope::{Mark, Names, Scope};
 use crate::analysis::uses::{EvaluatedTest, Guard};
 use crate::analysis::value::{Atom, Truth, Value};
-use crate::env_set::EnvSet;
-use crate::signatures::SymbolId;
+use crate::api::SymbolId;
+use crate::packages::EnvSet;
 use crate::syntax;
 
 /// Joining takes time for each name in each path, so more than this are joined by halves.
@@ -38,7 +38,7 @@ impl Fork {
     }
 
     /// One path in place of several. `scope` is as it was at the fork.
-    fn join(&self, scope: &Scope, paths: &[Outcome]) -> Outcome {
+    fn join(&self, scope: &Scope, paths: &[PathEnd]) -> PathEnd {
         if paths.len() > FEW_PATHS {
             let halves = paths.chunks(paths.len().div_ceil(2));
             return self.join(scope, &halves.map(|half| self.join(scope, half)).collect_vec());
@@ -55,7 +55,7 @@ impl Fork {
             });
         }
         let reach = EnvSet::union_of(paths.iter().map(|path| &path.reach));
-        Outcome { reach, assigned, is_partial: false }
+        PathEnd { reach, assigned, is_partial: false }
     }
 }
 
@@ -75,9 +75,9 @@ impl<'a> Interpreter<'a> {
         }
         // After `if fast and not NEW: raise`, a later `if fast:` may be a guard too.
         if !self.frame().validated.is_empty() {
-            let subjects = syntax::subjects(condition);
+            let variables = syntax::variables(condition);
             for (_, envs) in
-                self.frame().validated.iter().filter(|(name, _)| subjects.contains(name))
+                self.frame().validated.iter().filter(|(name, _)| variables.contains(name))
             {
                 truth.opaque |= &(&truth.yes & &truth.no & envs);
             }
@@ -126,13 +126,13 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    pub(super) fn outcome(&self, mark: Mark) -> Outcome {
-        Outcome::new(self.flow.reach.clone(), &self.frame().scope, mark, 0)
+    pub(super) fn path_end(&self, mark: Mark) -> PathEnd {
+        PathEnd::new(self.flow.reach.clone(), &self.frame().scope, mark, 0)
     }
 
     /// Puts one path in place of the ways out of `body` that were past the limit. On it, whatever
     /// the body may assign is not known.
-    pub(super) fn complete(&self, fork: &Fork, body: &[Stmt], exits: &mut Vec<Outcome>) {
+    pub(super) fn complete(&self, fork: &Fork, body: &[Stmt], exits: &mut Vec<PathEnd>) {
         let partial = exits.extract_if(.., |exit| exit.is_partial).collect_vec();
         if partial.is_empty() {
             return;
@@ -144,18 +144,18 @@ impl<'a> Interpreter<'a> {
         let names = syntax::bindings(body).into_iter().map(|(name, _)| name).chain(seen);
         let assigned = names.map(|name| (name.clone(), value.clone())).collect();
         let reach = EnvSet::union_of(partial.iter().map(|exit| &exit.reach));
-        exits.push(Outcome { reach, assigned, is_partial: false });
+        exits.push(PathEnd { reach, assigned, is_partial: false });
     }
 
     /// Goes on from the ends of several paths that began at the fork.
-    pub(super) fn merge(&mut self, fork: &Fork, mut paths: Vec<Outcome>) {
+    pub(super) fn merge(&mut self, fork: &Fork, mut paths: Vec<PathEnd>) {
         // Dead code still needs its names.
         let last = paths.pop();
         paths.retain(|path| !path.reach.is_empty());
         paths.extend(last.filter(|last| !last.reach.is_empty() || paths.is_empty()));
 
         self.frame_mut().scope.rewind(fork.mark);
-        let Outcome { reach, mut assigned, .. } = fork.join(&self.frame().scope, &paths);
+        let PathEnd { reach, mut assigned, .. } = fork.join(&self.frame().scope, &paths);
         if self.frame().function().is_none() {
             self.prefer_imports(&paths, &mut assigned);
         }
@@ -172,7 +172,7 @@ impl<'a> Interpreter<'a> {
     /// if is_cuda(): import cutlass.cute as cute
     /// else: cute = MagicMock()
     /// ```
-    fn prefer_imports(&self, paths: &[Outcome], joined: &mut Names) {
+    fn prefer_imports(&self, paths: &[PathEnd], joined: &mut Names) {
         for (name, value) in joined.iter_mut().filter(|(_, value)| **value == Value::UNKNOWN) {
             let values = paths.iter().filter_map(|path| path.assigned.get(name));
             if let Ok(only) = values.filter(|value| value.has_symbol()).all_equal_value()
@@ -230,17 +230,17 @@ impl<'a> Interpreter<'a> {
         let earlier = (std::mem::take(&mut self.diverted), self.frame().returns.len());
         self.choose_branch(node);
         if self.activity.decisions > decisions {
-            let returns = self.frame().returns[earlier.1..].iter().map(|end| &end.outcome.reach);
+            let returns = self.frame().returns[earlier.1..].iter().map(|end| &end.path.reach);
             let left = (EnvSet::union_of(returns) | &self.diverted) & &self.flow.reach;
             if !left.is_empty() && left != self.flow.reach {
                 let is_ordinary = |name: &&Name| {
                     self.frame().scope.get(name).is_none_or(|value| !value.depends_on_packages)
                 };
-                let subjects =
-                    syntax::subjects(&node.test).into_iter().filter(is_ordinary).collect_vec();
+                let variables =
+                    syntax::variables(&node.test).into_iter().filter(is_ordinary).collect_vec();
                 self.frame_mut()
                     .validated
-                    .extend(subjects.into_iter().map(|name| (name, left.clone())));
+                    .extend(variables.into_iter().map(|name| (name, left.clone())));
             }
         }
         self.diverted |= &earlier.0;
@@ -265,7 +265,7 @@ impl<'a> Interpreter<'a> {
             self.enter_branch(&truth, traced.as_ref(), true, test.range());
             self.block(body);
             guard = guard.or(self.flow.guard.clone().filter(|_| !self.flow.reach.is_empty()));
-            paths.push(self.outcome(fork.mark));
+            paths.push(self.path_end(fork.mark));
             self.frame_mut().scope.rewind(mark);
             self.flow = before;
             self.enter_branch(&truth, traced.as_ref(), false, test.range());
@@ -278,7 +278,7 @@ impl<'a> Interpreter<'a> {
         };
         let declared = (syntax::is_type_checking(&node.test) && !node.elif_else_clauses.is_empty())
             .then(|| paths[0].assigned.clone());
-        paths.push(self.outcome(fork.mark));
+        paths.push(self.path_end(fork.mark));
         self.merge(&fork, paths);
         self.adopt_declared_modules(declared.unwrap_or_default());
         if &self.flow.reach | &failed == fork.flow.reach {
@@ -335,12 +335,12 @@ impl<'a> Interpreter<'a> {
             fork.note(&truth);
             self.enter(&truth, true, case.pattern.range());
             self.block(&case.body);
-            paths.push(self.outcome(fork.mark));
+            paths.push(self.path_end(fork.mark));
             self.frame_mut().scope.rewind(mark);
             self.flow = before;
             self.enter(&truth, false, case.pattern.range());
         }
-        paths.push(self.outcome(fork.mark));
+        paths.push(self.path_end(fork.mark));
         self.merge(&fork, paths);
     }
 

@@ -14,9 +14,10 @@ use super::{Interpreter, Phase, Reading};
 use crate::analysis::definitions::{ClassId, Foreign, Form};
 use crate::analysis::value::{Arguments, Atom, Partial, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::EnvSet;
+use crate::api::{Link, SymbolId};
+use crate::packages::EnvSet;
 use crate::project::ModuleId;
-use crate::signatures::{CallShape, Exception, Link, SymbolId};
+use crate::snapshots::{CallShape, Exception};
 
 impl<'a> Interpreter<'a> {
     pub(super) fn call(&mut self, node: &'a ExprCall) -> Value {
@@ -35,17 +36,21 @@ impl<'a> Interpreter<'a> {
         if callee.one().is_none() {
             self.check_fallback(&callee, &Atom::None, Exception::Type, range);
         }
-        let spread = self.arguments(&node.arguments);
+        let first_edge = self.record.edges.len();
+        let lists = self.arguments(&node.arguments);
+        if let [(_, arguments)] = &lists[..] {
+            self.doubt_callbacks(first_edge, arguments, node.range());
+        }
         if let Some(module) = self.lazy_module(node, range) {
             return module;
         }
         if let (Some(Atom::Api(symbol)), [(_, arguments @ Arguments { double_star: true, .. })]) =
-            (callee.one(), &spread[..])
+            (callee.one(), &lists[..])
         {
             self.record_without_keywords(node, *symbol, arguments, range);
         }
         if let (true, Some(Atom::Api(symbol)), [(_, arguments)]) =
-            (self.is_targeting() && self.is_recording(), callee.one(), &spread[..])
+            (self.is_targeting() && self.is_recording(), callee.one(), &lists[..])
             && let Some(kernel) = model::dsl::compiled(&self.timeline[*symbol], arguments)
         {
             self.note_pin(node, kernel, range);
@@ -53,10 +58,10 @@ impl<'a> Interpreter<'a> {
         let mut call = |within: &EnvSet, arguments: &Arguments| {
             callee.flat_map(|envs, atom| self.call_atom(&(envs & within), atom, arguments, range))
         };
-        match &spread[..] {
+        match &lists[..] {
             [(envs, arguments)] => call(envs, arguments),
             _ => Value::gather(
-                spread.iter().map(|(envs, arguments)| (envs.clone(), call(envs, arguments))),
+                lists.iter().map(|(envs, arguments)| (envs.clone(), call(envs, arguments))),
             ),
         }
     }
@@ -109,8 +114,7 @@ impl<'a> Interpreter<'a> {
     /// A function of the packages' state alone gives an answer that we cannot work out.
     pub(super) fn call_unknown(&mut self, arguments: &Arguments) -> Value {
         self.activity.other_calls += 1;
-        let is_module = |atom: &Atom| atom.symbol().is_some_and(|id| self.timeline[id].is_module());
-        if arguments.values().any(|value| value.any(is_module)) {
+        if arguments.values().any(|value| value.any(|atom| self.is_module(atom))) {
             self.activity.package_calls += 1;
             self.activity.touches += 1;
         }
@@ -253,7 +257,7 @@ impl<'a> Interpreter<'a> {
                 {
                     self.call_symbol(
                         &(envs & part),
-                        self.timeline.link(base, Link::Heir),
+                        self.timeline.link(base, Link::Subclass),
                         arguments,
                         range,
                         None,
@@ -287,15 +291,15 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// A dataclass or a named tuple that holds the answers of guards.
-    fn record_of(&mut self, arguments: &Arguments) -> Value {
+    /// A dataclass, a named tuple or a namespace that holds the answers of guards, or the packages.
+    pub(super) fn record_of(&mut self, arguments: &Arguments) -> Value {
         arguments.keywords.iter().for_each(|(name, value)| self.note_flag(name, value));
         let (names, values): (Vec<_>, Vec<_>) = arguments.keywords.iter().cloned().unzip();
         let record = |_: &EnvSet, atoms: &[Atom]| {
             Atom::fields(names.iter().map(Name::as_str).zip(atoms.iter().map(model::shallow)))
                 .into()
         };
-        Value::combine(&values, record).probed(true)
+        Value::combine(&values, record)
     }
 
     /// A method of a string, a list, a dict, a version or the like.
@@ -305,8 +309,8 @@ impl<'a> Interpreter<'a> {
         method: &'a ast::ExprAttribute,
         owner: &Value,
     ) -> Value {
-        let spread = self.arguments(&node.arguments);
-        let arguments = if let [(_, only)] = &spread[..] {
+        let lists = self.arguments(&node.arguments);
+        let arguments = if let [(_, only)] = &lists[..] {
             Some(only).filter(|only| only.is_complete())
         } else {
             None

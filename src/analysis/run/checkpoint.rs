@@ -3,8 +3,8 @@
 use super::frame::Flow;
 use super::{Activity, Interpreter};
 use crate::analysis::uses::Doubt;
-use crate::env_set::{EnvSet, PerEnv};
-use crate::signatures::Exception;
+use crate::packages::{EnvSet, PerEnv};
+use crate::snapshots::Exception;
 
 pub(super) struct Checkpoint {
     flow: Flow,

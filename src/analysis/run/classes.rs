@@ -14,8 +14,9 @@ use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, Funct
 use crate::analysis::uses::Visibility;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Replacement, UseKind, model};
-use crate::env_set::EnvSet;
-use crate::signatures::{self, Link, Parameter, Signature};
+use crate::api::Link;
+use crate::packages::EnvSet;
+use crate::snapshots::{Parameter, Signature};
 
 /// Deeper hierarchies are not followed.
 const LINEAGE_LIMIT: usize = 64;
@@ -233,7 +234,7 @@ impl<'a> Interpreter<'a> {
 }
 
 fn signature(parameters: &Parameters) -> Signature {
-    use signatures::Kind;
+    use crate::snapshots::Kind;
     let named = |list: &[ParameterWithDefault], kind| {
         let parameter = |one: &ParameterWithDefault| Parameter {
             name: one.name().as_str().into(),

@@ -6,12 +6,12 @@ use ruff_python_ast::{
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::branches::Fork;
-use super::frame::Outcome;
+use super::frame::PathEnd;
 use super::try_frames::{Handler, HandlerKind};
 use super::{Activity, Interpreter};
 use crate::analysis::value::{Atom, Value};
-use crate::env_set::EnvSet;
-use crate::signatures::{Catches, Exception};
+use crate::packages::EnvSet;
+use crate::snapshots::{Catches, Exception};
 use crate::syntax;
 
 impl<'a> Interpreter<'a> {
@@ -72,10 +72,10 @@ impl<'a> Interpreter<'a> {
         self.note_optional_import(node, &handlers);
         let body_kind = TryBodyKind::of(&handlers, before, self.activity);
         fork.depends_on_packages = body_kind.is_guard();
-        let interrupted = Outcome { reach: fork.flow.reach.clone(), ..self.outcome(fork.mark) };
+        let interrupted = PathEnd { reach: fork.flow.reach.clone(), ..self.path_end(fork.mark) };
         self.block(&node.orelse);
 
-        let mut paths = vec![self.outcome(fork.mark)];
+        let mut paths = vec![self.path_end(fork.mark)];
         for (clause, handler) in clauses.zip(handlers) {
             let doubted = self.frame().doubted.clone();
             self.enter_handler(&mut fork, handler, body_kind, &interrupted, keyword(clause));
@@ -88,7 +88,7 @@ impl<'a> Interpreter<'a> {
             clause.name.iter().for_each(|name| self.bind(&name.id, Atom::Truthy.into()));
             self.block(&clause.body);
             // The body's path comes last, so that dead code keeps its names.
-            paths.insert(0, self.outcome(fork.mark));
+            paths.insert(0, self.path_end(fork.mark));
             if body_kind == TryBodyKind::Elsewhere {
                 self.frame_mut().doubted = doubted;
             }
@@ -108,7 +108,7 @@ impl<'a> Interpreter<'a> {
         fork: &mut Fork,
         mut handler: Handler,
         body_kind: TryBodyKind,
-        interrupted: &Outcome,
+        interrupted: &PathEnd,
         range: TextRange,
     ) {
         let raises = matches!(handler.kind, HandlerKind::Raises(_));
@@ -119,7 +119,7 @@ impl<'a> Interpreter<'a> {
         };
         if at_any_point {
             handler.entries.extend([
-                Outcome { reach: interrupted.reach.clone(), ..Outcome::default() },
+                PathEnd { reach: interrupted.reach.clone(), ..PathEnd::default() },
                 interrupted.clone(),
             ]);
         }
@@ -184,8 +184,8 @@ impl<'a> Interpreter<'a> {
             self.run_under_handlers(vec![Handler::new(suppressed, kind)], &fork, &node.body);
         let body_kind = TryBodyKind::of(&handlers, before, self.activity);
         fork.depends_on_packages = body_kind.is_guard();
-        let finished = self.outcome(fork.mark);
-        let interrupted = Outcome { reach: fork.flow.reach.clone(), ..finished.clone() };
+        let finished = self.path_end(fork.mark);
+        let interrupted = PathEnd { reach: fork.flow.reach.clone(), ..finished.clone() };
         self.enter_handler(
             &mut fork,
             handlers.swap_remove(0),
@@ -193,7 +193,7 @@ impl<'a> Interpreter<'a> {
             &interrupted,
             node.items[0].range,
         );
-        let skipped = self.outcome(fork.mark);
+        let skipped = self.path_end(fork.mark);
         self.merge(&fork, vec![skipped, finished]);
     }
 }

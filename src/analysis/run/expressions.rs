@@ -14,7 +14,7 @@ use super::attributes::name_range;
 use super::{Interpreter, Reading};
 use crate::analysis::model;
 use crate::analysis::value::{Atom, Dict, LENGTH_LIMIT, Truth, Value};
-use crate::signatures::Exception;
+use crate::snapshots::Exception;
 
 /// Longer texts are messages, not names, versions or patterns.
 const TEXT_LIMIT: usize = 200;
@@ -239,6 +239,9 @@ impl<'a> Interpreter<'a> {
             return self.compute(&[container, lower, upper, step], |atoms| Ok(model::slice(atoms)));
         }
         let key = self.expression(&node.slice);
+        if let Some(module) = self.loaded_module(&container, &key) {
+            return module;
+        }
         if container.has_symbol() || container.any(|atom| matches!(atom, Atom::Names(_))) {
             return self.symbol_item(&container, &key, node.range);
         }
@@ -286,6 +289,9 @@ impl<'a> Interpreter<'a> {
             InterpolatedStringElement::Literal(text) => Atom::text(&text.value).into(),
             InterpolatedStringElement::Interpolation(field) => {
                 let value = self.expression(&field.expression);
+                for nested in field.format_spec.iter().flat_map(|spec| &spec.elements) {
+                    self.piece(nested);
+                }
                 let is_plain = field.format_spec.is_none()
                     && field.debug_text.is_none()
                     && field.conversion == ConversionFlag::None;

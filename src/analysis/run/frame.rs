@@ -12,7 +12,7 @@ use crate::analysis::definitions::{ClassId, FunctionId};
 use crate::analysis::scope::{Closure, Mark, Names, Scope};
 use crate::analysis::uses::{Doubt, Guard};
 use crate::analysis::value::{Atom, Value};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 
 /// What a function, a loop or a `try` assigns is followed through this many ways out of it, each of
 /// which copies it.
@@ -66,7 +66,7 @@ pub(super) struct Frame<'a> {
 }
 
 pub(super) struct Return {
-    pub(super) outcome: Outcome,
+    pub(super) path: PathEnd,
     pub(super) value: Value,
     /// Where a test that could not be evaluated chooses between this return and another.
     pub(super) opaque: EnvSet,
@@ -74,20 +74,20 @@ pub(super) struct Return {
 
 pub(super) struct Loop {
     pub(super) mark: Mark,
-    pub(super) breaks: Vec<Outcome>,
-    pub(super) continues: Vec<Outcome>,
+    pub(super) breaks: Vec<PathEnd>,
+    pub(super) continues: Vec<PathEnd>,
 }
 
 /// The end of one path: who takes it, and what it assigned.
 #[derive(Clone, Default)]
-pub(super) struct Outcome {
+pub(super) struct PathEnd {
     pub(super) reach: EnvSet,
     pub(super) assigned: Names,
     /// It is past the limit, so `assigned` was left empty.
     pub(super) is_partial: bool,
 }
 
-impl Outcome {
+impl PathEnd {
     /// `earlier` counts the paths that have taken the same way out.
     pub(super) fn new(reach: EnvSet, scope: &Scope, mark: Mark, earlier: usize) -> Self {
         let is_partial = earlier >= EXIT_LIMIT;
@@ -141,13 +141,12 @@ impl Frame<'_> {
     pub(super) fn result(&self, outer_doubt: &EnvSet) -> Value {
         let opaque = self.returns.last().map_or(EnvSet::EMPTY, |last| &last.opaque - outer_doubt);
         let joined =
-            Value::join(self.returns.iter().map(|end| (&end.outcome.reach, &end.value)), &opaque);
+            Value::join(self.returns.iter().map(|end| (&end.path.reach, &end.value)), &opaque);
         if opaque.is_empty() {
             return joined;
         }
         // Where run-time conditions alone can already give any answer, the packages add no doubt.
-        let clear: Vec<_> =
-            self.returns.iter().map(|end| &end.outcome.reach - &end.opaque).collect();
+        let clear: Vec<_> = self.returns.iter().map(|end| &end.path.reach - &end.opaque).collect();
         let ordinary = Value::join(
             clear.iter().zip(self.returns.iter().map(|end| &end.value)),
             &EnvSet::EMPTY,

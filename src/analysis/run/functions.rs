@@ -10,8 +10,9 @@ use crate::analysis::definitions::{Binding, Function, FunctionCache, FunctionId,
 use crate::analysis::uses::{Doubt, Visibility};
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Definition, Node, UseKind, model};
-use crate::env_set::EnvSet;
-use crate::signatures::{Catches, Link, Object};
+use crate::api::{Link, Object};
+use crate::packages::EnvSet;
+use crate::snapshots::Catches;
 
 /// Each traced function repeats these, and the first is enough to break the file.
 const CONSTRUCT_LIMIT: usize = 32;

@@ -15,9 +15,9 @@ use crate::analysis::model::hardware::{self, per_target};
 use crate::analysis::targeting::{Comparison, Pin};
 use crate::analysis::uses::Doubt;
 use crate::analysis::value::{Atom, Truth, Value};
-use crate::env_set::EnvSet;
+use crate::arch::names;
 use crate::gpu::Arch;
-use crate::targets::names;
+use crate::packages::EnvSet;
 
 /// The last name in `a.b`, `a.b(...)` and `a["b"]`.
 fn last_name(expression: &Expr) -> &str {
@@ -138,7 +138,7 @@ impl<'a> Interpreter<'a> {
         let mut rest = EnvSet::ALL;
         for end in frame.returns.iter().rev().filter(|end| end.value.depends_on_packages) {
             let is_known = |atom: &Atom| !self.is_vague(atom) && *atom != Atom::Opaque;
-            let known = end.value.select(is_known) & &end.outcome.reach & &rest;
+            let known = end.value.select(is_known) & &end.path.reach & &rest;
             rest -= &known;
             parts.push((known, end.value.clone()));
         }
@@ -153,7 +153,7 @@ impl<'a> Interpreter<'a> {
         value: &Value,
     ) -> Option<Value> {
         value.one().filter(|atom| hardware::is_telling(atom))?;
-        (self.is_targeting() && names::is_subject(name)).then(|| {
+        (self.is_targeting() && names::holds_architecture(name)).then(|| {
             if self.program.is_overridden(class, name) {
                 Atom::Opaque.into()
             } else {
@@ -173,7 +173,7 @@ impl<'a> Interpreter<'a> {
                 Stmt::AnnAssign(one) => (&*one.target, one.value.as_ref()),
                 _ => continue,
             };
-            let Some(value) = value.filter(|_| names::is_subject(last_name(target))) else {
+            let Some(value) = value.filter(|_| names::holds_architecture(last_name(target))) else {
                 continue;
             };
             if let Some(family) = self.declaration(value).one().and_then(hardware::family) {
@@ -239,7 +239,7 @@ impl<'a> Interpreter<'a> {
 
         let equal = if is_membership { CmpOp::In } else { CmpOp::Eq };
         let is_upper_bound = matches!(operator, CmpOp::LtE | CmpOp::Gt);
-        if left.one() == Some(&Atom::Opaque) && names::is_subject(name) {
+        if left.one() == Some(&Atom::Opaque) && names::holds_architecture(name) {
             let listed: Vec<Arch> = constants.iter().filter_map(hardware::capability).collect();
             if !matches!(operator, CmpOp::Lt | CmpOp::GtE) {
                 let matched = self.timeline.universe().with_targets(among(&listed));

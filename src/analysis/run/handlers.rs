@@ -8,6 +8,7 @@
 //! except Exception: log.warning("failed")   # swallows
 //! ```
 
+use itertools::Itertools;
 use ruff_python_ast::{
     ExceptHandler, ExceptHandlerExceptHandler, Expr, Stmt, StmtFunctionDef, StmtTry,
 };
@@ -17,7 +18,8 @@ use super::Interpreter;
 use super::try_frames::{Handler, HandlerKind, is_catch_all};
 use crate::analysis::definitions::FunctionId;
 use crate::analysis::value::Atom;
-use crate::signatures::{Catches, Exception, Package};
+use crate::packages::Package;
+use crate::snapshots::{Catches, Exception};
 use crate::syntax::{self, Nodes};
 
 /// Words of the messages with which Python reports a missing name or a call that does not bind.
@@ -39,6 +41,7 @@ impl<'a> Interpreter<'a> {
         let kind = match ending {
             Some(raises) if !syntax::can_leave(&clause.body) => raises,
             _ if self.may_raise(attempt, clause, ending.is_some()) => HandlerKind::MayRaise,
+            _ if self.raises_later(attempt, clause) => HandlerKind::MayRaise,
             _ if syntax::only_defines_stubs(&clause.body) => HandlerKind::Stubs,
             _ if self.swallows(attempt, clause, catches) => HandlerKind::Swallows,
             _ => HandlerKind::Recovers,
@@ -119,6 +122,35 @@ impl<'a> Interpreter<'a> {
         })
     }
 
+    /// Whether the clause only keeps the error, for the function to raise after the `try`. What a
+    /// loop keeps is raised once its other attempts have failed too, which is judged as a swallow.
+    ///
+    /// ```python
+    /// except Exception as error: failure = error
+    /// if failure: raise RuntimeError("no kernel") from failure
+    /// ```
+    fn raises_later(&self, attempt: &StmtTry, clause: &ExceptHandlerExceptHandler) -> bool {
+        let Some(function) = self.frame().function().filter(|_| self.frame().loops.is_empty())
+        else {
+            return false;
+        };
+        let kept = clause.body.iter().filter_map(Stmt::as_assign_stmt);
+        let kept = kept.filter(|node| has_error(&node.value, clause));
+        let kept =
+            kept.flat_map(|node| node.targets.iter().flat_map(syntax::variables)).collect_vec();
+        let mentions_kept =
+            |part: &Expr| syntax::variables(part).iter().any(|name| kept.contains(name));
+        let is_kept_raised = |statement: &Stmt| {
+            let branch = statement.as_if_stmt().filter(|node| mentions_kept(&node.test));
+            branch.is_some_and(|node| node.body.last().is_some_and(Stmt::is_raise_stmt))
+        };
+        let later = self.syntax(function).body.iter().filter(|it| it.start() >= attempt.end());
+        // Another `try` or a `return` on the way may be the fallback.
+        let mut later = later
+            .take_while(|it| !it.is_try_stmt() && !syntax::can_leave(std::slice::from_ref(it)));
+        !kept.is_empty() && later.any(is_kept_raised)
+    }
+
     /// As `error.name == "cutlass.memory"` does, and `"unexpected keyword" in str(error)`.
     fn looks_for_break(
         &mut self,
@@ -130,7 +162,7 @@ impl<'a> Interpreter<'a> {
         let (condition, body) =
             (&code[test.range()], &code[attempt.start().into()..clause.start().into()]);
         let Some(error) =
-            clause.name.as_ref().filter(|error| syntax::subjects(test).contains(&&error.id))
+            clause.name.as_ref().filter(|error| syntax::variables(test).contains(&&error.id))
         else {
             return self.declaration(test).depends_on_packages;
         };
@@ -304,7 +336,7 @@ fn only_reports(statement: &Stmt, clause: &ExceptHandlerExceptHandler) -> bool {
 }
 
 fn has_error(value: &Expr, clause: &ExceptHandlerExceptHandler) -> bool {
-    clause.name.as_ref().is_some_and(|error| syntax::subjects(value).contains(&&error.id))
+    clause.name.as_ref().is_some_and(|error| syntax::variables(value).contains(&&error.id))
 }
 
 fn sets_flag(statement: &Stmt) -> bool {

@@ -13,9 +13,10 @@ use crate::analysis::program::Summary;
 use crate::analysis::uses::Guard;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, UseKind, model};
-use crate::env_set::{EnvSet, add_to, covered};
+use crate::api::{Link, SymbolId};
+use crate::packages::{EnvSet, Package, add_to, covered};
 use crate::project::ModuleId;
-use crate::signatures::{Exception, Link, Package, SymbolId};
+use crate::snapshots::Exception;
 
 /// Past this many nested imports, a module is left to be run later.
 const IMPORT_DEPTH: usize = 200;

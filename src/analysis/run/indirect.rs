@@ -13,9 +13,10 @@ use crate::analysis::definitions::FunctionId;
 use crate::analysis::uses::{DoubtSource, Reason};
 use crate::analysis::value::{Arguments, Atom, Dict, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::EnvSet;
+use crate::api::SymbolId;
+use crate::packages::{EnvSet, Package};
 use crate::project::ModuleId;
-use crate::signatures::{Package, Signature, SymbolId};
+use crate::snapshots::Signature;
 use crate::syntax::{self, Nodes};
 
 impl Interpreter<'_> {
@@ -148,7 +149,7 @@ impl Interpreter<'_> {
         Some(Atom::choice(candidates.into_iter().filter_map(Atom::symbol)).into())
     }
 
-    /// Judges, at the caller, the calls that a helper always makes of a function that it is given.
+    /// Judges, at the caller, what a helper always does with a function or module that it is given.
     ///
     /// ```python
     /// def _binary(op, a, b): return op(T.f32(), a, b)
@@ -157,19 +158,22 @@ impl Interpreter<'_> {
     pub(super) fn record_passed_functions(
         &mut self,
         envs: &EnvSet,
-        helper: FunctionId,
+        id: FunctionId,
         is_bound: bool,
         arguments: &Arguments,
         range: TextRange,
     ) {
         let timeline = self.timeline;
-        let function =
-            |value: &Value| value.one()?.symbol().filter(|id| model::is_function(&timeline[*id]));
+        let is_followed =
+            |id: &SymbolId| model::is_function(&timeline[*id]) || timeline[*id].is_module();
+        let function = |value: &Value| value.one()?.symbol().filter(is_followed);
         if !self.is_recording() || !arguments.values().any(|value| function(value).is_some()) {
             return;
         }
-        let helper = self.syntax(helper);
+        let helper = self.syntax(id);
         let rebound = syntax::bindings(&helper.body);
+        // A helper that looks at a module first may add to it, or turn some releases away.
+        let probes = self.inline_hints(id).probes;
         // After a statement that may return, a guard may have kept some releases away.
         let leading = helper.body.iter().take_while(|statement| {
             statement.is_return_stmt() || !syntax::can_leave(std::slice::from_ref(statement))
@@ -181,7 +185,7 @@ impl Interpreter<'_> {
             simple.map(|statement| Nodes::of(std::slice::from_ref(statement)).expressions);
         let unconditional = expressions
             .filter(|all| !all.iter().any(|one| one.is_if_expr() || one.is_bool_op_expr()));
-        let calls = unconditional.flatten().filter_map(Expr::as_call_expr).collect_vec();
+        let expressions = unconditional.flatten().collect_vec();
         for (position, parameter) in
             helper.parameters.iter_non_variadic_params().skip(usize::from(is_bound)).enumerate()
         {
@@ -190,11 +194,19 @@ impl Interpreter<'_> {
             if rebound.iter().any(|(bound, _)| *bound == name) {
                 continue;
             }
-            for call in calls
-                .iter()
-                .filter(|call| call.func.as_name_expr().is_some_and(|callee| callee.id == *name))
-            {
-                self.call_choice(envs, &[symbol], &written_shape(&call.arguments), range);
+            let is_parameter = |part: &Expr| part.as_name_expr().is_some_and(|it| it.id == *name);
+            for expression in &expressions {
+                match expression {
+                    Expr::Call(call) if is_parameter(&call.func) => {
+                        self.call_choice(envs, &[symbol], &written_shape(&call.arguments), range);
+                    }
+                    Expr::Attribute(node)
+                        if !probes && is_parameter(&node.value) && node.ctx.is_load() =>
+                    {
+                        self.choice_attribute(envs, &[symbol], &node.attr, range);
+                    }
+                    _ => {}
+                }
             }
         }
     }
@@ -263,6 +275,42 @@ impl Interpreter<'_> {
         (callee.contains("lazy")
             && ["load", "import", "module"].iter().any(|word| callee.contains(word)))
         .then(|| self.import(0, path, range).1.into())
+    }
+
+    /// `sys.modules["cutlass.cute"]`
+    pub(super) fn loaded_module(&self, container: &Value, key: &Value) -> Option<Value> {
+        matches!(container.one()?, Atom::External(path) if path == "sys.modules").then_some(())?;
+        let path = key.one()?.as_text().filter(|path| self.is_installed(path))?;
+        Some(Atom::Api(self.timeline.follow(path)).into())
+    }
+
+    /// A function that is passed along with a guard's answer may be called only where that allows.
+    /// The call's arguments made the edges from `first` on.
+    ///
+    /// ```python
+    /// call_if(hasattr(cute, "make_fragment"), _legacy_path)
+    /// ```
+    pub(super) fn doubt_callbacks(
+        &mut self,
+        first: usize,
+        arguments: &Arguments,
+        range: TextRange,
+    ) {
+        if first == self.record.edges.len() || !arguments.values().any(Value::is_flag) {
+            return;
+        }
+        let functions = arguments.values().filter_map(|value| match value.one()? {
+            Atom::Function(id) | Atom::Method(id, _) if self.program[*id].tracing.is_none() => {
+                Some(self.program[*id].node)
+            }
+            _ => None,
+        });
+        let (callbacks, test) = (functions.collect_vec(), self.doubt_source(range));
+        for edge in
+            self.record.edges[first..].iter_mut().filter(|edge| callbacks.contains(&edge.target))
+        {
+            edge.site.doubt.raise(&EnvSet::ALL, test);
+        }
     }
 
     /// A guard's answer that a module gives through its `__getattr__`, as `envs.LEGACY_DSL`.

@@ -1,5 +1,6 @@
 //! Calls of the project's own functions. Small helpers that inspect the packages are followed.
 
+use pep440_rs::Version;
 use ruff_python_ast::Stmt;
 use ruff_text_size::TextRange;
 
@@ -9,8 +10,8 @@ use crate::analysis::definitions::{Binding, ClassId, FunctionId, Tracing};
 use crate::analysis::inline_hints::InlineHints;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::EnvSet;
-use crate::signatures::Exception;
+use crate::packages::EnvSet;
+use crate::snapshots::Exception;
 
 const DEPTH_LIMIT: usize = 8;
 /// How many statements the helpers of one call may run in all.
@@ -63,6 +64,8 @@ impl Interpreter<'_> {
                 ..Arguments::default()
             };
             result = self.follow(envs, id, &bound.then(arguments), range);
+        } else if inline_hints.is_small && class.is_none() && is_one_version(arguments) {
+            result = self.parse_version(id, arguments, range);
         } else if inline_hints.inspects_packages()
             && inline_hints.is_predicate
             && !inline_hints.is_small
@@ -87,6 +90,27 @@ impl Interpreter<'_> {
                 .filter(|declared| *declared != Value::UNKNOWN)
                 .unwrap_or(guessed)
         })
+    }
+
+    /// What a helper makes of a version that is written out. The installed one goes the same way.
+    ///
+    /// ```python
+    /// _parse(cutlass.__version__) >= _parse("4.6")
+    /// ```
+    fn parse_version(
+        &mut self,
+        id: FunctionId,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Option<Value> {
+        // Loops and containers are evaluated only for values that come from the packages.
+        let positional = vec![arguments.positional[0].clone().probed(true)];
+        let arguments = Arguments { positional, ..Arguments::default() };
+        let answer = self.may_follow(id).then(|| self.answer_apart(id, &arguments, range))??;
+        let parsed = answer
+            .one()
+            .filter(|atom| matches!(atom, Atom::Tuple(_) | Atom::Version(_) | Atom::Int(_)))?;
+        Some(parsed.clone().into())
     }
 
     pub(super) fn inline_hints(&self, id: FunctionId) -> InlineHints {
@@ -157,8 +181,9 @@ impl Interpreter<'_> {
             return Some(known);
         }
         let value = value.probed(was_decided);
-        let is_telling = value.depends_on_packages
-            || value.has_symbol() || value.any(|atom| matches!(atom, Atom::Tuple(items) if items.iter().any(|item| item.symbol().is_some()))) || value.any(|atom| matches!(atom, Atom::Module(_) | Atom::Function(_) | Atom::StandIn));
+        let is_telling = value.tells_of_packages()
+            || value
+                .any(|atom| matches!(atom, Atom::Module(_) | Atom::Function(_) | Atom::StandIn));
         is_telling.then_some(value)
     }
 
@@ -221,4 +246,10 @@ impl Interpreter<'_> {
             }
         }
     }
+}
+
+fn is_one_version(arguments: &Arguments) -> bool {
+    let ([only], []) = (&arguments.positional[..], &arguments.keywords[..]) else { return false };
+    let text = only.one().and_then(Atom::as_text);
+    text.is_some_and(|text| text.contains('.') && text.parse::<Version>().is_ok())
 }

@@ -6,10 +6,10 @@ use ruff_python_ast::{Comprehension, Expr, Stmt, StmtFor, StmtWhile};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::Interpreter;
-use super::frame::{Loop, Outcome};
+use super::frame::{Loop, PathEnd};
 use crate::analysis::model;
 use crate::analysis::value::{Atom, LENGTH_LIMIT, Truth, Value};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::syntax;
 
 /// How often unrolling may repeat one statement.
@@ -29,8 +29,8 @@ impl<'a> Interpreter<'a> {
         let iterable = match &*node.iter {
             Expr::Call(call) if self.frame().is_traced && model::dsl::is_rewritten_range(call) => {
                 self.read_rewritten(&call.func);
-                let spread = self.arguments(&call.arguments);
-                match spread.first().map(|(_, arguments)| &arguments.positional[..]) {
+                let lists = self.arguments(&call.arguments);
+                match lists.first().map(|(_, arguments)| &arguments.positional[..]) {
                     Some([count]) if count.depends_on_packages => count.map(model::counted_range),
                     _ => Value::UNKNOWN,
                 }
@@ -152,10 +152,10 @@ impl<'a> Interpreter<'a> {
         });
         let mut finished = Vec::new();
         loop {
-            let before = self.outcome(fork.mark);
+            let before = self.path_end(fork.mark);
             let Some(truth) = next(self) else { break };
             fork.note(&truth);
-            finished.push(Outcome { reach: &before.reach & &truth.no, ..before });
+            finished.push(PathEnd { reach: &before.reach & &truth.no, ..before });
             let decisions = self.activity.decisions;
             self.enter(&truth, true, range);
             self.block(body);
@@ -167,16 +167,16 @@ impl<'a> Interpreter<'a> {
                 .map(|open| std::mem::take(&mut open.continues))
                 .unwrap_or_default();
             self.complete(&fork, body, &mut paths);
-            paths.push(self.outcome(fork.mark));
+            paths.push(self.path_end(fork.mark));
             self.merge(&fork, paths);
         }
         let mut paths = self.frame_mut().loops.pop().map(|done| done.breaks).unwrap_or_default();
         self.complete(&fork, body, &mut paths);
         self.frame_mut().skipped = skipped;
-        finished.push(self.outcome(fork.mark));
+        finished.push(self.path_end(fork.mark));
         self.merge(&fork, finished);
         self.block(orelse);
-        paths.push(self.outcome(fork.mark));
+        paths.push(self.path_end(fork.mark));
         self.merge(&fork, paths);
     }
 
@@ -191,7 +191,7 @@ impl<'a> Interpreter<'a> {
         frame.skipped |= &reach;
         if let Some(open) = frame.loops.last_mut() {
             let exits = if is_break { &mut open.breaks } else { &mut open.continues };
-            exits.push(Outcome::new(reach, &frame.scope, open.mark, exits.len()));
+            exits.push(PathEnd::new(reach, &frame.scope, open.mark, exits.len()));
         }
     }
 

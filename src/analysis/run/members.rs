@@ -13,8 +13,8 @@ use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, Funct
 use crate::analysis::model;
 use crate::analysis::scope::Names;
 use crate::analysis::value::{Arguments, Atom, Value};
-use crate::env_set::EnvSet;
-use crate::signatures::Link;
+use crate::api::Link;
+use crate::packages::EnvSet;
 
 /// What an attribute is read from.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +53,8 @@ impl Interpreter<'_> {
             (None, Foreign::Api { base, .. })
                 if !self.program.lineage(id).any(|class| class.has("__getattr__")) =>
             {
-                let link = if receiver == Receiver::Class { Link::Heir } else { Link::Instance };
+                let link =
+                    if receiver == Receiver::Class { Link::Subclass } else { Link::Instance };
                 base.flat_map(|base_envs, base| {
                     match base.symbol().map(|base| self.timeline.link(base, link.clone())) {
                         // A name that the base never had is a mixin's, or a subclass's.
@@ -124,7 +125,7 @@ impl Interpreter<'_> {
             {
                 Value::UNKNOWN
             }
-            Atom::Api(_) | Atom::Class(_) => atom.clone().into(),
+            Atom::Api(_) | Atom::Choice(_) | Atom::Class(_) => atom.clone().into(),
             _ if value.depends_on_packages => atom.clone().into(),
             _ => Value::UNKNOWN,
         })
@@ -148,7 +149,7 @@ impl Interpreter<'_> {
                 return Arc::default();
             }
             let ends =
-                frame.returns.iter().map(|end| &end.outcome).filter(|end| !end.reach.is_empty());
+                frame.returns.iter().map(|end| &end.path).filter(|end| !end.reach.is_empty());
             let is_stored = |name: &&Name| name.contains('.') || frame.shared.contains(name);
             let names = ends.clone().flat_map(|end| end.assigned.keys()).filter(is_stored);
             let joined = names.collect::<FxHashSet<_>>().into_iter().map(|name| {

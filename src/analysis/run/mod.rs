@@ -5,6 +5,7 @@ mod arguments;
 mod assignments;
 mod attributes;
 mod branches;
+mod call_arguments;
 mod calls;
 mod checkpoint;
 mod classes;
@@ -13,7 +14,6 @@ mod expressions;
 mod frame;
 mod functions;
 mod gates;
-mod given;
 mod handlers;
 mod imports;
 mod indirect;
@@ -46,9 +46,10 @@ use super::scope::Scope;
 use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
 use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
-use crate::env_set::{EnvSet, PerEnv};
+use crate::api::{SymbolId, Timeline};
+use crate::packages::{EnvSet, PerEnv};
 use crate::project::ModuleId;
-use crate::signatures::{Exception, SymbolId, Timeline};
+use crate::snapshots::Exception;
 
 /// The syntax of an untraced function is kept for its callers if it has fewer bytes than this.
 const HELPER_LENGTH: u32 = 4096;
@@ -296,7 +297,12 @@ impl<'a> Interpreter<'a> {
             (Reading::Postponed { .. }, _) => return,
             (_, kind) => kind,
         };
-        self.record.uses.push(Use { site, symbol, kind });
+        self.push_use(site, symbol, kind);
+    }
+
+    fn push_use(&mut self, site: Site, symbol: SymbolId, kind: UseKind) {
+        let order = self.record.uses.last_pushed().map_or(0, |last| last.order + 1);
+        self.record.uses.push(Use { site, symbol, kind, order });
     }
 
     /// An edge that no environment takes still counts if a guard shut it: its target is then no

@@ -13,7 +13,7 @@ use crate::analysis::loading::REEXPORT_DEPTH;
 use crate::analysis::scope::{Closure, Names};
 use crate::analysis::value::{Atom, Dict, Value};
 use crate::project::ModuleId;
-use crate::signatures::Exception;
+use crate::snapshots::Exception;
 use crate::syntax;
 
 /// Stands for the name of the current package, which depends on how it was installed.

@@ -10,7 +10,7 @@ use crate::analysis::definitions::{Binding, ClassId, FunctionId};
 use crate::analysis::model;
 use crate::analysis::uses::{Doubt, DoubtSource, Reason};
 use crate::analysis::value::{Arguments, Atom, Value};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 
 /// Methods that have run before any other method of an instance does.
 const PREPARERS: [&str; 5] = ["__init__", "__post_init__", "setUp", "setUpClass", "setup_method"];

@@ -7,8 +7,9 @@ use super::Interpreter;
 use super::names::OWN_PACKAGE;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
-use crate::env_set::{EnvSet, covered};
-use crate::signatures::{Exception, Link, Package};
+use crate::api::Link;
+use crate::packages::{EnvSet, Package, covered};
+use crate::snapshots::Exception;
 
 impl Interpreter<'_> {
     pub(super) fn call_external(
@@ -63,6 +64,16 @@ impl Interpreter<'_> {
                     .filter(|_| positional.first().is_none_or(is_own))
                     .map_or(Atom::Unknown, Atom::Super)
                     .into()
+            }
+            ("staticmethod", [function]) if function.has_symbol() => {
+                function.map(|atom| Atom::choice(atom.symbol().into_iter()))
+            }
+            ("types.SimpleNamespace", [])
+                if arguments
+                    .values()
+                    .any(|it| it.is_flag() || it.any(|atom| self.is_module(atom))) =>
+            {
+                self.record_of(arguments)
             }
             ("functools.partial", _) => self.partial(envs, arguments, range),
             ("importlib.import_module" | "__import__", [name, ..]) => {
@@ -120,6 +131,10 @@ impl Interpreter<'_> {
         });
         self.activity.other_calls += usize::from(result == Value::UNKNOWN);
         result
+    }
+
+    pub(super) fn is_module(&self, atom: &Atom) -> bool {
+        atom.symbol().is_some_and(|id| self.timeline[id].is_module())
     }
 
     pub(super) fn has_attribute(&mut self, owner: &Value, name: &Value, range: TextRange) -> Value {
@@ -281,7 +296,7 @@ impl Interpreter<'_> {
         self.import(0, path, range).1.into()
     }
 
-    fn is_installed(&self, path: &str) -> bool {
+    pub(super) fn is_installed(&self, path: &str) -> bool {
         let top = path.split('.').next().unwrap_or(path);
         Package::from_path(path).is_some()
             && !path.contains(':')

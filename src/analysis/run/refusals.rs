@@ -12,9 +12,9 @@ use super::try_frames::{Handler, HandlerKind};
 use super::{Interpreter, Reading};
 use crate::analysis::uses::{DeadEnd, OptionalImport};
 use crate::analysis::value::{Atom, Value};
-use crate::analysis::{Use, UseKind, model};
-use crate::env_set::{EnvSet, add_to};
-use crate::signatures::Exception;
+use crate::analysis::{UseKind, model};
+use crate::packages::{EnvSet, add_to};
+use crate::snapshots::Exception;
 use crate::syntax;
 
 impl<'a> Interpreter<'a> {
@@ -45,7 +45,7 @@ impl<'a> Interpreter<'a> {
         for (mut site, exception) in take(&mut self.refusals) {
             site.reach -= completes;
             if !site.reach.is_empty() && !completes.is_empty() && exception != Exception::Exit {
-                self.record.uses.push(Use { site, symbol, kind: UseKind::Refusal(exception) });
+                self.push_use(site, symbol, UseKind::Refusal(exception));
             }
         }
     }

@@ -3,12 +3,12 @@
 use ruff_python_ast::{Expr, Stmt, StmtAssert, StmtReturn};
 use ruff_text_size::Ranged;
 
-use super::frame::{Outcome, Return};
+use super::frame::{PathEnd, Return};
 use super::{Interpreter, Phase};
 use crate::analysis::scope::Mark;
 use crate::analysis::value::{Atom, Value};
-use crate::env_set::EnvSet;
-use crate::signatures::Exception;
+use crate::packages::EnvSet;
+use crate::snapshots::Exception;
 
 impl<'a> Interpreter<'a> {
     /// Code that no environment reaches is walked too, for what it mentions.
@@ -24,7 +24,7 @@ impl<'a> Interpreter<'a> {
             Stmt::Expr(node) if node.value.is_string_literal_expr() => {}
             Stmt::Expr(node) => self.expression_statement(&node.value),
             Stmt::Assign(node) => {
-                let value = self.escaping(&node.value);
+                let value = self.assigned_value(&node.value);
                 for target in &node.targets {
                     self.assign(target, value.clone());
                 }
@@ -85,16 +85,16 @@ impl<'a> Interpreter<'a> {
     /// Ends the current path through a function.
     pub(super) fn finish(&mut self, value: Value) {
         let (frame, reach) = (self.frame(), self.flow.reach.clone());
-        let outcome = if self.frames.len() == 1 && self.phase < Phase::Bodies {
-            Outcome::new(reach, &frame.scope, Mark::default(), frame.returns.len())
+        let path = if self.frames.len() == 1 && self.phase < Phase::Bodies {
+            PathEnd::new(reach, &frame.scope, Mark::default(), frame.returns.len())
         } else {
-            Outcome { reach, ..Outcome::default() }
+            PathEnd { reach, ..PathEnd::default() }
         };
         let (reach, doubt) = (std::mem::take(&mut self.flow.reach), self.flow.doubt.clone());
         let frame = self.frame_mut();
         frame.doubted.add(&doubt, &reach);
         frame.returned |= &reach;
         let earlier = frame.returns.last().map_or(EnvSet::EMPTY, |last| last.opaque.clone());
-        frame.returns.push(Return { outcome, value, opaque: doubt.envs & &reach | &earlier });
+        frame.returns.push(Return { path, value, opaque: doubt.envs & &reach | &earlier });
     }
 }

@@ -3,12 +3,12 @@
 use ruff_python_ast::Stmt;
 
 use super::branches::Fork;
-use super::frame::Outcome;
+use super::frame::PathEnd;
 use super::{Interpreter, Reading};
 use crate::analysis::scope::Mark;
 use crate::analysis::uses::{Doubt, DoubtSource, Guard, Reason, Site};
-use crate::env_set::{EnvSet, add_to, covered};
-use crate::signatures::{Catches, Exception};
+use crate::packages::{EnvSet, add_to, covered};
+use crate::snapshots::{Catches, Exception};
 
 /// An open `try` statement.
 pub(super) struct TryFrame {
@@ -37,7 +37,7 @@ pub(super) struct Handler {
     pub(super) catches: Catches,
     pub(super) kind: HandlerKind,
     /// The failures that it takes, and the part of them that is in doubt.
-    pub(super) entries: Vec<Outcome>,
+    pub(super) entries: Vec<PathEnd>,
     pub(super) doubt: Doubt,
     /// Where it takes a break, as opposed to a deliberate `raise`.
     pub(super) breaks: EnvSet,
@@ -141,7 +141,7 @@ impl<'a> Interpreter<'a> {
             (&self.frames[try_frame.frame].scope, &mut try_frame.handlers[handler].entries);
         // Of those that nothing takes one is enough, to give a dead handler its names.
         if !envs.is_empty() || entries.is_empty() {
-            entries.push(Outcome::new(envs.clone(), scope, try_frame.mark, entries.len()));
+            entries.push(PathEnd::new(envs.clone(), scope, try_frame.mark, entries.len()));
         }
         try_frame.handlers[handler].doubt.add(&doubt, envs);
         self.flow.reach -= envs;

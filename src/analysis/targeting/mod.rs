@@ -4,27 +4,27 @@
 //! first pass stays as it is, so that a gate which cannot be evaluated casts no doubt on a break
 //! that has nothing to do with it.
 
+mod arch_reach;
 mod parameters;
-mod spread;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::arch_reach::ArchReach;
 pub(super) use self::parameters::Parameters;
-use self::spread::ArchReach;
 use super::demand::Exploration;
 use super::demand::goals::{self, Goal};
 use super::reach::Extent;
 use super::uses::Doubt;
 use super::value::Value;
 use super::{Node, Record, Site, Use};
-use crate::env_set::EnvSet;
+use crate::api::Timeline;
+use crate::arch;
 use crate::gpu::Arch;
+use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
-use crate::signatures::Timeline;
-use crate::targets;
 
 /// Through how many calls an argument is followed.
 const ROUNDS: usize = 5;
@@ -33,7 +33,7 @@ const ROUNDS: usize = 5;
 pub(crate) struct Targeting {
     pub(crate) timeline: Timeline,
     pub(crate) record: Record,
-    spread: ArchReach,
+    reach: ArchReach,
     tests: FxHashSet<(ModuleId, TextRange)>,
     /// For each node, the edges into it, and then its definition.
     ways: FxHashMap<Node, Vec<Way>>,
@@ -56,7 +56,7 @@ pub(crate) struct Gates {
     pub(crate) traced: Vec<Site>,
     /// The conditions that have to do with the architecture.
     pub(super) tests: Vec<(ModuleId, TextRange)>,
-    pub(super) given: Vec<CallArguments>,
+    pub(super) call_arguments: Vec<CallArguments>,
     /// Classes that say what they are for, with where they are not.
     pub(super) presumptions: Vec<(Node, Doubt)>,
 }
@@ -89,7 +89,7 @@ impl Gates {
         self.pins.append(&mut other.pins);
         self.traced.append(&mut other.traced);
         self.tests.append(&mut other.tests);
-        self.given.append(&mut other.given);
+        self.call_arguments.append(&mut other.call_arguments);
         self.presumptions.append(&mut other.presumptions);
     }
 }
@@ -104,7 +104,7 @@ impl Targeting {
         seeds: &[ModuleId],
         knowing: &[Node],
     ) -> Option<Self> {
-        let architectures = Some(targets::declared(project)).filter(|all| !all.is_empty())?;
+        let architectures = Some(arch::declared(project)).filter(|all| !all.is_empty())?;
         let timeline = plain.spanning(&architectures);
         // A test that forgets a member of a family is a finding in any file.
         let has_kin = architectures
@@ -118,17 +118,17 @@ impl Targeting {
         exploration.run_nodes(knowing);
 
         let (mut reached, mut round) = (FxHashMap::default(), 0);
-        let spread = loop {
+        let reach = loop {
             exploration.find_callers(&goals::of(&exploration));
             let records = exploration.records().collect_vec();
-            let spread = ArchReach::new(project, &timeline, &records);
+            let reach = ArchReach::new(project, &timeline, &records);
             if round == 0 {
                 // Later rounds assume more about the callers than may excuse a break.
-                reached = reached_uses(&records, &spread, &timeline);
+                reached = reached_uses(&records, &reach, &timeline);
             } else if round == ROUNDS {
-                break spread;
+                break reach;
             }
-            let learned = Parameters::learn(project, &timeline, &records, &spread);
+            let learned = Parameters::learn(project, &timeline, &records, &reach);
             let concerned = concerned(&records, &exploration.modules());
             // What all callers agree on is known only once all have run.
             let owners = learned.owners(&concerned).map(|owner| (owner, Goal::Referrers));
@@ -139,7 +139,7 @@ impl Targeting {
             let affected =
                 exploration.program.parameters.affected(&old, &exploration.program, &concerned);
             if affected.is_empty() {
-                break spread;
+                break reach;
             }
             exploration.run_again(&affected);
             round += 1;
@@ -154,7 +154,7 @@ impl Targeting {
         for (at, definition) in record.definitions.iter().enumerate() {
             ways.entry(definition.node).or_default().push(Way::Definition(at));
         }
-        Some(Self { timeline, record, spread, tests, ways, reached })
+        Some(Self { timeline, record, reach, tests, ways, reached })
     }
 
     pub(crate) fn is_gate(&self, module: ModuleId, test: TextRange) -> bool {
@@ -168,7 +168,7 @@ impl Targeting {
             Way::Definition(at) => &self.record.definitions[*at].site,
         });
         let open =
-            sites.filter(|site| site.node != node && self.spread.possible(site).intersects(envs));
+            sites.filter(|site| site.node != node && self.reach.possible(site).intersects(envs));
         open.min_by_key(|site| {
             !site.guard.as_ref().is_some_and(|guard| self.is_gate(site.node.module, guard.range))
         })
@@ -176,12 +176,12 @@ impl Targeting {
 
     /// Where a site is compiled for a declared architecture.
     pub(crate) fn extent(&self, site: &Site) -> Extent {
-        self.spread.of(site)
+        self.reach.of(site)
     }
 
     /// Whether the site has a declaration, rather than being called from code that has one.
     pub(crate) fn is_declared(&self, site: &Site) -> bool {
-        self.spread.declaration(site).is_some()
+        self.reach.declaration(site).is_some()
     }
 
     /// Takes from a use of the first pass the environments where gates keep every target away.
@@ -208,14 +208,14 @@ fn concerned(records: &[&Record], modules: &[ModuleId]) -> Vec<ModuleId> {
 
 fn reached_uses(
     records: &[&Record],
-    spread: &ArchReach,
+    reach: &ArchReach,
     timeline: &Timeline,
 ) -> FxHashMap<(ModuleId, TextRange), EnvSet> {
     let mut reached: FxHashMap<_, EnvSet> = FxHashMap::default();
     let mut projections = FxHashMap::default();
     for Use { site, .. } in records.iter().flat_map(|record| &record.uses) {
-        let Some(declared) = spread.declaration(site) else { continue };
-        let envs = spread.gated.of(site).possible & &declared.envs;
+        let Some(declared) = reach.declaration(site) else { continue };
+        let envs = reach.gated.of(site).possible & &declared.envs;
         let projected =
             projections.entry(envs).or_insert_with_key(|envs| timeline.universe().project(envs));
         *reached.entry((site.node.module, site.range)).or_default() |= projected;

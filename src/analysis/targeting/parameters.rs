@@ -6,15 +6,15 @@ use rayon::prelude::*;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spread::ArchReach;
+use super::arch_reach::ArchReach;
 use crate::analysis::model::hardware;
 use crate::analysis::program::Program;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
-use crate::env_set::{EnvSet, PerEnv, add_to};
+use crate::api::Timeline;
+use crate::arch::names;
+use crate::packages::{EnvSet, PerEnv, add_to};
 use crate::project::{ModuleId, Project};
-use crate::signatures::Timeline;
-use crate::targets::names;
 
 /// By name, then by the function or class that has it. `None` is an attribute of any object.
 #[derive(Default)]
@@ -33,15 +33,16 @@ impl Parameters {
         project: &Project,
         timeline: &Timeline,
         records: &[&Record],
-        spread: &ArchReach,
+        reach: &ArchReach,
     ) -> Self {
         let targets: Vec<_> = timeline.universe().targets().map(|(_, envs)| envs).collect();
-        let all = records.iter().flat_map(|record| &record.gates.given);
+        let all = records.iter().flat_map(|record| &record.gates.call_arguments);
         let all = all.flat_map(|given| {
-            // A library's users are not bound by what its tests pass.
-            let is_test = project.is_auxiliary(given.site.node.module);
+            let caller = given.site.node.module;
             let counts = move |owner: &Option<Node>| {
-                !is_test || owner.is_some_and(|one| project.is_auxiliary(one.module))
+                owner.map_or(!project.is_auxiliary(caller), |owner| {
+                    project.binds(caller, owner.module)
+                })
             };
             given
                 .values
@@ -65,7 +66,7 @@ impl Parameters {
                 wanted.entry((None, name)).or_default().is_derived = true;
             }
             let is_gated = || {
-                let envs = spread.possible(site);
+                let envs = reach.possible(site);
                 targets.iter().any(|target| !target.intersects(&envs))
             };
             let is_answer = |atom: &Atom| matches!(atom, Atom::Bool(_) | Atom::Falsy);
@@ -78,10 +79,10 @@ impl Parameters {
             }
         }
         for (site, (owner, name, value)) in all {
-            if let Some(gifts) = wanted.get_mut(&(*owner, name)) {
-                for (envs, atom) in value.within(&spread.possible(site)) {
+            if let Some(observed) = wanted.get_mut(&(*owner, name)) {
+                for (envs, atom) in value.within(&reach.possible(site)) {
                     add_to(
-                        &mut gifts.atoms,
+                        &mut observed.atoms,
                         envs,
                         if is_kept(&atom) { atom } else { Atom::Unknown },
                     );
@@ -90,8 +91,8 @@ impl Parameters {
         }
 
         let mut learned = Self::default();
-        for ((owner, name), gifts) in wanted {
-            if let Some(value) = gifts.agreed() {
+        for ((owner, name), observed) in wanted {
+            if let Some(value) = observed.agreed() {
                 learned.0.entry(name.clone()).or_default().insert(owner, value);
             }
         }

@@ -4,8 +4,8 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 
 use super::{LENGTH_LIMIT, Value};
+use crate::api::SymbolId;
 use crate::project::ModuleId;
-use crate::signatures::SymbolId;
 
 #[derive(Debug, PartialEq)]
 pub(in crate::analysis) struct Partial {

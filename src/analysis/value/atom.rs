@@ -8,9 +8,9 @@ use ruff_python_ast::name::Name;
 
 use super::{LENGTH_LIMIT, Partial};
 use crate::analysis::definitions::{ClassId, FunctionId};
+use crate::api::SymbolId;
 use crate::gpu::Arch;
 use crate::project::ModuleId;
-use crate::signatures::SymbolId;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::analysis) enum Atom {
@@ -124,6 +124,7 @@ impl Atom {
             Self::Api(_) | Self::Optional(_) | Self::Choice(_) | Self::Partial(_) => true,
             Self::Tuple(items) | Self::List(items) => items.iter().any(Self::holds_symbol),
             Self::Dict(dict) => dict.entries.iter().any(|(_, value)| value.holds_symbol()),
+            Self::Fields(fields) => fields.iter().any(|(_, value)| value.holds_symbol()),
             _ => false,
         }
     }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub(super) use arguments::{Arguments, Partial};
 pub(super) use atom::{Atom, Dict};
 
-use crate::env_set::{EnvSet, PerEnv, add_to, covered};
+use crate::packages::{EnvSet, PerEnv, add_to, covered};
 
 /// Longer sequences and texts are data, not guards.
 pub(super) const LENGTH_LIMIT: usize = 64;

@@ -10,17 +10,15 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use self::releases::{Cell, Releases, Tried};
-use super::hiding::NEVER_HIDDEN;
 use super::input::Input;
 use super::{Request, Scope, Scopes};
 use crate::config::BASELINE_FILE;
 use crate::disk::{is_there, read_source};
-use crate::env_set::EnvSet;
 use crate::finding::Finding;
 use crate::gpu::Arch;
+use crate::packages::{EnvSet, Universe};
 use crate::project::Project;
 use crate::range::describe;
-use crate::signatures::Universe;
 use crate::source::{Location, Source, absolute, relative, shown};
 use crate::verdict::Verdict;
 
@@ -113,7 +111,7 @@ impl Baseline {
 
     fn key(&self, finding: &Finding) -> Key {
         let path = relative(Path::new(&finding.location.source.path), &self.folder);
-        Key { path, rule: finding.rule.into(), symbol: finding.symbol.clone() }
+        Key { path, rule: finding.rule.name().into(), symbol: finding.symbol.clone() }
     }
 
     /// Takes out the findings that it has, and says of the others what is new about them.
@@ -243,7 +241,7 @@ fn tried(
 }
 
 pub(crate) fn can_hold(finding: &Finding) -> bool {
-    finding.rule != NEVER_HIDDEN
+    finding.rule.can_be_hidden()
 }
 
 fn parse(source: &Source) -> Result<Vec<Entry>> {

@@ -6,10 +6,9 @@ use itertools::{Itertools, iproduct};
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::env_set::EnvSet;
-use crate::finding::Finding;
+use crate::finding::{Finding, Rule};
 use crate::gpu::Arch;
-use crate::signatures::{Build, Package, Universe};
+use crate::packages::{Build, EnvSet, Package, Universe};
 
 /// Every pair of these, each a list with spaces. A package that is absent may be any release.
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,7 +54,7 @@ impl Releases {
         let first = findings[0];
         if findings.iter().all(|finding| !finding.curable) {
             vec![(None, None)]
-        } else if first.rule == "broken-dependency" {
+        } else if first.rule == Rule::BrokenDependency {
             let builds = universe.builds(Package::Dsl).iter();
             let columns = builds.map(|build| holding(Package::Dsl, build) & &envs);
             let columns = columns.filter(|column| !column.is_empty());

@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::env_set::{EnvSet, PerEnv, restricted};
-use crate::signatures::{
-    CallShape, Callable, Kind, Parameter, Signature, SymbolId, Timeline, defaults, witnessed,
-};
+use crate::api::{Callable, SymbolId, Timeline};
+use crate::packages::{EnvSet, PerEnv, restricted};
+use crate::snapshots::{CallShape, Kind, Parameter, Signature, defaults, witnessed};
 
 /// What MLIR's generated bindings call the type of an operation's only result.
 const RESULT_TYPES: [&str; 3] = ["res", "result", "results_"];

@@ -12,7 +12,7 @@ use super::module::blocks;
 use super::render::{self, HELPERS};
 use super::{Adapter, Resolved, Test};
 use crate::check::Checked;
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::project::File;
 use crate::project::generated::Imported;
 use crate::syntax::{self, Nodes, aliases};

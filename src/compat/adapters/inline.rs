@@ -9,10 +9,11 @@ use super::render::{
     argument_list, binding, bracketed, comment, heading, parameter_list, raised_by,
 };
 use super::{Adapter, Branch, Resolved, Test};
+use crate::api::{SymbolId, Timeline};
 use crate::check::Checked;
 use crate::compat::imports::{import_statement, split_last};
 use crate::compat::plan::Fault;
-use crate::signatures::{Package, SymbolId, Timeline};
+use crate::packages::Package;
 
 /// The code that binds the adapter's name in the fault's file, with the comment that explains it.
 pub(in crate::compat) fn code(

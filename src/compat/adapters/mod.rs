@@ -16,9 +16,10 @@ use self::convention::{Callee, Convention, Supply};
 use self::template::Rewrite;
 use super::coverage::Coverage;
 use super::plan::Refusal;
+use crate::api::{SymbolId, Timeline};
 use crate::check::Checked;
-use crate::env_set::{EnvSet, restricted};
-use crate::signatures::{Parameter, Signature, SymbolId, Timeline};
+use crate::packages::{EnvSet, restricted};
+use crate::snapshots::{Parameter, Signature};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Adapter {

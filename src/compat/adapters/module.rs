@@ -14,9 +14,10 @@ use crate::compat::coverage::Coverage;
 use crate::compat::files::foreign_owner;
 use crate::compat::imports::split_last;
 use crate::compat::reliance::Reliance;
+use crate::packages::Package;
 use crate::project::File;
 use crate::project::generated::MARK;
-use crate::signatures::{Kind, Package, Parameter};
+use crate::snapshots::{Kind, Parameter};
 use crate::source::shown;
 use crate::syntax::{self, Nodes};
 

@@ -6,12 +6,13 @@ use itertools::Itertools;
 
 use super::convention::Supply;
 use super::{Adapter, Branch, Resolved, Test};
+use crate::api::{SymbolId, Timeline};
 use crate::check::Checked;
 use crate::compat::imports::{import_statement, split_last};
-use crate::env_set::{EnvSet, covered};
+use crate::packages::{EnvSet, Package, covered};
 use crate::project::generated::MARK;
 use crate::range;
-use crate::signatures::{Exception, Kind, Package, Parameter, SymbolId, Timeline};
+use crate::snapshots::{Exception, Kind, Parameter};
 
 /// The formatter's default. A line that is broken here ends in a comma, which keeps it broken
 /// under a wider setting too.

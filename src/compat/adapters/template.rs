@@ -4,9 +4,12 @@ use itertools::Itertools;
 
 use super::convention::Supply;
 use super::{Branch, Test};
-use crate::env_set::{EnvSet, restricted};
-use crate::signatures::witnessed::{self, Template};
-use crate::signatures::{Parameter, SymbolId, Timeline};
+use crate::api::{SymbolId, Timeline};
+use crate::packages::{EnvSet, restricted};
+use crate::snapshots::{
+    Parameter,
+    witnessed::{self, Template},
+};
 
 /// A template, for one function.
 pub(in crate::compat) struct Rewrite {

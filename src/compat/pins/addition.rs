@@ -10,8 +10,8 @@ use ruff_text_size::Ranged;
 use super::files::{Edit, Splice};
 use super::rewrite::whole_span;
 use super::{Pin, Refusal};
+use crate::packages::Package;
 use crate::range::{Bounds, Notation, Requirement};
-use crate::signatures::Package;
 use crate::source::{Location, Source};
 use crate::syntax::{self, Surroundings};
 

@@ -7,10 +7,9 @@ use ruff_text_size::TextRange;
 use rustc_hash::FxHashSet;
 
 use crate::check::{Checked, Scope};
-use crate::env_set::EnvSet;
 use crate::finding::Finding;
+use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Notation, Range, Requirement};
-use crate::signatures::{Package, Universe};
 use crate::verdict::{Cure, CureSearch};
 
 /// The requirements that apply together: with one extra, on one kind of machine, or in one branch

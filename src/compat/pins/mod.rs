@@ -22,7 +22,7 @@ use self::install::Install;
 use self::proposal::Proposal;
 use super::Repair;
 use crate::check::{Checked, Request};
-use crate::signatures::Package;
+use crate::packages::Package;
 use crate::verdict::Cure;
 
 /// Ways to install a project that share a file are pinned one after the other, a round for each.

@@ -6,9 +6,8 @@ use serde::Serialize;
 use super::Refusal;
 use super::rewrite::unfolded;
 use crate::check::{Checked, Scope};
-use crate::env_set::EnvSet;
+use crate::packages::{EnvSet, Package, Universe};
 use crate::range::describe_releases;
-use crate::signatures::{Package, Universe};
 use crate::source::Location;
 
 #[derive(Default)]

@@ -6,8 +6,8 @@ use super::files::{Edit, EditedFiles};
 use super::install::{Install, place};
 use super::rewrite::{Extent, has_floor, rewrite};
 use super::{Pin, Refusal, addition};
+use crate::packages::Package;
 use crate::range::{Bounds, Requirement};
-use crate::signatures::Package;
 use crate::verdict::Cure;
 
 /// A cure, written into the files.

@@ -9,8 +9,8 @@ use regex_lite::Regex;
 
 use super::files::Edit;
 use super::{Pin, Refusal};
+use crate::packages::Universe;
 use crate::range::{Bounds, Notation, Requirement, poetry_specifiers};
-use crate::signatures::Universe;
 use crate::source::Location;
 
 /// Blanks, and the backslash that continues a line of a requirements file.

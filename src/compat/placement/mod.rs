@@ -21,9 +21,9 @@ use super::adapters::module::Generated;
 use super::reliance::Reliance;
 use crate::check::Checked;
 use crate::config::boundary;
+use crate::packages::Package;
 use crate::project::generated::DEFAULT_NAME;
 use crate::project::{File, ModuleId, Project};
-use crate::signatures::Package;
 use crate::source::{absolute, shown};
 use crate::syntax::absolute_imports;
 

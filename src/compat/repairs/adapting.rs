@@ -4,10 +4,11 @@ use ruff_python_ast::Stmt;
 use ruff_text_size::{Ranged, TextRange};
 
 use crate::analysis::Construct;
+use crate::api::Timeline;
 use crate::compat::adapters::{Adapter, Resolved, inline};
 use crate::compat::imports::split_last;
 use crate::compat::plan::{Fault, Plan, Refusal};
-use crate::signatures::{Package, Timeline};
+use crate::packages::Package;
 use crate::syntax;
 
 /// How a file comes by an adapter.

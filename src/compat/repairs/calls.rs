@@ -6,13 +6,14 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::strings::arguments;
 use crate::analysis::Call;
+use crate::api::{Link, SymbolId};
 use crate::compat::adapters::convention::{Callee, Convention, Supply};
 use crate::compat::adapters::template::Rewrite;
 use crate::compat::adapters::{Adapter, is_literal};
 use crate::compat::editor::Edit;
-use crate::compat::plan::{Fault, Outcome, Plan, Refusal};
-use crate::env_set::EnvSet;
-use crate::signatures::{CallShape, Kind, Link, Package, Parameter, Signature, SymbolId};
+use crate::compat::plan::{Fault, Plan, Refusal, Repaired};
+use crate::packages::{EnvSet, Package};
+use crate::snapshots::{CallShape, Kind, Parameter, Signature};
 use crate::syntax::absolute_imports;
 
 /// A call, as the file has it and as it was meant.
@@ -50,7 +51,7 @@ impl<'a> Plan<'a> {
         Ok(Written { call, syntax, callee, given })
     }
 
-    pub(in crate::compat) fn repair_call(&mut self, fault: &Fault<'a>, call: &'a Call) -> Outcome {
+    pub(in crate::compat) fn repair_call(&mut self, fault: &Fault<'a>, call: &'a Call) -> Repaired {
         let written = self.written(fault, call)?;
         let Written { syntax, callee, given, .. } = &written;
         if let Some(edits) = self.rewritten(fault, syntax, callee, given, &call.shape) {
@@ -66,7 +67,11 @@ impl<'a> Plan<'a> {
             .unwrap_or_else(|| self.call_through_adapter(fault, &written))
     }
 
-    pub(super) fn call_through_adapter(&mut self, fault: &Fault<'a>, written: &Written) -> Outcome {
+    pub(super) fn call_through_adapter(
+        &mut self,
+        fault: &Fault<'a>,
+        written: &Written,
+    ) -> Repaired {
         let adapter = self.adapter_for(fault, written)?;
         let reference = self.adapt(fault, adapter)?;
         let name = self.timeline[fault.symbol].short_path();
@@ -120,7 +125,7 @@ impl<'a> Plan<'a> {
     fn is_method(&self, symbol: SymbolId) -> bool {
         let mut links =
             self.timeline.ancestry(symbol).filter_map(|id| self.timeline[id].parent.as_ref());
-        self.timeline[symbol].is_member || links.any(|(_, link)| *link == Link::Heir)
+        self.timeline[symbol].is_member || links.any(|(_, link)| *link == Link::Subclass)
     }
 
     /// Whether the file spells the owner of the called name as a name of the packages. A method

@@ -9,9 +9,11 @@ use itertools::Itertools;
 use ruff_text_size::TextRange;
 
 use crate::analysis::{Use, UseKind};
-use crate::compat::plan::{Fault, Outcome, Plan};
-use crate::env_set::{EnvSet, restricted};
-use crate::signatures::{Key, Object, SymbolId};
+use crate::api::{Object, SymbolId};
+use crate::compat::plan::{Fault, Plan, Repaired};
+use crate::finding::Rule;
+use crate::packages::{EnvSet, restricted};
+use crate::snapshots::Key;
 use crate::source::Location;
 
 impl<'a> Plan<'a> {
@@ -22,7 +24,7 @@ impl<'a> Plan<'a> {
         new: SymbolId,
         envs: &EnvSet,
         mentions: &[TextRange],
-    ) -> Outcome {
+    ) -> Repaired {
         let distinct = self.timeline.distinct_classes(fault.symbol, new) & envs;
         for (envs, object) in restricted(&self.timeline[fault.symbol].objects, &distinct) {
             let Object::Class(class) = object else { continue };
@@ -76,7 +78,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn move_remaining_uses(&mut self, class: &Key, distinct: &EnvSet) -> Outcome {
+    fn move_remaining_uses(&mut self, class: &Key, distinct: &EnvSet) -> Repaired {
         if let Some(file) =
             self.reliance.unreadable_user(class.rsplit([':', '.']).next().unwrap_or(class))
         {
@@ -98,7 +100,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    pub(super) fn move_use(&mut self, at: &'a Use) -> Outcome {
+    pub(super) fn move_use(&mut self, at: &'a Use) -> Repaired {
         let fault = self.fault(at)?;
         if fault.is_ignored() {
             Err("a comment says to ignore it".into())
@@ -123,6 +125,6 @@ impl Fault<'_> {
     pub(super) fn is_ignored(&self) -> bool {
         let mut around =
             self.file.ignores.iter().filter(|ignore| ignore.region.contains(self.range.start()));
-        around.any(|ignore| ignore.rules.is_empty() || ignore.names("deprecated"))
+        around.any(|ignore| ignore.rules.is_empty() || ignore.names(Rule::Deprecated))
     }
 }

@@ -3,17 +3,19 @@
 use itertools::Itertools;
 
 use crate::analysis::{Use, UseKind};
-use crate::compat::plan::{Outcome, Plan};
+use crate::api::SymbolId;
+use crate::compat::plan::{Plan, Repaired};
 use crate::finding::Finding;
+use crate::packages::Package;
 use crate::project::ModuleId;
-use crate::signatures::{EnumMembers, Package, SymbolId};
+use crate::snapshots::EnumMembers;
 
 impl<'a> Plan<'a> {
     pub(in crate::compat) fn repair_deprecation(
         &mut self,
         module: ModuleId,
         finding: &'a Finding,
-    ) -> Outcome {
+    ) -> Repaired {
         let guessed = self.checked.scopes.at(&finding.location).guessed();
         if let Some(package) =
             guessed.iter().find(|package| [finding.package, Package::Dsl].contains(package))
@@ -57,7 +59,7 @@ impl<'a> Plan<'a> {
 
     /// A warning comes at a call, but the name may be spelled elsewhere: in an import, in an
     /// assignment, or in another file that passes it on.
-    fn move_name(&mut self, module: ModuleId, symbol: SymbolId) -> Outcome {
+    fn move_name(&mut self, module: ModuleId, symbol: SymbolId) -> Repaired {
         let path = self.timeline[symbol].path.as_str();
         if self.timeline[symbol].is_member {
             return Err("a method's successor is not looked for".into());

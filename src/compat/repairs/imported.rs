@@ -9,7 +9,7 @@ use super::names::Successor;
 use crate::analysis::UseKind;
 use crate::compat::adapters::{Adapter, inline};
 use crate::compat::imports::import_statement;
-use crate::compat::plan::{Fault, Outcome, Plan, Refusal};
+use crate::compat::plan::{Fault, Plan, Refusal, Repaired};
 use crate::syntax::{absolute_imports, aliases, bound_name};
 
 /// Where one name of an import statement comes from after the repair.
@@ -20,7 +20,7 @@ enum Source {
 }
 
 impl<'a> Plan<'a> {
-    pub(super) fn repair_import(&mut self, fault: &Fault<'a>, statement: &'a Stmt) -> Outcome {
+    pub(super) fn repair_import(&mut self, fault: &Fault<'a>, statement: &'a Stmt) -> Repaired {
         if self.editor(fault.module).is_touched(statement.range()) {
             return Ok(());
         }
@@ -152,7 +152,7 @@ impl<'a> Plan<'a> {
         name: &Fault<'a>,
         statement: &Stmt,
         alias: &Alias,
-    ) -> Option<Outcome> {
+    ) -> Option<Repaired> {
         let local = bound_name(alias);
         if name.needed.is_subset(&self.timeline[name.symbol].present) {
             return None;
@@ -171,7 +171,7 @@ impl<'a> Plan<'a> {
                 None => self.rewrite_use(&read),
             }
         });
-        let outcomes: Option<Vec<Outcome>> = outcomes.collect_vec().into_iter().collect();
+        let outcomes: Option<Vec<Repaired>> = outcomes.collect_vec().into_iter().collect();
         outcomes?.into_iter().reduce(Result::and)
     }
 
@@ -182,7 +182,7 @@ impl<'a> Plan<'a> {
         name: &Fault<'a>,
         statement: &Stmt,
         alias: &Alias,
-    ) -> Option<Outcome> {
+    ) -> Option<Repaired> {
         let (path, top) = (&self.timeline[name.symbol].path, bound_name(alias));
         let mut reads =
             self.uses[&name.module].iter().filter(|at| !matches!(at.kind, UseKind::Import));

@@ -8,15 +8,15 @@ use ruff_text_size::{Ranged, TextRange};
 use super::calls::argument_ranges;
 use super::templates::has_effects;
 use crate::analysis::refusing_keyword;
-use crate::compat::plan::{Fault, Outcome, Plan};
-use crate::signatures::witnessed;
+use crate::compat::plan::{Fault, Plan, Repaired};
+use crate::snapshots::witnessed;
 
 impl<'a> Plan<'a> {
     pub(in crate::compat) fn repair_kernel_keyword(
         &mut self,
         fault: &Fault<'a>,
         keyword: &str,
-    ) -> Outcome {
+    ) -> Repaired {
         let mut rows = witnessed::TABLE.witness.iter();
         let (witness, method) = rows
             .find_map(|(name, row)| Some((name, row.setters.get(keyword)?)))

@@ -3,9 +3,9 @@
 use ruff_text_size::{Ranged, TextRange};
 
 use super::strings;
+use crate::api::{Link, SymbolId};
 use crate::compat::adapters::{Adapter, Resolved};
-use crate::compat::plan::{Fault, Outcome, Plan, Refusal};
-use crate::signatures::{Link, SymbolId};
+use crate::compat::plan::{Fault, Plan, Refusal, Repaired};
 use crate::syntax::{Surroundings, aliases};
 
 /// What takes the place of a name.
@@ -15,7 +15,7 @@ pub(super) enum Successor {
 }
 
 impl<'a> Plan<'a> {
-    pub(in crate::compat) fn repair_missing_name(&mut self, fault: &Fault<'a>) -> Outcome {
+    pub(in crate::compat) fn repair_missing_name(&mut self, fault: &Fault<'a>) -> Repaired {
         if let Some(edits) = self.members_as_strings(fault) {
             self.commit(fault, edits, strings::DONE.into());
             return Ok(());
@@ -43,7 +43,7 @@ impl<'a> Plan<'a> {
         Some(fault.at(at.symbol, node.range))
     }
 
-    pub(super) fn replace_name(&mut self, fault: &Fault<'a>) -> Outcome {
+    pub(super) fn replace_name(&mut self, fault: &Fault<'a>) -> Repaired {
         if let Some(statement) =
             fault.around.statements.last().filter(|last| !aliases(last).is_empty())
         {
@@ -118,7 +118,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Whether what the file does with the old name at `mention` also works with the new one.
-    fn check_use(&self, fault: &Fault, new: SymbolId, mention: TextRange) -> Outcome {
+    fn check_use(&self, fault: &Fault, new: SymbolId, mention: TextRange) -> Repaired {
         let (timeline, old) = (self.timeline, &self.timeline[fault.symbol].path);
         let around = Surroundings::of(fault.file.body(), mention);
         let attribute =

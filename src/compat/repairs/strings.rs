@@ -5,10 +5,11 @@ use ruff_python_ast::{Expr, ExprCall, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use crate::analysis::{Argument, Call};
+use crate::api::{Callable, Object, SymbolId};
 use crate::compat::editor::Edit;
-use crate::compat::plan::{Fault, Outcome, Plan};
-use crate::env_set::{EnvSet, restricted};
-use crate::signatures::{Callable, Object, SymbolId, witnessed};
+use crate::compat::plan::{Fault, Plan, Repaired};
+use crate::packages::{EnvSet, restricted};
+use crate::snapshots::witnessed;
 use crate::syntax::{Surroundings, aliases, bound_name};
 
 pub(super) const DONE: &str = "an enum's member is now its string";
@@ -44,7 +45,7 @@ impl<'a> Plan<'a> {
         &mut self,
         fault: &Fault<'a>,
         call: &Call,
-    ) -> Outcome {
+    ) -> Repaired {
         let members = call.arguments.iter().filter_map(|(_, _, argument)| match argument {
             Argument::Symbol(id) => self.string_of(*id).map(|_| *id),
             Argument::Text(_) => None,

@@ -9,12 +9,12 @@ use super::calls::{Written, argument_ranges};
 use super::strings::arguments;
 use crate::compat::adapters::template::{Item, Rewrite};
 use crate::compat::editor::Edit;
-use crate::compat::plan::{Fault, Outcome, Plan};
-use crate::signatures::witnessed;
+use crate::compat::plan::{Fault, Plan, Repaired};
+use crate::snapshots::witnessed;
 
 impl<'a> Plan<'a> {
     /// For a name that has no successor. `None` if no row is about what is done with it here.
-    pub(super) fn rewrite_use(&mut self, fault: &Fault<'a>) -> Option<Outcome> {
+    pub(super) fn rewrite_use(&mut self, fault: &Fault<'a>) -> Option<Repaired> {
         let Some((_, call)) = fault.call_at(fault.range) else { return self.rewrite_lookup(fault) };
         let written = self.written(fault, call).ok()?;
         self.apply_template(fault, &written)
@@ -25,7 +25,7 @@ impl<'a> Plan<'a> {
         &mut self,
         fault: &Fault<'a>,
         written: &Written<'a>,
-    ) -> Option<Outcome> {
+    ) -> Option<Repaired> {
         let rewrites = Rewrite::all(self.timeline, fault.symbol);
         let rewrites = rewrites
             .filter(|rewrite| rewrite.consumed().iter().all(|name| written.given.contains(name)))
@@ -120,7 +120,7 @@ impl<'a> Plan<'a> {
     }
 
     /// `SMEM_CAPACITY["sm80"]` becomes `get_smem_capacity_in_bytes("sm_80")`.
-    fn rewrite_lookup(&mut self, fault: &Fault<'a>) -> Option<Outcome> {
+    fn rewrite_lookup(&mut self, fault: &Fault<'a>) -> Option<Repaired> {
         let subscript =
             fault.around.expression(1)?.as_subscript_expr().filter(|node| node.ctx.is_load())?;
         let key = subscript.slice.as_string_literal_expr()?;

@@ -22,11 +22,11 @@ use ruff_text_size::{Ranged, TextRange};
 use super::choice::Choice;
 use super::strings::arguments;
 use crate::analysis::UseKind;
+use crate::api::SymbolId;
 use crate::compat::plan::{Fault, Plan};
-use crate::env_set::{EnvSet, restricted};
 use crate::finding::Finding;
+use crate::packages::{EnvSet, Package, restricted};
 use crate::project::ModuleId;
-use crate::signatures::{Package, SymbolId};
 use crate::syntax::{self, Nodes, absolute_imports, aliases, bound_name};
 
 impl<'a> Plan<'a> {

@@ -9,6 +9,7 @@ use pep508_rs::ExtraName;
 
 use crate::archive::Archive;
 use crate::config::is_dist_info;
+use crate::metadata;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::range::{Requirement, pep508};
 use crate::source::{Location, SIZE_LIMIT, Source, shown};
@@ -19,26 +20,13 @@ const PRINTABLE: usize = 12;
 pub(in crate::range) fn read(source: &Arc<Source>) -> Result<Declared> {
     let mut declared = Declared::new(&source.path, Vec::new());
     declared.is_built = true;
-    let mut fields: Vec<std::ops::Range<usize>> = Vec::new();
-    // A blank line ends the headers, and an indented one continues the last.
-    for span in source.lines() {
-        let line = &source.text[span.clone()];
-        match fields.last_mut() {
-            _ if line.trim_matches(['\r', '\n']).is_empty() => break,
-            Some(field) if line.starts_with([' ', '\t']) => field.end = span.end,
-            _ => fields.push(span),
-        }
-    }
-    for span in fields {
-        let Some((key, value)) = source.text[span.clone()].split_once(':') else { continue };
-        let start = span.end - value.trim_start().len();
-        let location = Location::at(source, start..start + value.trim().len());
-        let value = value.split_whitespace().join(" ");
-        match &*key.to_ascii_lowercase() {
-            "name" => declared.project = value,
-            "provides-extra" => declared.add(Kind::Extra, &value, Vec::new())?,
-            "requires-dist" => add_requirement(&mut declared, &value, &location)?,
-            _ => {}
+    for field in metadata::fields(&source.text) {
+        if field.is("Name") {
+            declared.project = field.value;
+        } else if field.is("Provides-Extra") {
+            declared.add(Kind::Extra, &field.value, Vec::new())?;
+        } else if field.is("Requires-Dist") {
+            add_requirement(&mut declared, &field.value, &Location::at(source, field.span))?;
         }
     }
     Ok(declared)

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use pep440_rs::{Version, VersionSpecifiers};
 
 use crate::config::{Text, Value};
+use crate::packages::Package;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::range::{Notation, Requirement};
-use crate::signatures::Package;
 use crate::source::Location;
 
 /// Where `[project]` lists the dependencies, Poetry's table only says where to get them.

@@ -12,9 +12,9 @@ use super::flows::{Flow, Flows, entries, file_name, literal};
 use super::requirements_file::{self, without_comment};
 use crate::config::{Overlay, names_a_package};
 use crate::disk::is_there;
+use crate::packages::Package;
 use crate::range::declared::{Declared, Kind, Line};
 use crate::range::pep508::LENGTH_LIMIT;
-use crate::signatures::Package;
 use crate::source::{Location, Source, shown};
 use crate::syntax::{self, Nodes};
 

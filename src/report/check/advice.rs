@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use crate::check::{Checked, Scope};
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::report::style::GOOD;
 use crate::report::text::counted;
 use crate::verdict::Advice;

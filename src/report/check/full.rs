@@ -37,7 +37,7 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
 
 fn error<'a>(checked: &'a Checked, cause: &Cause<'a>) -> Group<'a> {
     let finding = cause.first();
-    let title = filled(finding.title(), WIDTH - finding.rule.len() - "error[]: ".len());
+    let title = filled(finding.title(), WIDTH - finding.rule.name().len() - "error[]: ".len());
     let mut notes = Vec::new();
     let mut site = snippet(&finding.location).annotation(mark(
         &finding.location,
@@ -66,7 +66,7 @@ fn error<'a>(checked: &'a Checked, cause: &Cause<'a>) -> Group<'a> {
         notes.extend(finding.notes.iter().cloned().chain(admission(checked, cause)));
     }
     notes.extend(cause.sites(1, SITES_WIDTH).map(|sites| format!("also at {sites}")));
-    Group::with_title(Severity::ERROR.secondary_title(title).id(finding.rule))
+    Group::with_title(Severity::ERROR.secondary_title(title).id(finding.rule.name()))
         .element(site)
         .elements(elsewhere)
         .elements(notes.iter().map(|note| Severity::NOTE.message(filled(note, NOTE_WIDTH))))

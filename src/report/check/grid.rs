@@ -7,9 +7,9 @@ use itertools::{Itertools, Position};
 use pep440_rs::Version;
 
 use crate::check::{Checked, Scope};
+use crate::packages::Package;
 use crate::report::style::{ERROR, GOOD, WARNING};
 use crate::report::text::WIDTH;
-use crate::signatures::Package;
 use crate::verdict::{Cell, Grid};
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {

@@ -3,8 +3,7 @@
 use itertools::Itertools;
 
 use crate::check::Checked;
-use crate::env_set::EnvSet;
-use crate::signatures::Package;
+use crate::packages::{EnvSet, Package};
 use crate::source::Location;
 
 /// One line for each test in the files that were asked about, in the order of the source.

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::standalone;
 use crate::check::{Checked, Scope};
-use crate::env_set::EnvSet;
 use crate::matrix::Environment;
+use crate::packages::EnvSet;
 use crate::verdict;
 
 const SCHEMA: u32 = 1;
@@ -73,7 +73,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
     let indexes = |envs: &EnvSet| members.iter().positions(|index| envs.contains(*index)).collect();
     let environments = members.iter().map(|index| Environment::at(universe, *index));
     let findings = checked.findings.iter().map(|finding| Finding {
-        rule: finding.rule,
+        rule: finding.rule.name(),
         level: finding.level.to_string(),
         path: &finding.location.source.path,
         line: finding.location.line(),

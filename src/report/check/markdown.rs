@@ -46,7 +46,7 @@ fn row(checked: &Checked, cause: &Cause) -> [String; 4] {
     // A family's title leaves out what its members say.
     let messages = cause.findings.iter().map(|finding| finding.message.as_str()).unique();
     [
-        code(finding.rule),
+        code(finding.rule.name()),
         messages.take(MESSAGE_LIMIT).chain(finding.help.as_deref()).map(prose).join("<br>"),
         if finding.curable { escaped(&releases) } else { "any".into() },
         code(&cause.sites(0, SITES_WIDTH).unwrap_or_default()),

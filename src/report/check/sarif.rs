@@ -1,9 +1,9 @@
 //! SARIF 2.1.0, which code scanning services and editors read.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::details;
@@ -54,14 +54,14 @@ fn result(checked: &Checked, finding: &Finding, rules: &[Section]) -> Value {
         .join("\n");
     let related = finding.related.iter().filter_map(|(related, _)| location(related));
     let mut result = json!({
-        "ruleId": finding.rule,
+        "ruleId": finding.rule.name(),
         "level": finding.level.to_string(),
         "message": {"text": text},
         "locations": location(&finding.location).as_slice(),
         "relatedLocations": related.collect_vec(),
         "properties": {"symbol": finding.symbol},
     });
-    if let Some(index) = rules.iter().position(|section| section.rule == finding.rule) {
+    if let Some(index) = rules.iter().position(|section| section.rule == finding.rule.name()) {
         result["ruleIndex"] = index.into();
     }
     result
@@ -70,20 +70,11 @@ fn result(checked: &Checked, finding: &Finding, rules: &[Section]) -> Value {
 fn location(location: &Location) -> Option<Value> {
     let Place { path, line, column, end_column } = Place::of(location)?;
     Some(json!({"physicalLocation": {
-        "artifactLocation": {"uri": uri(&path)},
+        "artifactLocation": {"uri": utf8_percent_encode(&path, ESCAPED).to_string()},
         "region": {"startLine": line, "startColumn": column, "endColumn": end_column},
     }}))
 }
 
-/// A path as a relative reference of RFC 3986.
-fn uri(path: &str) -> String {
-    let mut uri = String::new();
-    for byte in path.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) {
-            uri.push(byte.into());
-        } else {
-            let _ = write!(uri, "%{byte:02X}");
-        }
-    }
-    uri
-}
+/// What a path must escape to be a relative reference of RFC 3986.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');

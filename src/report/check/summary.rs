@@ -7,10 +7,10 @@ use itertools::Itertools;
 use super::{advice, grid};
 use crate::check::{Checked, Hidden, Scope};
 use crate::finding::Finding;
+use crate::packages::Package;
 use crate::range;
 use crate::report::style::{BOLD, ERROR, GOOD, tally};
 use crate::report::text::{counted, paragraph, printable};
-use crate::signatures::Package;
 use crate::source::shown;
 
 /// No release has a say in what is wrong with a CUDA source.

@@ -1,7 +1,7 @@
 //! What `dslcheck history` and `dslcheck diff` print.
 
 mod diff;
-mod story;
+mod name_history;
 
 use std::io::{self, Write};
 
@@ -29,7 +29,7 @@ pub(crate) fn write_history(
     history: &History,
 ) -> io::Result<()> {
     match format {
-        Format::Text => story::write(out, history),
+        Format::Text => name_history::write(out, history),
         Format::Json => write_json(out, history),
     }
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::by_target;
 use crate::report::causes::gathered;
+use crate::report::columns::Columns;
 use crate::report::printable;
 use crate::report::style::{BOLD, ERROR, WARNING};
 use crate::wheel::{Binary, Judged, Kind, Verdict, Verdicts};
@@ -24,19 +25,16 @@ struct Row {
 pub(super) fn write(out: &mut impl Write, judged: &Judged) -> io::Result<()> {
     let rows = rows(judged);
     let tables = judged.gpus.len().div_ceil(MOST_COLUMNS);
-    for columns in (0..judged.gpus.len()).collect_vec().chunks(judged.gpus.len().div_ceil(tables)) {
-        let width = |column: usize| {
-            let cells = rows.iter().map(|row| row.cells[column].0.len());
-            cells.fold(judged.gpus[column].arch.len(), usize::max)
-        };
-        let columns = columns.iter().map(|column| (*column, width(*column))).collect_vec();
-        let heads =
-            columns.iter().map(|(column, width)| format!("{:width$}", judged.gpus[*column].arch));
-        writeln!(out, "{BOLD}{}{BOLD:#}", heads.format("  ").to_string().trim_end())?;
+    let heads = judged.gpus.iter().map(|gpu| gpu.arch.as_str()).collect_vec();
+    let words = rows.iter().map(|row| row.cells.iter().map(|(word, _)| *word).collect_vec());
+    let columns = Columns::fitting(words.chain([heads.clone()]));
+    for shown in (0..heads.len()).collect_vec().chunks(heads.len().div_ceil(tables)) {
+        let head = shown.iter().map(|column| columns.plain(*column, heads[*column])).join("");
+        writeln!(out, "{BOLD}{}{BOLD:#}", head.trim_end())?;
         for row in &rows {
-            for (column, width) in &columns {
-                let (word, style) = row.cells[*column];
-                write!(out, "{style}{word:width$}{style:#}  ")?;
+            for &column in shown {
+                let (word, style) = row.cells[column];
+                write!(out, "{}", columns.cell(column, word, style))?;
             }
             writeln!(out, "{}", row.name)?;
         }

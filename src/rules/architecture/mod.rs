@@ -6,19 +6,19 @@ mod results;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::{Context, Rule};
+use super::Context;
 use crate::analysis::{Reason, Site, Targeting, UseKind};
-use crate::env_set::{EnvSet, PerEnv, covered};
-use crate::finding::{Finding, Level};
+use crate::finding::{Finding, Level, Rule};
 use crate::gpu::Arch;
-use crate::signatures::{Admission, Package, Universe};
+use crate::packages::{EnvSet, Package, PerEnv, Universe, covered};
+use crate::snapshots::Admission;
 use crate::source::Location;
 
 /// How many callers up the test that lets an architecture through is looked for.
 const GATE_DISTANCE: usize = 8;
 
 /// Where an architecture fails, why that is only a warning, and whether another release would do.
-type Outcome<'a> = (EnvSet, Option<&'a str>, bool);
+type Failing<'a> = (EnvSet, Option<&'a str>, bool);
 
 /// Its sets span the declared architectures, until `report` makes findings of them.
 pub(super) struct Judge<'a> {
@@ -95,7 +95,7 @@ impl<'a> Judge<'a> {
     /// gets it with those, and with what the newest of the releases admits.
     pub(super) fn report(
         &self,
-        rule: &Rule,
+        rule: Rule,
         fault: &Fault,
         explain: impl Fn(&mut Finding, &[Arch], &[Arch]),
     ) -> Vec<Finding> {
@@ -117,7 +117,7 @@ impl<'a> Judge<'a> {
             }
         };
 
-        let mut groups: Vec<(Outcome, Vec<Arch>)> = Vec::new();
+        let mut groups: Vec<(Failing, Vec<Arch>)> = Vec::new();
         for (arch, own) in universe.targets().filter(|(_, own)| own.intersects(&failing)) {
             let project = |envs: &EnvSet| universe.project(&(&own & envs)) & self.context.envs;
             let certain = project(&(&failing & &extent.certain));
@@ -138,10 +138,10 @@ impl<'a> Judge<'a> {
                 }
             }
         }
-        let finding = |((envs, why, is_curable), lacking): (Outcome, Vec<Arch>)| {
-            let level = if why.is_some() { Level::Warning } else { rule.level };
+        let finding = |((envs, why, is_curable), lacking): (Failing, Vec<Arch>)| {
+            let level = if why.is_some() { Level::Warning } else { rule.level() };
             let mut finding =
-                Finding::new(rule.name, level, self.context.locate(fault.site), String::new());
+                Finding::at_level(rule, level, self.context.locate(fault.site), String::new());
             let newest = self.context.timeline.universe().indexes(&envs).next_back()?;
             let limit = fault.limits.iter().find(|(holds, _)| holds.contains(newest));
             (finding.symbol, finding.environments, finding.curable) =

@@ -4,10 +4,13 @@ use itertools::Itertools;
 
 use super::{Fault, Judge, admitting, results};
 use crate::analysis::{Argument, Call, Targeting, Use, UseKind};
-use crate::env_set::{EnvSet, PerEnv, covered};
-use crate::signatures::instructions::{TABLE, mnemonics};
-use crate::signatures::{Admission, CallShape, Exception, Link, Object, SymbolId};
-use crate::targets::names;
+use crate::api::{Link, Object, SymbolId};
+use crate::arch::names;
+use crate::packages::{EnvSet, PerEnv, covered};
+use crate::snapshots::{
+    Admission, CallShape, Exception,
+    instructions::{TABLE, mnemonics},
+};
 
 /// The modules of the classes whose lists of architectures the project reads or replaces.
 pub(super) fn altered(targeting: &Targeting) -> Vec<String> {
@@ -15,7 +18,7 @@ pub(super) fn altered(targeting: &Targeting) -> Vec<String> {
     let touched = targeting.record.uses.iter().filter(|at| {
         let name = timeline[at.symbol].name();
         match at.kind {
-            UseKind::Patch => names::is_subject(name) || name.starts_with("__"),
+            UseKind::Patch => names::holds_architecture(name) || name.starts_with("__"),
             UseKind::Read => name.ends_with("archs"),
             _ => false,
         }
@@ -93,10 +96,10 @@ impl<'a> Judge<'a> {
             (fault.name, fault.with) = (symbol.short_path().into(), with);
             fault.envs -= &explained;
             explained |= &fault.envs;
-            let is_heir = matches!(timeline[callee].parent, Some((_, Link::Heir)));
+            let is_subclass = matches!(timeline[callee].parent, Some((_, Link::Subclass)));
             let is_altered = homes(&timeline[callee].objects)
                 .any(|home| self.altered.iter().any(|one| one == home));
-            if is_traced && (is_heir || is_altered) {
+            if is_traced && (is_subclass || is_altered) {
                 fault.unsure = Some("the project may have changed what it admits".into());
             }
             if callee == at.symbol && !fault.envs.is_empty() {

@@ -7,7 +7,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::{Fault, Judge};
 use crate::analysis::Use;
-use crate::env_set::EnvSet;
+use crate::packages::EnvSet;
 use crate::project::File;
 use crate::syntax::{self, Surroundings};
 

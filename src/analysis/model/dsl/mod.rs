@@ -13,8 +13,8 @@ use ruff_text_size::{Ranged, TextRange};
 use crate::analysis::definitions::{Form, Function, Tracing};
 use crate::analysis::program::Program;
 use crate::analysis::value::{Arguments, Atom, Truth, Value};
-use crate::env_set::{EnvSet, covered};
-use crate::signatures::{Link, Object, Package, Symbol, SymbolId, Timeline};
+use crate::api::{Link, Object, Symbol, SymbolId, Timeline};
+use crate::packages::{EnvSet, Package, covered};
 use crate::syntax;
 
 pub(in crate::analysis) const ROOT: &str = "cutlass";

@@ -7,8 +7,9 @@ use ruff_python_ast::{Expr, ExprCall};
 use super::{called_name, is_named};
 use crate::analysis::model::hardware::{self, per_target};
 use crate::analysis::value::{Arguments, Atom, Value};
+use crate::api::{Symbol, SymbolId, Timeline};
 use crate::gpu::{Arch, Suffix};
-use crate::signatures::{Symbol, SymbolId, Timeline, Universe};
+use crate::packages::Universe;
 
 /// `sm_101` is another name of `sm_110`.
 fn member(arch: Arch) -> Atom {

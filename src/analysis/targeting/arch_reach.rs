@@ -1,0 +1,139 @@
+//! Works out which declared architectures each module, class and function is compiled for.
+//!
+//! Gates narrow all code. Code under the project's general declaration is also narrowed by the
+//! declarations of the code that leads to it, and code with no declaration has those of its callers.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::reach::{Entry, Extent};
+use crate::analysis::uses::{DoubtSource, Reason};
+use crate::analysis::{Edge, Node, Reach, Record, Site};
+use crate::api::Timeline;
+use crate::arch::{Declaration, Declarations};
+use crate::packages::EnvSet;
+use crate::project::{ModuleId, Project};
+use crate::snapshots::Exception;
+
+pub(super) struct ArchReach {
+    declarations: Declarations,
+    /// As gates alone narrow it.
+    pub(super) gated: Reach,
+    declared: Reach,
+    /// The modules that code with a declaration of its own imports.
+    shared: FxHashSet<ModuleId>,
+    /// The functions that declared code calls, directly or not.
+    called: FxHashMap<Node, Extent>,
+}
+
+impl ArchReach {
+    pub(super) fn new(project: &Project, timeline: &Timeline, records: &[&Record]) -> Self {
+        let universe = timeline.universe();
+        let declarations = Declarations::new(project, universe);
+        let mut pinned: FxHashMap<(Node, Node), EnvSet> = FxHashMap::default();
+        for pin in records.iter().flat_map(|record| &record.gates.pins) {
+            let running = universe.with_targets(|gpu| pin.target.runs_on(gpu));
+            if let Some(kernel) = pin.kernel {
+                *pinned.entry((pin.site.node, kernel)).or_default() |= &running;
+            }
+        }
+        let unpinned = |edge: &Edge| match pinned.get(&(edge.site.node, edge.target)) {
+            Some(running) => attempted(&edge.site).within(running),
+            None => attempted(&edge.site),
+        };
+        let gated = Reach::solve(project, records, unpinned, |_| Entry::Plain);
+
+        let at = |site: &Site| declarations.at(site.node.module, site.range.start());
+        let imports = records.iter().flat_map(|record| &record.edges);
+        let imports = imports.filter(|edge| {
+            edge.target.start.is_none() && at(&edge.site).is_some_and(|own| own.is_specific)
+        });
+        let shared: FxHashSet<_> = imports.map(|edge| edge.target.module).collect();
+        let passed = |edge: &Edge| {
+            // A package is imported on the way to its modules, whatever they are for.
+            let is_package =
+                edge.target.start.is_none() && project[edge.target.module].is_package();
+            match at(&edge.site).filter(|_| !is_package) {
+                Some(own) if !own.is_specific && shared.contains(&edge.site.node.module) => {
+                    up_to_callers(unpinned(edge).within(&own.envs), &edge.site)
+                }
+                Some(own) => unpinned(edge).within(&own.envs),
+                None => unpinned(edge),
+            }
+        };
+        let declared = Reach::solve(project, records, passed, |node| {
+            match declarations.at(node.module, node.start.unwrap_or_default()) {
+                Some(own) if own.is_specific => Entry::Granted(gated.of_node(node)),
+                // Kernels of different families share the module, and each takes what suits it.
+                _ if node.start.is_some() && shared.contains(&node.module) => Entry::Doubted,
+                _ => Entry::Plain,
+            }
+        });
+        let mut reach =
+            Self { declarations, gated, declared, shared, called: FxHashMap::default() };
+        reach.follow_calls(project, records);
+        reach
+    }
+
+    fn follow_calls(&mut self, project: &Project, records: &[&Record]) {
+        let is_followed = |edge: &&Edge| {
+            let Node { module, start } = edge.target;
+            edge.runs
+                && project.binds(edge.site.node.module, module)
+                && start.is_some_and(|at| self.declarations.at(module, at).is_none())
+        };
+        let calls =
+            records.iter().flat_map(|record| &record.edges).filter(is_followed).collect_vec();
+        let by_caller = calls.iter().copied().into_group_map_by(|edge| edge.site.node);
+        let mut work = calls;
+        while let Some(edge) = work.pop() {
+            let extent = self.of(&edge.site);
+            let known = self.called.entry(edge.target).or_default();
+            let grown = extent.or(known);
+            if grown != *known {
+                *known = grown;
+                work.extend(by_caller.get(&edge.target).into_iter().flatten());
+            }
+        }
+    }
+
+    pub(super) fn declaration(&self, site: &Site) -> Option<&Declaration> {
+        self.declarations.at(site.node.module, site.range.start())
+    }
+
+    pub(super) fn of(&self, site: &Site) -> Extent {
+        match self.declaration(site) {
+            Some(Declaration { envs, is_specific: true }) => self.gated.of(site).within(envs),
+            Some(Declaration { envs, .. }) if self.shared.contains(&site.node.module) => {
+                up_to_callers(self.declared.of(site).within(envs), site)
+            }
+            Some(Declaration { envs, .. }) => self.declared.of(site).within(envs),
+            None => {
+                let called = self.called.get(&site.node).cloned().unwrap_or_default();
+                up_to_callers(called.and(&Extent::of(site)), site)
+            }
+        }
+    }
+
+    /// Where a site may run, counting undeclared code as being for any architecture.
+    pub(super) fn possible(&self, site: &Site) -> EnvSet {
+        let is_declared = self.declaration(site).is_some();
+        let extent = if is_declared { self.of(site) } else { self.declared.of(site) };
+        extent.possible
+    }
+}
+
+/// To try a kernel, and fall back if it does not compile, is a gate too.
+fn attempted(site: &Site) -> Extent {
+    if !site.caught.contains(Exception::Other) {
+        return Extent::ALL;
+    }
+    let test = DoubtSource { module: site.node.module, range: site.range, reason: Reason::Caught };
+    Extent { possible: EnvSet::ALL, certain: EnvSet::EMPTY, doubted_by: Some(test) }
+}
+
+/// Which way a shared helper's condition goes is up to each of its callers.
+fn up_to_callers(mut extent: Extent, site: &Site) -> Extent {
+    extent.certain -= &site.conditional;
+    extent
+}

@@ -1,0 +1,56 @@
+//! The architectures that a project declares, and what can be judged of them without the DSL.
+
+pub(crate) mod cuda;
+pub(crate) mod names;
+
+use itertools::Itertools;
+use ruff_text_size::{TextRange, TextSize};
+
+use crate::gpu::Arch;
+use crate::packages::{EnvSet, Universe};
+use crate::project::{ModuleId, Project};
+
+/// Every architecture that some Python code is declared for.
+pub(crate) fn declared(project: &Project) -> Vec<Arch> {
+    let lists = project.files().flat_map(|(_, file)| {
+        file.targeted.iter().map(|comment| &comment.architectures).chain([&file.architectures])
+    });
+    lists.flatten().copied().sorted().dedup().collect()
+}
+
+/// What some code is compiled for.
+pub(crate) struct Declaration {
+    pub(crate) envs: EnvSet,
+    /// It was made for this code, rather than for the whole project.
+    pub(crate) is_specific: bool,
+}
+
+/// For each module, the regions that have a declaration. `None` is the whole file.
+pub(crate) struct Declarations(Vec<Vec<(Option<TextRange>, Declaration)>>);
+
+impl Declarations {
+    /// The universe spans the declared architectures.
+    pub(crate) fn new(project: &Project, universe: &Universe) -> Self {
+        let declare = |listed: &[Arch], is_specific| Declaration {
+            envs: universe.with_targets(|arch| listed.contains(&arch)),
+            is_specific,
+        };
+        let regions = |id: ModuleId| {
+            let Some(file) = &project[id].file else { return Vec::new() };
+            let comments = file.targeted.iter().rev().sorted_by_key(|one| one.region.len());
+            let comments =
+                comments.map(|one| (Some(one.region), declare(&one.architectures, true)));
+            let whole = (!file.architectures.is_empty())
+                .then(|| (None, declare(&file.architectures, file.has_own_architectures)));
+            comments.chain(whole).collect()
+        };
+        Self(project.ids().map(regions).collect())
+    }
+
+    /// The innermost declaration around a place.
+    pub(crate) fn at(&self, module: ModuleId, place: TextSize) -> Option<&Declaration> {
+        let mut regions = self.0[module.index()].iter();
+        let found = regions.find(|(region, _)| region.is_none_or(|region| region.contains(place)));
+        found.map(|(_, declaration)| declaration)
+    }
+}

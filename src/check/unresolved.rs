@@ -1,0 +1,123 @@
+//! Sorts the files that use the packages by their ranges.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use ruff_text_size::TextRange;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Request;
+use super::input::Input;
+use super::ranges::{DeclaredRange, Ranges};
+use crate::analysis::Analysis;
+use crate::api::Timeline;
+use crate::config::{Settings, Text};
+use crate::packages::{EnvSet, Flavor, Package};
+use crate::project::Project;
+use crate::range::{Policy, Range, Supported};
+
+/// A scope whose range is not resolved yet.
+pub(super) struct UnresolvedScope {
+    pub(super) declared: Rc<DeclaredRange>,
+    pub(super) policy: Policy,
+    pub(super) paths: Vec<String>,
+    /// It stands for the project, in which no file that was asked about uses the packages.
+    is_kept: bool,
+}
+
+/// The places of the requirements, and the policy. Two folders that include one file are one.
+type Identity = (Vec<(String, TextRange)>, Vec<Flavor>, bool, Option<EnvSet>);
+
+pub(super) struct UnresolvedScopes<'a> {
+    request: &'a Request,
+    timeline: &'a Timeline,
+    all: FxHashMap<Identity, UnresolvedScope>,
+}
+
+impl<'a> UnresolvedScopes<'a> {
+    /// There is at least one. The root's comes first.
+    pub(super) fn gather(
+        request: &'a Request,
+        input: &Input,
+        project: &Project,
+        timeline: &'a Timeline,
+        analysis: &Analysis,
+    ) -> Result<Vec<UnresolvedScope>> {
+        let mut unresolved = Self { request, timeline, all: FxHashMap::default() };
+        let mut ranges = Ranges::new(request, input, &project.folder)?;
+        let at_root = ranges.at_root()?;
+        if let Some(at_root) = &at_root {
+            unresolved.entry(at_root.clone(), &input.settings.root)?;
+        }
+        let users: FxHashSet<_> =
+            analysis.record.uses.iter().map(|at| at.site.node.module).collect();
+        let importers: FxHashSet<_> =
+            analysis.imports(timeline, Package::Quack).map(|at| at.site.node.module).collect();
+
+        for (id, file) in project.files() {
+            let is_judged =
+                file.is_reported && (users.contains(&id) || !file.narrowings.is_empty());
+            // Another file's import brings quack into the range, as it would in a full run.
+            if !is_judged && !importers.contains(&id) {
+                continue;
+            }
+            let settings = input.settings.of(&file.path);
+            match ranges.of(&file.path).and_then(|declared| unresolved.entry(declared, settings)) {
+                Ok(scope) => {
+                    scope.policy.imports_quack |= importers.contains(&id);
+                    scope.paths.extend(is_judged.then(|| file.source.path.clone()));
+                }
+                Err(error) if is_judged => return Err(error),
+                Err(_) => {}
+            }
+        }
+
+        if unresolved.all.values().all(|scope| scope.paths.is_empty()) {
+            let declared = at_root.unwrap_or_else(|| ranges.fallback());
+            unresolved.entry(declared, &input.settings.root)?.is_kept = true;
+        }
+        ranges.refuse_unknown_choices()?;
+        let used =
+            unresolved.all.into_values().filter(|scope| scope.is_kept || !scope.paths.is_empty());
+        Ok(used
+            .sorted_by_key(|it| (it.declared.label.clone(), it.paths.first().cloned()))
+            .collect())
+    }
+
+    fn entry(
+        &mut self,
+        declared: Rc<DeclaredRange>,
+        settings: &Settings,
+    ) -> Result<&mut UnresolvedScope> {
+        let policy = self.policy(settings, &declared.range)?;
+        let places = declared.range.requirements.iter().map(|line| &line.location);
+        let places = places.map(|at| (at.source.path.clone(), at.range)).collect();
+        let supported = policy.supported.as_ref().map(|supported| supported.envs.clone());
+        let identity = (places, policy.flavors.clone(), policy.prereleases, supported);
+        Ok(self.all.entry(identity).or_insert(UnresolvedScope {
+            declared,
+            policy,
+            paths: Vec::new(),
+            is_kept: false,
+        }))
+    }
+
+    fn policy(&self, settings: &Settings, range: &Range) -> Result<Policy> {
+        let configured = settings.flavors.iter().map(Text::parse).try_collect()?;
+        let installed = range.installed.clone().unwrap_or_default();
+        let choices = [self.request.flavors.clone(), installed, configured, Flavor::ALL.into()];
+        let flavors = choices.into_iter().find(|flavors| !flavors.is_empty());
+        let supported = settings.supported.as_ref().map(|(alternatives, location)| {
+            Supported::new(self.timeline.universe(), alternatives, location)
+        });
+        // What is installed is what will run, whether or not the project stands behind it.
+        let applies = range.installed.is_none() && !self.request.includes_unsupported;
+        Ok(Policy {
+            supported: supported.transpose()?.filter(|_| applies),
+            flavors: flavors.into_iter().flatten().sorted().dedup().collect(),
+            prereleases: self.request.prereleases || settings.prereleases,
+            imports_quack: false,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! What every check produces.
+
+mod rule;
+
+use std::fmt;
+
+pub(crate) use rule::Rule;
+
+use crate::gpu::Arch;
+use crate::packages::{EnvSet, Package};
+use crate::source::Location;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Level {
+    Error,
+    Warning,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Error { "error" } else { "warning" })
+    }
+}
+
+/// One cause at one site.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub(crate) rule: Rule,
+    pub(crate) level: Level,
+    pub(crate) location: Location,
+    pub(crate) symbol: String,
+    /// Findings with one rule, symbol and message have one cause.
+    pub(crate) message: String,
+    /// A title under which the report gathers several causes.
+    pub(crate) family: Option<String>,
+    /// Where it happens, within the range.
+    pub(crate) environments: EnvSet,
+    /// The targets that it happens for, if that matters.
+    pub(crate) architectures: Vec<Arch>,
+    /// The package whose releases decide that.
+    pub(crate) package: Package,
+    /// Other releases would avoid it. A typo is not like that.
+    pub(crate) curable: bool,
+    /// Shown under the site.
+    pub(crate) label: String,
+    pub(crate) related: Option<(Location, Role)>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) help: Option<String>,
+}
+
+/// What a second place has to do with a finding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// A guard that lets the break through, with what its test gives.
+    Guard(Option<bool>),
+    /// A plain `if`, both of whose branches are traced.
+    TracedTest,
+    Conflict,
+}
+
+impl Finding {
+    /// A finding that is free of doubt.
+    pub(crate) fn new(rule: Rule, location: Location, message: String) -> Self {
+        Self::at_level(rule, rule.level(), location, message)
+    }
+
+    pub(crate) fn at_level(rule: Rule, level: Level, location: Location, message: String) -> Self {
+        Self {
+            rule,
+            level,
+            location,
+            symbol: String::new(),
+            message,
+            family: None,
+            environments: EnvSet::EMPTY,
+            architectures: Vec::new(),
+            package: Package::Dsl,
+            curable: false,
+            label: String::new(),
+            related: None,
+            notes: Vec::new(),
+            help: None,
+        }
+    }
+
+    pub(crate) fn title(&self) -> &str {
+        self.family.as_ref().unwrap_or(&self.message)
+    }
+
+    pub(crate) fn is_error(&self) -> bool {
+        self.level == Level::Error
+    }
+}
