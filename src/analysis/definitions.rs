@@ -30,6 +30,8 @@ pub(super) struct Function {
     pub(super) tracing: Option<Tracing>,
     /// It has a return annotation, and a call gives what that says.
     pub(super) declares_result: bool,
+    /// It ends in `raise`, and has no `return` and no decorator that could replace it.
+    pub(super) never_returns: bool,
     pub(super) closure: Option<Arc<Closure>>,
     /// The names of its other parameters, if it has `**kwargs`.
     pub(super) named_parameters: Option<Box<[Name]>>,
@@ -43,6 +45,8 @@ pub(super) struct Function {
 pub(super) struct FunctionCache {
     pub(super) body_hints: OnceLock<BodyHints>,
     pub(super) inline_hints: OnceLock<InlineHints>,
+    /// Its text has a word with which code asks which GPU it has.
+    pub(super) asks_about_gpu: OnceLock<bool>,
     /// What its return annotation promises.
     pub(super) result: OnceLock<Value>,
 }

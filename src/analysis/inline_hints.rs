@@ -17,7 +17,7 @@ use crate::packages::Package;
 use crate::project::ModuleId;
 
 /// How many calls away a guard's probe may be.
-const CALL_DEPTH: usize = 4;
+pub(super) const CALL_DEPTH: usize = 4;
 /// Helpers are small. This is counted in statements.
 const SIZE_LIMIT: usize = 80;
 /// A function that is declared to return `bool` is more likely to be a guard.
@@ -32,8 +32,6 @@ pub(super) struct InlineHints {
     pub(super) probes: bool,
     pub(super) is_small: bool,
     pub(super) is_predicate: bool,
-    /// It ends in `raise`, and has no `return` and no decorator that could replace it.
-    pub(super) never_returns: bool,
 }
 
 /// What the body of a function shows, without its helpers.
@@ -63,7 +61,7 @@ impl Program<'_> {
         is_settled: bool,
     ) -> InlineHints {
         let own = |id: FunctionId| {
-            let work = || self.body_hints(id, self.syntax(id, open), globals);
+            let work = || self.with_syntax(id, open, |syntax| self.body_hints(id, syntax, globals));
             if self[id].tracing.is_some() {
                 Cow::Owned(BodyHints::default())
             } else if is_settled {
@@ -98,8 +96,13 @@ impl Program<'_> {
         }
     }
 
-    fn body_hints(&self, id: FunctionId, syntax: &StmtFunctionDef, globals: Globals) -> BodyHints {
-        let StmtFunctionDef { body, returns, decorator_list, .. } = syntax;
+    pub(super) fn body_hints(
+        &self,
+        id: FunctionId,
+        syntax: &StmtFunctionDef,
+        globals: Globals,
+    ) -> BodyHints {
+        let StmtFunctionDef { body, returns, .. } = syntax;
         let is_predicate = returns
             .as_ref()
             .and_then(|returns| returns.as_name_expr())
@@ -110,16 +113,11 @@ impl Program<'_> {
             globals,
             own: BodyHints::default(),
             room: Some(if is_predicate { PREDICATE_SIZE_LIMIT } else { SIZE_LIMIT }),
-            exits: false,
             yields: false,
         };
         walk.visit_body(body);
         walk.own.inline_hints.is_predicate = is_predicate;
         walk.own.inline_hints.is_small = walk.room.is_some() && !walk.yields;
-        walk.own.inline_hints.never_returns = decorator_list.is_empty()
-            && !walk.exits
-            && !walk.yields
-            && body.last().is_some_and(Stmt::is_raise_stmt);
         walk.own
     }
 }
@@ -131,7 +129,6 @@ struct Walk<'w> {
     own: BodyHints,
     /// How many more statements it may have.
     room: Option<usize>,
-    exits: bool,
     yields: bool,
 }
 
@@ -235,13 +232,11 @@ impl<'a> Visitor<'a> for Walk<'_> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         self.room = self.room.and_then(|room| room.checked_sub(1));
         if self.room.is_none() {
-            self.exits = true;
             return;
         }
         match statement {
             Stmt::Try(_) => self.own.inline_hints.probes = true,
             Stmt::Return(node) => {
-                self.exits = true;
                 self.own.inline_hints.probes |=
                     node.value.as_deref().is_some_and(|it| self.is_symbol(it));
             }

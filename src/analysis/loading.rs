@@ -28,6 +28,26 @@ impl Program<'_> {
         }
     }
 
+    pub(super) fn knows_packages(&self, module: ModuleId) -> bool {
+        self.is_seed(module) || self.knowing.contains(&module)
+    }
+
+    /// Notes that importing a module may fail, and so may importing all that import it at once.
+    pub(super) fn mark_fragile(&self, module: ModuleId) {
+        let mut fragile = self.fragile.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut work = vec![module];
+        while let Some(module) = work.pop() {
+            if fragile.insert(module) {
+                let imports = self.project.imports_running(module).filter(|import| import.is_eager);
+                work.extend(imports.map(|import| import.importer));
+            }
+        }
+    }
+
+    pub(super) fn is_fragile(&self, module: ModuleId) -> bool {
+        self.fragile.lock().unwrap_or_else(PoisonError::into_inner).contains(&module)
+    }
+
     /// Loads what a call from the seeds into another module's helper may come to read.
     pub(super) fn load_helpers(&self) {
         let imports = self.seeds.iter().flat_map(|module| self.project.imports_of(*module));
@@ -48,7 +68,7 @@ impl Program<'_> {
 
     /// A global of a finished module, from the module that defines it. `visit` is told of each
     /// module on the way before it is read.
-    fn follow_reexports(
+    pub(super) fn follow_reexports(
         &self,
         module: ModuleId,
         name: &str,

@@ -33,7 +33,7 @@ pub(crate) use uses::{
     Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
 };
 
-use self::demand::{Exploration, goals};
+use self::demand::Exploration;
 use self::reach::Extent;
 use crate::api::Timeline;
 use crate::arch::cuda::Scan;
@@ -90,12 +90,13 @@ pub(crate) fn analyse_everything(project: &Project, timeline: &Timeline) -> Anal
 fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> Analysis {
     let mut exploration = Exploration::new(project, timeline, seeds);
     exploration.run_seeds();
+    exploration.follow_handlers();
     exploration.follow_carriers();
-    let knowing = exploration.nodes();
-    exploration.find_callers(&goals::of(&exploration));
+    exploration.follow_guards();
     if run_with_flags(&mut exploration) {
-        exploration.find_callers(&goals::of(&exploration));
+        exploration.follow_guards();
     }
+    let knowing = exploration.nodes();
 
     let failing = |module: ModuleId| {
         Some((module, covered(&exploration.program.summary(module)?.raises).non_empty()?))

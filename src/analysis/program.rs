@@ -5,14 +5,15 @@ use std::ops::Index;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ruff_python_ast::name::Name;
-use ruff_python_ast::{Stmt, StmtFunctionDef};
-use ruff_text_size::{Ranged, TextRange, TextSize};
+use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
+use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
 use super::definitions::{Class, ClassId, Function, FunctionId};
 use super::run::PastCalls;
 use super::scope::Names;
 use super::targeting::Parameters;
+use super::value::Atom;
 use super::{Call, Construct, Node, Record, model};
 use crate::api::Timeline;
 use crate::arch::names;
@@ -22,6 +23,9 @@ use crate::project::{File, ModuleId, Project};
 use crate::snapshots::Exception;
 use crate::syntax::{Tree, function_at};
 
+/// In bytes of the seeds. Their whole trees would take about 200 MB.
+const LARGE_PROJECT: usize = 16 << 20;
+
 /// The function that is being run, if it was parsed only for that, and its module.
 pub(super) type Open<'t> = Option<(ModuleId, &'t Stmt)>;
 
@@ -30,6 +34,12 @@ pub(super) struct Program<'a> {
     pub(super) timeline: &'a Timeline,
     /// The modules of which every function runs, in order.
     pub(super) seeds: Vec<ModuleId>,
+    /// The modules outside the seeds whose functions may have to do with the packages.
+    pub(super) knowing: FxHashSet<ModuleId>,
+    /// The modules whose import may fail because of the packages.
+    pub(super) fragile: Mutex<FxHashSet<ModuleId>>,
+    /// Helpers are parsed again for each need, since their syntax would take too much memory.
+    pub(super) is_large: bool,
     /// Only one thread is at work, so code that reads a module may load it.
     pub(super) may_load: bool,
     summaries: Vec<OnceLock<Summary>>,
@@ -76,6 +86,10 @@ impl<'a> Program<'a> {
             project,
             timeline,
             seeds: seeds.to_vec(),
+            knowing: FxHashSet::default(),
+            fragile: Mutex::default(),
+            is_large: seeds.iter().map(|seed| project.file(*seed).size).sum::<usize>()
+                > LARGE_PROJECT,
             may_load: true,
             top_records: Mutex::default(),
             summaries: project.ids().map(|_| OnceLock::new()).collect(),
@@ -98,6 +112,9 @@ impl<'a> Program<'a> {
     }
 
     pub(super) fn finish_module(&self, module: ModuleId, summary: Summary, record: Record) {
+        if !summary.raises.is_empty() || !summary.doubted.is_empty() {
+            self.mark_fragile(module);
+        }
         self.summaries[module.index()].get_or_init(|| summary);
         self.top_records.lock().unwrap_or_else(PoisonError::into_inner).push(record.shrunk());
     }
@@ -127,6 +144,15 @@ impl<'a> Program<'a> {
         self.classes[id.0].get()
     }
 
+    /// The function or class of the project's that a value is.
+    pub(super) fn node_of(&self, atom: &Atom) -> Option<Node> {
+        match atom {
+            Atom::Function(id) | Atom::Method(id, _) => Some(self[*id].node),
+            Atom::Class(id) => Some(self.class(*id)?.node),
+            _ => None,
+        }
+    }
+
     /// The class and those that it inherits from in the project.
     pub(super) fn lineage(&self, id: ClassId) -> impl Iterator<Item = &Class> {
         let ids = self.class(id).into_iter().flat_map(|class| &class.lineage);
@@ -148,6 +174,38 @@ impl<'a> Program<'a> {
         self.find(id, open, Tree::header)
     }
 
+    /// The same as [`Self::syntax`], but in a large project what had to be parsed is not kept.
+    pub(super) fn with_syntax<T>(
+        &self,
+        id: FunctionId,
+        open: Open,
+        work: impl FnOnce(&StmtFunctionDef) -> T,
+    ) -> T {
+        let Function { node, range, .. } = &self[id];
+        let (tree, is_open) =
+            (&self.project.file(node.module).tree, self.within_open(id, open).is_some());
+        match (self.is_large && !is_open).then(|| tree.parse_apart(range.start())).flatten() {
+            Some(Stmt::FunctionDef(syntax)) => work(&syntax),
+            _ => work(self.syntax(id, open)),
+        }
+    }
+
+    pub(super) fn returns<'t>(&self, id: FunctionId, open: Open<'t>) -> Option<&'t Expr>
+    where
+        'a: 't,
+    {
+        let Function { node, range, .. } = &self[id];
+        match self.within_open(id, open) {
+            Some(syntax) => syntax.returns.as_deref(),
+            None => self.project.file(node.module).tree.returns(range.start()),
+        }
+    }
+
+    fn within_open<'t>(&self, id: FunctionId, open: Open<'t>) -> Option<&'t StmtFunctionDef> {
+        let (_, function) = open.filter(|(module, _)| *module == self[id].node.module)?;
+        function_at(std::slice::from_ref(function), self[id].range.start())
+    }
+
     fn find<'t>(
         &self,
         id: FunctionId,
@@ -157,13 +215,8 @@ impl<'a> Program<'a> {
     where
         'a: 't,
     {
-        let (module, start) = (self[id].node.module, self[id].range.start());
-        let found = match open {
-            Some((own, function)) if own == module && function.range().contains(start) => {
-                function_at(std::slice::from_ref(function), start)
-            }
-            _ => elsewhere(&self.project.file(module).tree, start),
-        };
+        let (tree, start) = (&self.project.file(self[id].node.module).tree, self[id].range.start());
+        let found = self.within_open(id, open).or_else(|| elsewhere(tree, start));
         found.expect("a function starts at its `def`")
     }
 

@@ -255,6 +255,13 @@ pub(super) struct DeadEnd {
     pub(super) name: Name,
 }
 
+/// A name that a module exports, from another that was not loaded at the time.
+pub(super) struct Offer {
+    pub(super) site: Site,
+    pub(super) module: ModuleId,
+    pub(super) name: Name,
+}
+
 #[derive(Default)]
 pub(crate) struct Record {
     pub(crate) uses: Chunks<Use>,
@@ -282,7 +289,12 @@ pub(crate) struct Record {
     pub(super) filled_keywords: Vec<Node>,
     /// Test files that a `conftest.py` keeps pytest from collecting, and where it does.
     pub(super) uncollected: Vec<(ModuleId, EnvSet)>,
-    /// Functions outside the seeds whose result or effect tells of the packages.
+    /// The module whose top level this is the record of.
+    pub(super) loaded: Option<ModuleId>,
+    pub(super) offers: Vec<Offer>,
+    /// Functions that break in some environments, with no handler of their own.
+    pub(super) breaking: Vec<Node>,
+    /// Functions whose result or effect tells of the packages.
     pub(super) deciding: Vec<Node>,
     /// Functions outside the seeds that are handed something which tells of the packages.
     pub(super) handed: Vec<Node>,

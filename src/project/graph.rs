@@ -23,8 +23,8 @@ pub(super) struct ImportGraph {
     importers: Vec<Vec<Place>>,
     /// The same by the name that is taken, for the modules that were asked about.
     importers_by_name: Vec<OnceLock<HashMap<Option<Name>, Vec<Place>>>>,
-    /// The modules whose import runs a file that names the packages.
-    connected: FxHashSet<ModuleId>,
+    /// The files that import one of the packages when they are themselves imported.
+    eager_users: Vec<ModuleId>,
     /// For each module, its globals that other files assign.
     assigned: FxHashMap<ModuleId, FxHashSet<Name>>,
     /// For a module, those that are loaded together with it.
@@ -39,7 +39,8 @@ impl ImportGraph {
             importers_by_name: vec![OnceLock::new(); surveys.len()],
             ..Self::default()
         };
-        for survey in surveys {
+        for (module, survey) in project.ids().zip(surveys) {
+            graph.eager_users.extend(survey.is_eager_user.then_some(module));
             for (index, import) in survey.imports.iter().enumerate() {
                 graph.importers[import.target.index()].push((import.importer, index));
             }
@@ -48,13 +49,6 @@ impl ImportGraph {
             }
             graph.imports.push(survey.imports);
         }
-        // To import a module runs the packages around it, unless the importer is inside those.
-        graph.connected = closure(project.users(), |module| {
-            let inside = project.descendants(module).into_iter();
-            let imports = inside.flat_map(|target| graph.importers_of(target));
-            let eager = imports.filter(|import| import.is_eager).map(|import| import.importer);
-            eager.filter(|importer| !project.ancestry(*importer).contains(&module)).collect_vec()
-        });
         graph
     }
 
@@ -93,9 +87,26 @@ impl Project {
         places.into_iter().flatten().flatten().map(|place| graph.import_at(*place))
     }
 
-    /// Whether importing a module imports one of the packages, so that it may fail.
-    pub(crate) fn is_connected(&self, module: ModuleId) -> bool {
-        self.graph.connected.contains(&module)
+    pub(crate) fn eager_users(&self) -> &[ModuleId] {
+        &self.graph.eager_users
+    }
+
+    /// The imports that run a module. To import a module runs the packages around it too, unless
+    /// the importer is inside those.
+    pub(crate) fn imports_running(&self, module: ModuleId) -> impl Iterator<Item = &Import> {
+        let imports =
+            self.descendants(module).into_iter().flat_map(|inner| self.importers_of(inner));
+        imports.filter(move |import| !self.ancestry(import.importer).contains(&module))
+    }
+
+    /// Some modules, and all whose code may lead to them.
+    pub(crate) fn leading_to(
+        &self,
+        modules: impl IntoIterator<Item = ModuleId>,
+    ) -> FxHashSet<ModuleId> {
+        closure(modules, |module| {
+            self.importers_of(module).map(|import| import.importer).chain(self[module].parent)
+        })
     }
 
     pub(crate) fn imports_directly(&self, from: ModuleId, to: ModuleId) -> bool {

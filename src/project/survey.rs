@@ -16,6 +16,8 @@ const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) is_user: bool,
+    /// It imports one of the packages when it is itself imported.
+    pub(super) is_eager_user: bool,
     pub(super) edits_path: bool,
     pub(super) imports: Vec<Import>,
     /// The globals of other modules that it assigns, as in `settings.FAST = True`.
@@ -33,6 +35,8 @@ pub(crate) struct Import {
     pub(crate) spelling: Name,
     /// It happens when the importer is itself imported.
     pub(crate) is_eager: bool,
+    /// It may stand under a handler.
+    pub(crate) is_tried: bool,
 }
 
 impl Survey {
@@ -44,8 +48,12 @@ impl Survey {
         for statement in scan_imports(text) {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
             for (name, bound) in statement.names() {
-                survey.is_user |= statement.level == 0
-                    && Package::from_path(statement.path.unwrap_or(name)).is_some();
+                if statement.level == 0
+                    && Package::from_path(statement.path.unwrap_or(name)).is_some()
+                {
+                    survey.is_user = true;
+                    survey.is_eager_user |= statement.is_eager;
+                }
                 let module = match statement.path {
                     Some(_) => parent.and_then(|parent| project[parent].child(name)),
                     None => resolve(0, name),
@@ -57,6 +65,7 @@ impl Survey {
                     name,
                     spelling: spelling.clone(),
                     is_eager: statement.is_eager,
+                    is_tried: statement.is_tried,
                 };
                 // A package may define the name of one of its modules as something else.
                 survey.imports.extend(parent.map(|parent| import(parent, Some(Name::new(name)))));
@@ -83,6 +92,7 @@ impl Survey {
                 name: None,
                 spelling: Name::new(function),
                 is_eager: false,
+                is_tried: true,
             }));
         }
         survey
@@ -122,6 +132,7 @@ impl Survey {
             name: Some(Name::new(name)),
             spelling: Name::new(name),
             is_eager: false,
+            is_tried: false,
         }));
     }
 }

@@ -26,7 +26,9 @@ pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use notebook::{is_notebook, read_notebook};
 pub(crate) use scan::{quoted_paths, scan_imports};
-pub(crate) use shapes::{can_leave, is_type_checking, only_defines_stubs, variables};
+pub(crate) use shapes::{
+    can_leave, is_type_checking, never_returns, only_defines_stubs, variables,
+};
 pub(crate) use tree::{Tree, function_at};
 pub(crate) use words::{is_word_letter, occurrences, words};
 

@@ -73,6 +73,27 @@ impl Outline {
         outline
     }
 
+    /// The function that holds an offset and is not inside another: its extent and its name.
+    pub(crate) fn function_around<'t>(
+        &self,
+        text: &'t str,
+        offset: TextSize,
+    ) -> Option<(TextRange, &'t str)> {
+        let function = &self.functions[self.index_around(offset)?];
+        let header = &text[TextRange::new(function.keyword, function.body_start)];
+        Some((function.range, words(header).find(|word| !["async", "def"].contains(word))?))
+    }
+
+    pub(super) fn index_around(&self, offset: TextSize) -> Option<usize> {
+        let index = self.functions.partition_point(|function| function.range.end() <= offset);
+        self.functions.get(index)?.range.contains(offset).then_some(index)
+    }
+
+    /// Whether it is known where the functions are.
+    pub(crate) fn has_functions(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
     /// The attributes that the code in a range assigns on `self`.
     pub(crate) fn fields_in(&self, range: TextRange) -> impl Iterator<Item = &Name> {
         let first = self.fields.partition_point(|(at, _)| *at < range.start());

@@ -11,6 +11,9 @@ use super::words::{is_word_letter, words};
 const BLOCK_KEYWORDS: [&str; 10] =
     ["if", "elif", "else", "try", "except", "finally", "with", "for", "while", "match"];
 
+/// An import that is more lines than this into its block is taken to be under a handler.
+const BLOCK_SEARCH_LIMIT: usize = 256;
+
 /// `from ..a import b, c` has the level 2, the path `a` and the names `b, c`. `import a, b` has
 /// only names.
 pub(crate) struct ScannedImport<'t> {
@@ -18,6 +21,8 @@ pub(crate) struct ScannedImport<'t> {
     pub(crate) path: Option<&'t str>,
     /// It stands outside every function and class, and is not only for type checkers.
     pub(crate) is_eager: bool,
+    /// It may stand under a handler.
+    pub(crate) is_tried: bool,
     names: &'t str,
 }
 
@@ -58,6 +63,7 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
             level,
             path: path.map(str::trim),
             is_eager,
+            is_tried: is_tried(&text[..rest]),
             names: &text[rest..done],
         });
     }
@@ -109,6 +115,25 @@ fn statement_length(text: &str) -> usize {
     text.len()
 }
 
+/// Whether a `try` or a `with` is among the blocks that are open at the end of a text.
+fn is_tried(text: &str) -> bool {
+    let mut least_indent = usize::MAX;
+    for line in text.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT) {
+        let code = line.trim_start();
+        let indent = line.len() - code.len();
+        if indent >= least_indent || !code.starts_with(is_word_letter) {
+            continue;
+        }
+        match words(code).next() {
+            Some("try" | "with") => return true,
+            Some("def" | "async") => return false,
+            _ if indent == 0 => return false,
+            _ => least_indent = indent,
+        }
+    }
+    true
+}
+
 /// What the last unindented statement between two offsets says of the code in it, if there is one.
 fn runs_on_import(text: &str, start: usize, mut end: usize) -> Option<bool> {
     loop {
@@ -137,6 +162,8 @@ mod tests {
         let text = "import a.b as c, d; import l\ntry: from .. import (  # (x)\n e,\n f as g)\n\
             important = 1\n# we import nothing\ndef f():\n  from h.i \\\n import j, \\\n k";
         let found = scan_imports(text);
+        let tried: Vec<_> = found.iter().map(|import| import.is_tried).collect();
+        assert_eq!(tried, [false, false, true, false]);
         let found: Vec<_> = found
             .iter()
             .map(|import| (import.level, import.path, import.is_eager, import.names().collect()))

@@ -2,9 +2,9 @@
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Stmt};
+use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 
-use super::blocks;
+use super::{Nodes, blocks};
 
 /// Whether it has a `return`, `break` or `continue`, outside nested definitions.
 pub(crate) fn can_leave(block: &[Stmt]) -> bool {
@@ -13,6 +13,18 @@ pub(crate) fn can_leave(block: &[Stmt]) -> bool {
         Stmt::FunctionDef(_) | Stmt::ClassDef(_) => false,
         other => blocks(other).into_iter().any(can_leave),
     })
+}
+
+/// Whether a call always ends in the function's last statement, a `raise`.
+pub(crate) fn never_returns(function: &StmtFunctionDef) -> bool {
+    let ends_early = || {
+        let Nodes { statements, expressions } = Nodes::of(&function.body);
+        statements.iter().any(|statement| statement.is_return_stmt())
+            || expressions.iter().any(|part| part.is_yield_expr() || part.is_yield_from_expr())
+    };
+    function.decorator_list.is_empty()
+        && function.body.last().is_some_and(Stmt::is_raise_stmt)
+        && !ends_early()
 }
 
 /// Whether it binds nothing but functions and classes that raise when they are used, and

@@ -1,231 +1,270 @@
-//! Goes from a use back towards the entry points, and runs the code on the way.
+//! Runs as much of the code around the uses as it takes to tell where each is reached.
 //!
-//! A node is **open** if it runs in every environment. One unguarded way from an entry point shows
-//! that, so the search stops at the first. For any other node, every way to it is followed.
+//! A node is **open** if it runs in every environment. One unguarded way to it shows that, so the
+//! search for its callers stops at the first.
 //!
 //! ```python
-//! def forward(x): return _launch(x)   # opens `_launch`: other files need not be searched for it
 //! def fast(x):
-//!     if NEW: return _fused(x)        # `_fused` may have unguarded callers elsewhere
+//!     if NEW: return _fused(x)   # `_fused` is open only if some other file calls it
+//! def _fused(x): return kernels.launch(x)   # and if it is not, the same holds for `launch`
 //! ```
+//!
+//! Every guard on the packages is in code that has run already. So a node to which no guard leads is
+//! open, and the search goes forward from the guards. A gate on the architecture may be in any file,
+//! so that search goes back from the uses.
 
 use std::collections::VecDeque;
 
 use itertools::Itertools;
-use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Exploration;
-use super::goals::Goal;
-use super::spellers::{Viewer, viewers_of_global};
-use crate::analysis::reach::{Extent, is_outsider};
-use crate::analysis::{Node, Record};
-use crate::project::Project;
+use super::call_graph::CallGraph;
+use super::spellers::Viewer;
+use crate::analysis::reach::is_outsider;
+use crate::analysis::{Node, Reason, Use, UseKind};
+use crate::project::ModuleId;
 
-/// The part of the project's call graph that has been run.
-struct Graph<'a> {
-    project: &'a Project,
-    vertices: FxHashMap<Node, Vertex>,
-    /// The nodes that were taken for entry points, and have been referred to since.
-    is_stale: bool,
+/// A gate is looked for this many calls or imports before a use.
+const GATE_DISTANCE: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Verdict {
+    Open,
+    /// It hangs on a node that is still being judged, at this depth of the search.
+    Waiting(usize),
+    /// A guard leads to it, and no open way does.
+    Guarded,
 }
 
-#[derive(Default)]
-struct Vertex {
-    name: Option<Name>,
-    container: Option<Node>,
-    is_function: bool,
-    /// Something other than the edges into it keeps it from running everywhere.
-    is_narrowed: bool,
-    /// The nodes that refer to it, each with whether it does so under no guard.
-    referrers: Vec<(Node, bool)>,
-    /// The files that are still to be searched for referrers, once that has begun.
-    unsearched: Option<VecDeque<Viewer>>,
-    is_open: Option<bool>,
-    is_entry: bool,
-    has_all_ways: bool,
-}
-
-impl Graph<'_> {
-    fn vertex(&mut self, node: Node) -> &mut Vertex {
-        self.vertices.entry(node).or_default()
-    }
-
-    fn add(&mut self, record: &Record) {
-        for definition in &record.definitions {
-            let vertex = self.vertex(definition.node);
-            (vertex.name, vertex.container) =
-                (Some(definition.name.clone()), Some(definition.site.node));
-            vertex.is_function = !definition.is_class;
-            vertex.is_narrowed |= Extent::of(&definition.site) != Extent::ALL;
-        }
-        let modules = record.completions.iter().map(|(module, ..)| module);
-        let modules = modules.chain(record.uncollected.iter().map(|(module, _)| module));
-        let classes = record.gates.presumptions.iter().map(|(node, _)| *node);
-        let pinned = record.gates.pins.iter().filter_map(|pin| pin.kernel);
-        for node in modules.map(|module| Node::top(*module)).chain(classes).chain(pinned) {
-            self.vertex(node).is_narrowed = true;
-        }
-        for node in &record.table_rows {
-            self.vertex(*node).is_narrowed = true;
-        }
-        for edge in &record.edges {
-            let (from, to) = (edge.site.node, edge.target);
-            if is_outsider(self.project, from, to) {
-                continue;
-            }
-            let referrer =
-                (from, Extent::of(&edge.site) == Extent::ALL && !edge.site.caught.is_any());
-            let vertex = self.vertices.entry(to).or_default();
-            if vertex.referrers.last() != Some(&referrer) {
-                vertex.referrers.push(referrer);
-                self.is_stale |= vertex.is_entry;
-            }
-        }
-    }
-
-    fn container(&self, node: Node) -> Option<Node> {
-        if node.start.is_some() {
-            return self.vertices.get(&node)?.container;
-        }
-        let mut above = self.project.ancestry(node.module).skip(1);
-        above.find(|module| self.project[*module].is_package()).map(Node::top)
-    }
-
-    fn is_within(&self, node: Node, outer: Node) -> bool {
-        std::iter::successors(Some(node), |node| self.container(*node)).contains(&outer)
-    }
-
-    /// The files whose code may refer to a node, and the words that it would use.
-    fn viewers(&self, node: Node) -> Vec<Viewer> {
-        let project = self.project;
-        let Some(Vertex { name: Some(name), container: Some(container), .. }) =
-            self.vertices.get(&node)
-        else {
-            let inside = project.descendants(node.module).into_iter();
-            let imports = inside.flat_map(|module| project.importers_of(module));
-            let imports =
-                imports.filter(|it| !project.ancestry(it.importer).contains(&node.module));
-            return imports.map(|import| (import.importer, import.spelling.clone())).collect();
-        };
-        let Some(Vertex { name: Some(class), is_function, .. }) = self.vertices.get(container)
-        else {
-            return viewers_of_global(project, node.module, name);
-        };
-        if *is_function {
-            return Vec::new();
-        }
-        // A special method is called through the name of its class, and any other through its own,
-        // on an object that may have come from anything in the module.
-        let mut viewers = viewers_of_global(project, node.module, class);
-        if !name.starts_with("__") {
-            let importers = project.importers_of(node.module).map(|import| import.importer);
-            let files = viewers.iter().map(|(file, _)| *file).chain(importers);
-            viewers = files.unique().map(|file| (file, name.clone())).collect();
-        } else {
-            viewers.push((node.module, name.clone()));
-        }
-        viewers
-    }
-}
-
-/// One search, with what it has learned.
-struct Search<'s, 'a> {
-    exploration: &'s mut Exploration<'a>,
-    graph: Graph<'a>,
+pub(super) struct Search<'s, 'a> {
+    pub(super) exploration: &'s mut Exploration<'a>,
+    pub(super) graph: CallGraph<'a>,
+    /// For each node whose search has begun, the files that may still refer to it.
+    unsearched: FxHashMap<Node, VecDeque<Viewer>>,
+    /// The verdict on each node, and for what distance that was worked out.
+    known: FxHashMap<Node, (Verdict, usize)>,
+    /// The nodes that were found not to be open, perhaps for want of one that was still undecided.
+    provisional: Vec<Node>,
+    /// The nodes that were taken to be open because nothing referred to them.
+    entries: FxHashSet<Node>,
 }
 
 impl Exploration<'_> {
-    /// Runs as much code as it takes to meet the goals. Returns whether any was needed.
-    pub(in crate::analysis) fn find_callers(&mut self, goals: &[(Node, Goal)]) -> bool {
-        let before = (self.has_run.len(), self.tops.len());
-        let mut graph =
-            Graph { project: self.project(), vertices: FxHashMap::default(), is_stale: true };
-        self.records().for_each(|record| graph.add(record));
-        let mut search = Search { exploration: self, graph };
-        while std::mem::take(&mut search.graph.is_stale) {
-            for vertex in search.graph.vertices.values_mut() {
-                (vertex.is_open, vertex.is_entry, vertex.has_all_ways) = (None, false, false);
-            }
-            for &(node, goal) in goals {
-                search.meet(node, goal);
+    /// Runs the code between the guards on the packages and the uses.
+    pub(in crate::analysis) fn follow_guards(&mut self) {
+        let users = self.reported_uses().map(|at| at.site.node.module).dedup();
+        let leading = self.project().leading_to(users);
+        let assumes_callers =
+            |at: &&Use| at.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords);
+        let assuming =
+            self.reported_uses().filter(assumes_callers).map(|at| at.site.node).collect_vec();
+        // A patch of an unknown name casts doubt only if something runs it.
+        let uses = self.records().flat_map(|record| &record.uses);
+        let patching =
+            uses.filter(|at| matches!(at.kind, UseKind::UnknownPatch)).map(|at| at.site.node);
+        self.find_referrers(&patching.chain(assuming).collect_vec());
+        let mut search = Search::new(self);
+        search.follow_patches();
+        let mut guarded = Vec::new();
+        loop {
+            guarded.append(&mut search.graph.guarded);
+            search.go_forward(&guarded, &leading);
+            if !search.forget_if_stale() && search.graph.guarded.is_empty() {
+                break;
             }
         }
-        before != (self.has_run.len(), self.tops.len())
+    }
+
+    /// Runs the code that leads to the uses, for the gates in it.
+    pub(in crate::analysis) fn find_gates(&mut self) {
+        let nodes =
+            self.reported_uses().map(|at| at.site.node).sorted_unstable().dedup().collect_vec();
+        // Code that is declared for some architectures passes those on to all that it calls.
+        let files = self.project().files();
+        let declared =
+            files.filter(|(_, file)| file.has_own_architectures).map(|(id, _)| id).collect_vec();
+        self.load_all(&declared);
+        for module in declared {
+            self.run_functions(module, self.program.functions_of(module).to_vec(), |_| {});
+        }
+        let mut search = Search::new(self);
+        loop {
+            for node in &nodes {
+                search.is_open(*node, GATE_DISTANCE);
+            }
+            if !search.forget_if_stale() {
+                break;
+            }
+        }
+    }
+
+    /// Runs all code that may refer to some nodes. Returns whether there was any.
+    pub(in crate::analysis) fn find_referrers(&mut self, nodes: &[Node]) -> bool {
+        let before = self.has_run.len();
+        let nodes = nodes.iter().filter(|node| self.fully_searched.insert(**node)).collect_vec();
+        if !nodes.is_empty() {
+            let mut search = Search::new(self);
+            for node in nodes {
+                while search.search_next_file(*node) {}
+            }
+        }
+        self.has_run.len() > before
+    }
+
+    pub(super) fn reported_uses(&self) -> impl Iterator<Item = &Use> {
+        let uses = self.records().flat_map(|record| &record.uses);
+        uses.filter(|at| self.project().file(at.site.node.module).is_reported)
     }
 }
 
-impl Search<'_, '_> {
-    fn meet(&mut self, node: Node, goal: Goal) {
-        match goal {
-            Goal::Reach => {}
-            Goal::Referrers => while self.search_next_file(node) {},
-            Goal::Ways => self.find_all_ways(node),
+impl<'s, 'a> Search<'s, 'a> {
+    fn new(exploration: &'s mut Exploration<'a>) -> Self {
+        exploration.collect_tops(|_| {});
+        Self {
+            graph: CallGraph::new(exploration.project(), exploration.records()),
+            exploration,
+            unsearched: FxHashMap::default(),
+            known: FxHashMap::default(),
+            provisional: Vec::new(),
+            entries: FxHashSet::default(),
         }
-        self.is_open(node);
     }
 
-    fn find_all_ways(&mut self, start: Node) {
-        let mut work = vec![start];
+    /// Returns whether something that was taken for an entry point has been referred to since.
+    fn forget_if_stale(&mut self) -> bool {
+        let is_stale = self.graph.referred.drain(..).any(|node| self.entries.contains(&node));
+        if is_stale {
+            self.known.clear();
+            self.entries.clear();
+        }
+        is_stale
+    }
+
+    /// Runs the nodes that are not open, and goes on to what they refer to.
+    fn go_forward(&mut self, starts: &[Node], leading: &FxHashSet<ModuleId>) {
+        let (mut work, mut seen) = (starts.to_vec(), FxHashSet::default());
         while let Some(node) = work.pop() {
-            if !std::mem::replace(&mut self.graph.vertex(node).has_all_ways, true) {
-                while self.search_next_file(node) {}
-                work.extend(self.graph.vertex(node).referrers.iter().map(|(from, _)| *from));
-                work.extend(self.graph.container(node));
+            if !leading.contains(&node.module) || !seen.insert(node) || self.is_open(node, 0) {
+                continue;
+            }
+            let Exploration { program, .. } = &*self.exploration;
+            program.load(node.module);
+            let function = node.start.and_then(|start| program.function_around(node.module, start));
+            // Everything in a library is inside its top package, so that narrows no way to a use.
+            let is_subpackage =
+                node.start.is_none() && !program.project.is_top_package(node.module);
+            let inside = is_subpackage.then(|| program.project.descendants(node.module));
+            work.extend(inside.into_iter().flatten().map(Node::top));
+            let functions = function.into_iter().collect();
+            self.exploration.run_functions(node.module, functions, |record| self.graph.add(record));
+            let successors = self.graph.vertex(node).successors.clone();
+            // One that was found open may have been so only by way of this node.
+            for next in &successors {
+                if self.known.get(next).is_some_and(|(verdict, _)| *verdict == Verdict::Open) {
+                    self.known.remove(next);
+                    seen.remove(next);
+                }
+            }
+            work.extend(successors);
+        }
+    }
+
+    fn is_open(&mut self, node: Node, distance: usize) -> bool {
+        self.judge(node, distance, 0) == Verdict::Open
+    }
+
+    /// Within `distance`, callers are looked for even where none is known yet. `depth` counts the
+    /// nodes that are waiting for this verdict.
+    fn judge(&mut self, node: Node, distance: usize, depth: usize) -> Verdict {
+        match self.known.get(&node) {
+            Some(&(verdict, searched)) if searched + GATE_DISTANCE / 2 > distance => {
+                return verdict;
+            }
+            _ => self.known.insert(node, (Verdict::Waiting(depth), GATE_DISTANCE)),
+        };
+        let earlier = self.provisional.len();
+        let container =
+            self.graph.container(node).map(|outer| self.judge(outer, distance, depth + 1));
+        let verdict =
+            match self.judge_ways(node, distance, depth).max(container.unwrap_or(Verdict::Open)) {
+                _ if self.graph.vertex(node).is_narrowed => Verdict::Guarded,
+                // No guard leads into the cycle, so it is taken for an entry point.
+                Verdict::Waiting(outermost) if outermost >= depth => {
+                    self.entries.insert(node);
+                    Verdict::Open
+                }
+                verdict => verdict,
+            };
+        self.known.insert(node, (verdict, distance));
+        if !matches!(verdict, Verdict::Waiting(_)) {
+            for other in self.provisional.split_off(earlier) {
+                let is_final = |(own, _): &(Verdict, usize)| *own == verdict;
+                if self.known.get(&other).is_some_and(is_final) {
+                    self.provisional.push(other);
+                } else {
+                    self.known.remove(&other);
+                }
             }
         }
-    }
-
-    fn is_open(&mut self, node: Node) -> bool {
-        if let Some(known) = self.graph.vertex(node).is_open {
-            return known;
+        self.provisional.extend((verdict != Verdict::Open && depth > 0).then_some(node));
+        if depth == 0 {
+            self.provisional.clear();
         }
-        // A cycle opens nothing. Its members are searched further than they may need.
-        self.graph.vertex(node).is_open = Some(false);
-        let is_defined = self.graph.container(node).is_none_or(|container| self.is_open(container));
-        let is_open = self.has_open_way(node) && is_defined && !self.graph.vertex(node).is_narrowed;
-        self.graph.vertex(node).is_open = Some(is_open);
-        is_open
+        verdict
     }
 
-    /// Whether nothing refers to the node, or an open node does so under no guard.
-    fn has_open_way(&mut self, node: Node) -> bool {
-        let (mut tried, mut guarded, mut is_entry) = (0, Vec::new(), true);
-        let may_stop = !self.graph.vertex(node).is_narrowed || node.start.is_none();
+    /// A node has an open way if nothing refers to it, or an open node does so under no guard.
+    fn judge_ways(&mut self, node: Node, distance: usize, depth: usize) -> Verdict {
+        let (mut tried, mut guarded, mut worst) = (0, Vec::new(), Verdict::Open);
+        // A table or a fixed target narrows some of the edges into a definition, not all.
+        let needs_all = self.graph.vertex(node).is_narrowed && node.start.is_some();
+        let farther = distance.saturating_sub(1);
         loop {
             while let Some(&(from, is_unguarded)) = self.graph.vertex(node).referrers.get(tried) {
                 tried += 1;
                 if self.graph.is_within(from, node) {
                     continue;
                 }
-                is_entry = false;
-                if !is_unguarded {
-                    guarded.push(from);
-                } else if self.is_open(from) && may_stop {
-                    return true;
-                }
+                let way = if is_unguarded {
+                    self.judge(from, farther, depth + 1)
+                } else {
+                    Verdict::Guarded
+                };
+                worst = match (worst, way) {
+                    (_, Verdict::Open) if !needs_all => return Verdict::Open,
+                    (Verdict::Waiting(first), Verdict::Waiting(second)) => {
+                        Verdict::Waiting(first.min(second))
+                    }
+                    _ if needs_all => Verdict::Guarded,
+                    _ => worst.max(way),
+                };
+                guarded.extend((!is_unguarded && distance > 0).then_some(from));
             }
-            if !self.search_next_file(node) {
+            // Nearly every file spells a method such as `forward`, so only its own is asked.
+            let is_near = distance > 0
+                && !(self.graph.is_plain_method(node) && self.unsearched.contains_key(&node));
+            if !(worst == Verdict::Guarded || is_near) || !self.search_next_file(node) {
                 break;
             }
         }
-        self.graph.vertex(node).is_entry = is_entry;
         for from in guarded {
-            self.is_open(from);
+            self.judge(from, farther, depth + 1);
         }
-        is_entry
+        if worst == Verdict::Open {
+            self.entries.insert(node);
+        }
+        worst
     }
 
     /// Runs the code of one more file that may refer to a node. Returns whether there was one.
-    fn search_next_file(&mut self, node: Node) -> bool {
-        if self.graph.vertex(node).unsearched.is_none() {
+    pub(super) fn search_next_file(&mut self, node: Node) -> bool {
+        if !self.unsearched.contains_key(&node) {
             self.exploration.program.load(node.module);
-            self.exploration
-                .run_functions(node.module, Vec::new(), |record| self.graph.add(record));
-            self.graph.vertex(node).unsearched = Some(self.files_to_search(node));
+            self.exploration.collect_tops(|record| self.graph.add(record));
+            self.unsearched.insert(node, self.files_to_search(node));
         }
-        let Some((file, word)) =
-            self.graph.vertex(node).unsearched.as_mut().and_then(VecDeque::pop_front)
+        let Some((file, word)) = self.unsearched.get_mut(&node).and_then(VecDeque::pop_front)
         else {
             return false;
         };
@@ -234,18 +273,20 @@ impl Search<'_, '_> {
         true
     }
 
-    /// The cheapest come first.
+    /// The node's own file comes first, and then the cheapest.
     fn files_to_search(&self, node: Node) -> VecDeque<Viewer> {
-        let Exploration { program, exhausted, .. } = &self.exploration;
-        let mut seen = FxHashSet::default();
-        let viewers = self.graph.viewers(node).into_iter().filter(|viewer| {
-            !exhausted.contains(&viewer.0)
-                && !is_outsider(program.project, Node::top(viewer.0), node)
-                && seen.insert(viewer.clone())
+        let Exploration { program, exhausted, .. } = &*self.exploration;
+        let viewers = self.graph.viewers(node).into_iter().filter(|(file, _)| {
+            (*file == node.module || !exhausted.contains(file))
+                && !is_outsider(program.project, Node::top(*file), node)
         });
         let cost = |(file, _): &Viewer| {
-            (program.summary(*file).is_none(), program.project.file(*file).size)
+            (
+                *file != node.module,
+                program.summary(*file).is_none(),
+                program.project.file(*file).size,
+            )
         };
-        viewers.sorted_by_key(cost).collect()
+        viewers.unique().sorted_by_key(cost).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Follows what the users pass on to files that never name the packages themselves.
 //!
 //! A **carrier** is a global that holds a part of the packages, or the answer of a guard, or code
-//! that gives either. Whatever a user defines is taken to be one.
+//! that gives either.
 //!
 //! ```python
 //! # prelude.py is a user
@@ -11,26 +11,31 @@
 //! LEGACY, log = hasattr(cute, "make_fragment"), get_logger()
 //! ```
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Exploration;
-use super::spellers::spelling_of;
+use super::spellers::{Viewer, spelling_of};
+use crate::analysis::definitions::{Class, Tracing};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
 use crate::project::ModuleId;
 
-/// What is known so far of the files that are not users.
 #[derive(Default)]
 struct Carriers {
-    /// The words in each file that stand for a carrier.
-    words: FxHashMap<ModuleId, FxHashSet<Name>>,
-    /// The functions in which the packages decide something.
+    /// Each module, with a word in it that stands for a carrier.
+    words: FxHashSet<Viewer>,
+    /// The functions whose result or effect tells of the packages.
     deciding: FxHashSet<Node>,
-    /// The functions that are handed a part of the packages, or the answer of a guard.
+    /// The modules that raise on purpose when they are imported.
+    refusing: FxHashSet<ModuleId>,
+    /// The modules whose globals are to be looked at again.
+    changed: BTreeSet<ModuleId>,
+    /// The functions that are handed something which tells of the packages, and are still to run.
     handed: Vec<Node>,
 }
 
@@ -38,6 +43,8 @@ impl Carriers {
     fn note(&mut self, record: &Record) {
         self.deciding.extend(&record.deciding);
         self.handed.extend(&record.handed);
+        self.changed
+            .extend(record.deciding.iter().map(|function| function.module).chain(record.loaded));
     }
 }
 
@@ -46,54 +53,72 @@ impl Exploration<'_> {
     pub(in crate::analysis) fn follow_carriers(&mut self) {
         let (project, mut carriers) = (self.project(), Carriers::default());
         self.records().for_each(|record| carriers.note(record));
-        let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
-        let mut wave =
-            imports.map(|import| (import.importer, import.spelling.clone())).collect_vec();
-        // What a user defines has no list of names to look for.
-        for (module, _) in wave.extract_if(.., |(_, word)| word == "*").collect_vec() {
-            let globals = project.imports_of(module).iter().filter(|import| import.spelling == "*");
-            let globals = globals.filter_map(|import| self.program.summary(import.target));
-            wave.extend(
-                globals
-                    .flat_map(|it| it.globals.keys())
-                    .sorted()
-                    .map(|name| (module, name.clone())),
-            );
-        }
-        while !wave.is_empty() || !carriers.handed.is_empty() {
-            for Node { module, start } in std::mem::take(&mut carriers.handed) {
+        while !carriers.changed.is_empty() || !carriers.handed.is_empty() {
+            for Node { module, start } in take(&mut carriers.handed) {
+                self.program.knowing.insert(module);
                 let function = start.and_then(|start| self.program.function_around(module, start));
                 self.run_functions(module, function.into_iter().collect(), |it| carriers.note(it));
             }
-            let mut arrivals: BTreeMap<ModuleId, Vec<Name>> = BTreeMap::new();
-            for (module, word) in
-                wave.drain(..).filter(|(module, _)| !self.program.is_seed(*module))
-            {
-                if carriers.words.entry(module).or_default().insert(word.clone()) {
-                    arrivals.entry(module).or_default().push(word);
-                }
-            }
-            self.load_all(arrivals.keys().copied().collect());
-            for (module, words) in arrivals {
-                for word in &words {
-                    let spellers = self.spellers(module, word);
-                    self.run_functions(module, spellers, |record| carriers.note(record));
-                    let imports = project.importers_of_name(module, word);
-                    wave.extend(
-                        imports.filter_map(|it| Some((it.importer, spelling_of(it, word)?))),
-                    );
-                }
+            let mut wave = Vec::new();
+            for module in take(&mut carriers.changed) {
                 wave.extend(
                     self.new_carriers(module, &carriers).into_iter().map(|name| (module, name)),
                 );
+                if self.refuses_import(module) && carriers.refusing.insert(module) {
+                    let imports = project.imports_running(module);
+                    wave.extend(imports.map(|import| (import.importer, import.spelling.clone())));
+                }
+            }
+            let arrivals = self.pass_on(wave, &mut carriers);
+            self.program.knowing.extend(arrivals.keys());
+            self.load_all(&arrivals.keys().copied().collect_vec());
+            for (module, word) in arrivals
+                .iter()
+                .flat_map(|(module, words)| words.iter().map(move |it| (*module, it)))
+            {
+                let spellers = self.spellers(module, word);
+                self.run_functions(module, spellers, |record| carriers.note(record));
             }
         }
     }
 
+    /// Follows carriers through the imports. Returns the words that are new outside the seeds.
+    fn pass_on(
+        &self,
+        mut wave: Vec<Viewer>,
+        carriers: &mut Carriers,
+    ) -> BTreeMap<ModuleId, Vec<Name>> {
+        let mut arrivals: BTreeMap<ModuleId, Vec<Name>> = BTreeMap::new();
+        while let Some((module, word)) = wave.pop() {
+            if carriers.words.insert((module, word.clone())) {
+                let imports = self.project().importers_of_name(module, &word);
+                wave.extend(imports.filter_map(|it| Some((it.importer, spelling_of(it, &word)?))));
+                if !self.program.is_seed(module) {
+                    arrivals.entry(module).or_default().push(word);
+                }
+            }
+        }
+        arrivals
+    }
+
+    /// Whether a module raises on purpose in some environments, which guards all that imports it.
+    fn refuses_import(&self, module: ModuleId) -> bool {
+        let summary = self.program.summary(module);
+        summary.is_some_and(|summary| {
+            !summary.completes.is_all() && !summary.completes.is_empty()
+                || !summary.doubted.is_empty()
+        })
+    }
+
     /// The globals of a module that have turned out to be carriers.
     fn new_carriers(&self, module: ModuleId, carriers: &Carriers) -> Vec<Name> {
-        let Some(summary) = self.program.summary(module) else { return Vec::new() };
-        let rebound = &self.project().file(module).tree.outline().rebound;
+        let project = self.project();
+        let is_seen = !self.program.is_seed(module)
+            || project.importers_of(module).any(|it| !self.program.is_seed(it.importer));
+        let Some(summary) = self.program.summary(module).filter(|_| is_seen) else {
+            return Vec::new();
+        };
+        let rebound = &project.file(module).tree.outline().rebound;
         let is_set_by_guard = |name: &Name| {
             let setters = rebound.get(name).into_iter().flatten();
             let mut setters = setters.filter_map(|at| self.program.function_around(module, *at));
@@ -102,24 +127,33 @@ impl Exploration<'_> {
         let globals = summary.globals.iter().filter(|(_, value)| self.carries(value, carriers));
         let names =
             globals.map(|(name, _)| name).chain(rebound.keys().filter(|it| is_set_by_guard(it)));
-        names.filter(|name| !carriers.words[&module].contains(*name)).sorted().cloned().collect()
+        names
+            .filter(|name| !carriers.words.contains(&(module, (*name).clone())))
+            .sorted()
+            .cloned()
+            .collect()
     }
 
     fn carries(&self, value: &Value, carriers: &Carriers) -> bool {
-        let decides = |atom: &Atom| {
-            atom.function().is_some_and(|id| carriers.deciding.contains(&self.program[id].node))
+        // Only the DSL's wrapper can take some of the keywords that a kernel is called with.
+        let is_carrier = |atom: &Atom| {
+            let function = atom.function().map(|id| &self.program[id]);
+            function.is_some_and(|it| {
+                carriers.deciding.contains(&it.node) || it.tracing == Some(Tracing::Kernel)
+            })
+        };
+        let has_carrier = |class: &Class| {
+            class.has_base_in_packages()
+                || class.declared.values().any(Value::tells_of_packages)
+                || class
+                    .members
+                    .values()
+                    .any(|member| member.tells_of_packages() || member.any(is_carrier))
         };
         value.tells_of_packages()
             || value.any(|atom| match atom {
-                Atom::Class(id) | Atom::Instance(id) => self.program.lineage(*id).any(|class| {
-                    self.program.is_seed(class.node.module)
-                        || class.has_base_in_packages()
-                        || class
-                            .members
-                            .values()
-                            .any(|member| member.tells_of_packages() || member.any(decides))
-                }),
-                other => decides(other),
+                Atom::Class(id) | Atom::Instance(id) => self.program.lineage(*id).any(has_carrier),
+                other => is_carrier(other),
             })
     }
 }

@@ -3,15 +3,19 @@
 //!
 //! 1. Every function of a **user** runs. That is a file which names one of the packages.
 //! 2. [`carriers`] follows what the users pass on, to the uses and guards in other files.
-//! 3. [`callers`] goes from each use back to an entry point, until it is known how it is reached.
+//! 3. [`handlers`] finds the `try` statements in other files that may catch a user's failure.
+//! 4. [`callers`] follows each guard to the code behind it, and looks for ways around the guard.
 //!
 //! A module is **loaded** when its top level has run. The first step runs in parallel, on modules
 //! that were loaded for it. The others run one function at a time, and load what it reads. So the
 //! result does not depend on the number of threads.
 
+mod call_graph;
 mod callers;
 mod carriers;
-pub(super) mod goals;
+mod handlers;
+mod offers;
+mod patches;
 mod spellers;
 
 use std::collections::BTreeMap;
@@ -20,6 +24,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::offers::Offers;
 use super::definitions::FunctionId;
 use super::program::Program;
 use super::run::Interpreter;
@@ -30,6 +35,9 @@ use crate::project::{ModuleId, Project};
 /// Only a module with many functions is worth sharing among threads.
 const FUNCTIONS_PER_TASK: usize = 32;
 
+/// How many top levels are parsed ahead of the one that runs.
+const MODULES_PER_BATCH: usize = 32;
+
 /// The code that has been run so far, and what it did.
 pub(super) struct Exploration<'a> {
     pub(super) program: Program<'a>,
@@ -37,7 +45,10 @@ pub(super) struct Exploration<'a> {
     tops: Vec<Record>,
     /// What the functions of each module did.
     bodies: BTreeMap<ModuleId, Vec<Record>>,
+    offers: Offers,
     has_run: FxHashSet<Node>,
+    /// The nodes of which every referrer has run.
+    fully_searched: FxHashSet<Node>,
     /// The modules of which every function has run.
     exhausted: FxHashSet<ModuleId>,
     /// How often each module's text has been searched.
@@ -52,14 +63,18 @@ impl<'a> Exploration<'a> {
             program: Program::new(project, timeline, seeds),
             tops: Vec::new(),
             bodies: BTreeMap::new(),
+            offers: Offers::default(),
             has_run: FxHashSet::default(),
+            fully_searched: FxHashSet::default(),
             exhausted: FxHashSet::default(),
             searches: FxHashMap::default(),
         };
+        project.eager_users().iter().for_each(|user| exploration.program.mark_fragile(*user));
+        exploration.load_all(seeds);
         let imported = seeds.iter().flat_map(|seed| project.imports_of(*seed));
-        let importing = seeds.iter().flat_map(|seed| project.importers_of(*seed));
-        let near = imported.map(|import| import.target).chain(importing.map(|it| it.importer));
-        exploration.load_all(near.chain(seeds.iter().copied()).sorted_unstable().dedup().collect());
+        exploration.load_all(
+            &imported.map(|import| import.target).sorted_unstable().dedup().collect_vec(),
+        );
         exploration.program.load_helpers();
         exploration
     }
@@ -68,13 +83,20 @@ impl<'a> Exploration<'a> {
         self.program.project
     }
 
-    /// Parses in parallel, as top levels run one after the other.
-    fn load_all(&mut self, modules: Vec<ModuleId>) {
-        let project = self.project();
-        modules.par_iter().filter_map(|module| project[*module].file.as_ref()).for_each(|file| {
-            file.tree.top();
-        });
-        modules.into_iter().for_each(|module| self.program.load(module));
+    /// Top levels run one after the other, while other threads parse the next ones.
+    pub(super) fn load_all(&mut self, modules: &[ModuleId]) {
+        let program = &self.program;
+        let prepare = |modules: &[ModuleId]| {
+            let due = modules.par_iter().filter(|module| program.summary(**module).is_none());
+            due.filter_map(|module| program.project[*module].file.as_ref())
+                .for_each(|file| file.tree.prepare());
+        };
+        let mut batches = modules.chunks(MODULES_PER_BATCH).peekable();
+        prepare(batches.peek().copied().unwrap_or_default());
+        while let Some(batch) = batches.next() {
+            let next = batches.peek().copied().unwrap_or_default();
+            rayon::join(|| batch.iter().for_each(|module| program.load(*module)), || prepare(next));
+        }
     }
 
     /// Runs every function of the seeds.
@@ -98,7 +120,7 @@ impl<'a> Exploration<'a> {
             if missed.is_empty() {
                 break;
             }
-            self.load_all(missed);
+            self.load_all(&missed);
             self.run_again(&readers.into_iter().dedup().collect_vec());
         }
     }
@@ -118,7 +140,7 @@ impl<'a> Exploration<'a> {
         let records: Vec<_> = modules.par_iter().with_max_len(1).map(run_module).collect();
         self.bodies.extend(records);
         self.program.may_load = true;
-        self.tops.extend(self.program.take_top_records());
+        self.collect_tops(|_| {});
     }
 
     /// Runs those of a module's functions that have not run yet. `note` gets what each did, and
@@ -133,18 +155,27 @@ impl<'a> Exploration<'a> {
         let fresh = fresh.collect_vec();
         let run = |record, id: &FunctionId| Interpreter::run_body(&self.program, *id, record);
         let record = fresh.iter().fold(Record::default(), run);
-        for top in self.program.take_top_records() {
-            note(&top);
-            self.tops.push(top);
-        }
+        self.collect_tops(&mut note);
         if !fresh.is_empty() {
             note(&record);
             self.bodies.entry(module).or_default().push(record);
         }
     }
 
+    /// Takes over what the modules did that were loaded since the last call.
+    fn collect_tops(&mut self, mut note: impl FnMut(&Record)) {
+        let mut tops = self.program.take_top_records();
+        let offered = self.offers.settle(&self.program, &mut tops);
+        tops.extend(offered);
+        tops.iter().for_each(&mut note);
+        self.tops.append(&mut tops);
+    }
+
     /// Runs the code that an earlier exploration found to know of the packages.
     pub(super) fn run_nodes(&mut self, nodes: &[Node]) {
+        self.program
+            .knowing
+            .extend(nodes.iter().filter(|node| node.start.is_some()).map(|node| node.module));
         for (module, nodes) in &nodes.iter().chunk_by(|node| node.module) {
             self.program.load(module);
             let starts = nodes.filter_map(|node| node.start);

@@ -11,7 +11,7 @@ use crate::project::{Import, ModuleId, Project};
 use crate::syntax::occurrences;
 
 /// A file that is searched more often than this is run whole, so that the cost stays linear.
-const SEARCH_LIMIT: usize = 32;
+const SEARCH_LIMIT: usize = 256;
 
 /// A file that can see something, and the word with which it would refer to that.
 pub(super) type Viewer = (ModuleId, Name);
@@ -40,29 +40,45 @@ pub(super) fn viewers_of_global(project: &Project, module: ModuleId, global: &Na
 }
 
 impl Exploration<'_> {
-    /// The functions of a module that have a word in their text. It loads the module, unless the
-    /// word is nowhere in it.
-    pub(super) fn spellers(&mut self, module: ModuleId, word: &str) -> Vec<FunctionId> {
+    /// The places at which a module spells a word. `None` if it has been searched so often that
+    /// all its functions should run instead.
+    pub(super) fn search(&mut self, module: ModuleId, word: &str) -> Option<Vec<TextSize>> {
         if self.exhausted.contains(&module) {
-            return Vec::new();
+            return Some(Vec::new());
         }
         let searches = self.searches.entry(module).or_default();
         *searches += 1;
         if *searches > SEARCH_LIMIT {
             self.exhausted.insert(module);
-            self.program.load(module);
-            return self.program.functions_of(module).to_vec();
+            return None;
         }
         let text = &self.project().file(module).source.text;
-        let offsets = occurrences(text, word).filter_map(|at| TextSize::try_from(at).ok());
-        let offsets = offsets.collect_vec();
-        if !offsets.is_empty() {
+        Some(occurrences(text, word).filter_map(|at| TextSize::try_from(at).ok()).collect())
+    }
+
+    /// The functions of a module that have a word in their text. It loads the module, unless the
+    /// word is nowhere in it.
+    pub(super) fn spellers(&mut self, module: ModuleId, word: &str) -> Vec<FunctionId> {
+        let places = self.search(module, word);
+        self.functions_at(module, places)
+    }
+
+    /// The functions around what [`Self::search`] found.
+    pub(super) fn functions_at(
+        &self,
+        module: ModuleId,
+        places: Option<Vec<TextSize>>,
+    ) -> Vec<FunctionId> {
+        if places.as_ref().is_none_or(|places| !places.is_empty()) {
             self.program.load(module);
         }
-        offsets
-            .into_iter()
-            .filter_map(|at| self.program.function_around(module, at))
-            .dedup()
-            .collect()
+        match places {
+            Some(places) => places
+                .into_iter()
+                .filter_map(|at| self.program.function_around(module, at))
+                .dedup()
+                .collect(),
+            None => self.program.functions_of(module).to_vec(),
+        }
     }
 }

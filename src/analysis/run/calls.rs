@@ -156,7 +156,7 @@ impl<'a> Interpreter<'a> {
             } else {
                 Some(compiled)
             };
-            self.record.compiled.extend(called.and_then(|atom| self.node_of(atom)));
+            self.record.compiled.extend(called.and_then(|atom| self.program.node_of(atom)));
         }
         if let Some(result) = model::dsl::call(self.timeline, self.program, symbol, arguments) {
             return result;

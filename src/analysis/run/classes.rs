@@ -69,7 +69,7 @@ impl<'a> Interpreter<'a> {
             expression.as_subscript_expr().inspect(|node| drop(self.expression(&node.slice)));
         let base = self.unmentioned(generic.map_or(expression, |node| &node.value));
         for (envs, atom) in base.parts() {
-            if let Some(target) = self.node_of(atom) {
+            if let Some(target) = self.program.node_of(atom) {
                 let mut site = self.site(envs, expression.range());
                 site.node = class;
                 self.record_edge(site, target, false);

@@ -176,7 +176,8 @@ impl<'a> Interpreter<'a> {
             && !self.is_targeting()
             && values.iter().any(Value::is_flag)
         {
-            let rows = values.iter().filter_map(|value| self.node_of(value.one()?)).collect_vec();
+            let rows =
+                values.iter().filter_map(|value| self.program.node_of(value.one()?)).collect_vec();
             self.record.table_rows.extend(rows);
         }
         Value::combine(&values, |_, atoms| {

@@ -13,6 +13,7 @@ use crate::analysis::{Definition, Node, UseKind, model};
 use crate::api::{Link, Object};
 use crate::packages::EnvSet;
 use crate::snapshots::Catches;
+use crate::syntax;
 
 /// Each traced function repeats these, and the first is enough to break the file.
 const CONSTRUCT_LIMIT: usize = 32;
@@ -164,6 +165,7 @@ impl<'a> Interpreter<'a> {
             declares_result: syntax.returns.is_some()
                 && !syntax.is_async
                 && tracing != Some(Tracing::Kernel),
+            never_returns: syntax::never_returns(syntax),
             closure: self.capture(syntax.range),
             named_parameters: syntax.parameters.kwarg.is_some().then(|| {
                 syntax

@@ -297,8 +297,10 @@ impl<'a> Interpreter<'a> {
     /// Notes a `cute.compile` whose options name a target.
     pub(super) fn note_pin(&mut self, call: &'a ExprCall, kernel: &Atom, range: TextRange) {
         let kernel = match kernel {
-            Atom::Instance(class) | Atom::Method(_, class) => self.node_of(&Atom::Class(*class)),
-            other => self.node_of(other),
+            Atom::Instance(class) | Atom::Method(_, class) => {
+                self.program.node_of(&Atom::Class(*class))
+            }
+            other => self.program.node_of(other),
         };
         for option in target::options(call) {
             for (envs, atom) in self.declaration(option).parts() {

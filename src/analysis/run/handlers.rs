@@ -82,7 +82,7 @@ impl<'a> Interpreter<'a> {
         }
         let callee = self.declaration(&expression.as_call_expr()?.func);
         let (Atom::Function(id) | Atom::Method(id, _)) = *callee.one()? else { return None };
-        if !self.inline_hints(id).never_returns {
+        if !self.program[id].never_returns {
             return None;
         }
         let last = self.syntax(id).body.last()?.as_raise_stmt()?;

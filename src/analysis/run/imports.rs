@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use ruff_python_ast::{Alias, StmtImport, StmtImportFrom};
+use ruff_python_ast::{Alias, Stmt, StmtImport, StmtImportFrom};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Phase, Reading};
 use crate::analysis::program::Summary;
-use crate::analysis::uses::Guard;
+use crate::analysis::uses::{Guard, Offer};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, UseKind, model};
 use crate::api::{Link, SymbolId};
@@ -34,7 +34,11 @@ impl<'a> Interpreter<'a> {
         {
             return false;
         }
-        let top = file.tree.top();
+        file.tree.with_top(|top| self.run_top_level(module, top));
+        true
+    }
+
+    fn run_top_level(&mut self, module: ModuleId, top: &[Stmt]) {
         self.program.note_constructs(module, top);
         let mut inner = Interpreter::new(self.program, None, Phase::TopLevels);
         inner.importers = std::mem::take(&mut self.importers);
@@ -51,7 +55,6 @@ impl<'a> Interpreter<'a> {
         if let Some(top) = waiting {
             top.scope = self.importers.pop().map(|(_, scope)| scope).unwrap_or_default();
         }
-        true
     }
 
     /// Loads a module whose name or attribute is being read. Returns whether it did.
@@ -87,8 +90,7 @@ impl<'a> Interpreter<'a> {
             self.frame().scope.get("__all__").and_then(|all| all.one()?.items().map(<[_]>::to_vec));
         for name in listed.iter().flatten().filter_map(Atom::as_text) {
             let value = self.frame().scope.get(name).cloned().unwrap_or(Value::UNKNOWN);
-            let value = self.load_pending(self.resolve_pending(&value));
-            self.mention(&value, TextRange::default());
+            self.offer(&self.resolve_pending(&value), TextRange::default());
         }
         let globals = std::mem::take(&mut self.frame_mut().scope.names);
         let skipped = globals.get("pytestmark").map(|marks| marks.select(model::skips));
@@ -105,6 +107,7 @@ impl<'a> Interpreter<'a> {
             (std::mem::take(&mut self.defined), self.frame().doubted.envs.clone());
         functions.sort_by_key(|id| self.program[*id].node);
         let summary = Summary { globals, raises, completes, doubted, functions };
+        self.record.loaded = Some(module);
         self.program.finish_module(module, summary, std::mem::take(&mut self.record));
     }
 
@@ -166,8 +169,8 @@ impl<'a> Interpreter<'a> {
         if self.program.project.ancestry(self.module()).contains(&module) {
             return;
         }
-        let may_fail = self.program.project.is_connected(module) && !self.flow.reach.is_empty();
-        if may_fail || self.imports_eagerly() {
+        let may_fail = || !self.flow.reach.is_empty() && self.program.is_fragile(module);
+        if self.program.may_load && (self.imports_eagerly() || may_fail()) {
             self.run_module(module);
         }
         let (mut site, caught) = (self.site(&EnvSet::ALL, range), self.caught_breaks());
@@ -229,7 +232,7 @@ impl<'a> Interpreter<'a> {
         let is_offered = project[self.module()].is_package()
             && self.frame().kind == Kind::Module
             && !name.starts_with('_');
-        let is_needed = is_offered || self.imports_eagerly();
+        let is_needed = self.imports_eagerly();
         if is_needed || child.is_some() {
             self.load_for_reading(module);
         }
@@ -245,13 +248,13 @@ impl<'a> Interpreter<'a> {
                 return Atom::Module(child).into();
             }
             (None, None) if self.program.summary(module).is_none() => {
-                return Atom::Pending(module, name.clone()).into();
+                Atom::Pending(module, name.clone()).into()
             }
             (None, None) => self.star_imported(module, name).unwrap_or(Value::UNKNOWN),
         };
         let value = if is_needed { self.load_pending(value) } else { value };
         if is_offered {
-            self.mention(&value, range);
+            self.offer(&value, range);
         }
         let unbound = value.select(|atom| *atom == Atom::Unbound);
         if unbound.is_empty() || self.global(module, "__getattr__").is_some() {
@@ -260,6 +263,17 @@ impl<'a> Interpreter<'a> {
         self.check_fallback(&value, &Atom::Unbound, Exception::Import, range);
         self.fail_if_caught(&unbound, Exception::Import);
         Value::gather([(!&unbound, value)])
+    }
+
+    /// Mentions what a module exports, or else notes it for when its own module is loaded.
+    fn offer(&mut self, value: &Value, range: TextRange) {
+        match value.one() {
+            Some(Atom::Pending(module, name)) => {
+                let site = self.site(&EnvSet::ALL, range);
+                self.record.offers.push(Offer { site, module: *module, name: name.clone() });
+            }
+            _ => self.mention(value, range),
+        }
     }
 
     fn import_all(&mut self, module: &Atom) {

@@ -119,7 +119,7 @@ impl Interpreter<'_> {
             (_, Atom::Int(index)) => table.items()?.get(usize::try_from(*index).ok()?),
             _ => None,
         };
-        let nodes = rows.iter().filter_map(|row| self.node_of(row)).collect_vec();
+        let nodes = rows.iter().filter_map(|row| self.program.node_of(row)).collect_vec();
         if key.one().is_none()
             && !nodes.is_empty()
             && key.parts().all(|(_, key)| row(key).is_some())

@@ -6,12 +6,14 @@ use ruff_text_size::TextRange;
 
 use super::answers::Answer;
 use super::{Interpreter, Phase, Reading};
-use crate::analysis::definitions::{Binding, ClassId, FunctionId, Tracing};
+use crate::analysis::definitions::{Binding, ClassId, Function, FunctionId, Tracing};
 use crate::analysis::inline_hints::InlineHints;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
 use crate::packages::EnvSet;
+use crate::project::ModuleId;
 use crate::snapshots::Exception;
+use crate::syntax;
 
 const DEPTH_LIMIT: usize = 8;
 /// How many statements the helpers of one call may run in all.
@@ -49,7 +51,11 @@ impl Interpreter<'_> {
         {
             self.record.handed.push(function.node);
         }
-        let inline_hints = self.inline_hints(id);
+        let inline_hints = if self.may_matter(id, arguments) {
+            self.inline_hints(id)
+        } else {
+            InlineHints::default()
+        };
         let mut result = None;
         if self.is_worth_following(inline_hints, arguments) && self.may_follow(id) {
             let receiver = class.map(|class| {
@@ -73,7 +79,7 @@ impl Interpreter<'_> {
             result = Some(Atom::Opaque.into());
         }
         // A method that only raises is there to be overridden.
-        if inline_hints.never_returns
+        if function.never_returns
             && function.owner.is_none()
             && let Some(Stmt::Raise(last)) = self.syntax(id).body.last()
         {
@@ -90,6 +96,27 @@ impl Interpreter<'_> {
                 .filter(|declared| *declared != Value::UNKNOWN)
                 .unwrap_or(guessed)
         })
+    }
+
+    /// Whether it is worth parsing a function to see if a call of it should be followed.
+    fn may_matter(&self, id: FunctionId, arguments: &Arguments) -> bool {
+        let Function { node, range, .. } = &self.program[id];
+        let is_given_packages = |value: &Value| {
+            value.depends_on_packages || value.any(|atom| model::names_package(self.timeline, atom))
+        };
+        let asks_about_gpu = || {
+            let text = &self.program.project.file(node.module).source.text[*range];
+            *self.program[id]
+                .cache
+                .asks_about_gpu
+                .get_or_init(|| syntax::words(text).any(model::hardware::is_inquiry))
+        };
+        self.program.knows_packages(node.module)
+            || self.program.is_seed(self.module())
+            || self.reading == Reading::Helper
+            || arguments.values().any(is_given_packages)
+            || is_one_version(arguments)
+            || self.is_targeting() && asks_about_gpu()
     }
 
     /// What a helper makes of a version that is written out. The installed one goes the same way.
@@ -114,8 +141,18 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn inline_hints(&self, id: FunctionId) -> InlineHints {
-        let globals = |module, name: &str| Some(self.defining_global(module, name)?.2.clone());
+        let globals = |module, name: &str| self.global_for_hints(module, name);
         self.program.inline_hints(id, &globals, self.open, self.phase != Phase::TopLevels)
+    }
+
+    pub(super) fn learn_body_hints(&self, id: FunctionId) {
+        let globals = |module, name: &str| self.global_for_hints(module, name);
+        let hints = || self.program.body_hints(id, self.syntax(id), &globals);
+        self.program[id].cache.body_hints.get_or_init(hints);
+    }
+
+    fn global_for_hints(&self, module: ModuleId, name: &str) -> Option<Value> {
+        Some(self.defining_global(module, name)?.2.clone())
     }
 
     pub(super) fn is_open(&self, id: FunctionId) -> bool {
@@ -192,7 +229,7 @@ impl Interpreter<'_> {
         if let (Some(known), Phase::Bodies) = (cached.get(), self.phase) {
             return known.clone();
         }
-        let returns = self.program[id].declares_result.then(|| self.header(id).returns.as_deref());
+        let returns = self.program[id].declares_result.then(|| self.program.returns(id, self.open));
         let Some(returns) = returns.flatten() else {
             return Value::UNKNOWN;
         };

@@ -133,8 +133,19 @@ impl Interpreter<'_> {
 
     /// An attribute that only one method assigns.
     fn field(&self, method: FunctionId, name: &str) -> Value {
+        if !self.is_worth_running(method) {
+            return Value::UNKNOWN;
+        }
         let stored = self.stores(method).and_then(|stores| stores.get(&field_name(name)).cloned());
         stored.filter(is_lasting).unwrap_or(Value::UNKNOWN)
+    }
+
+    /// Only code that knows of the packages can store anything of theirs, and only code that such
+    /// code reads needs the types of its fields.
+    fn is_worth_running(&self, method: FunctionId) -> bool {
+        self.program.knows_packages(self.program[method].node.module)
+            || self.program.is_seed(self.module())
+            || self.is_targeting()
     }
 
     /// What a function leaves in `self` and in globals. `None` where asking could go in circles.

@@ -44,15 +44,12 @@ use super::definitions::{Function, FunctionId};
 use super::program::{Open, Program};
 use super::scope::Scope;
 use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
-use super::value::{Atom, Value};
+use super::value::Value;
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::api::{SymbolId, Timeline};
 use crate::packages::{EnvSet, PerEnv};
 use crate::project::ModuleId;
 use crate::snapshots::Exception;
-
-/// The syntax of an untraced function is kept for its callers if it has fewer bytes than this.
-const HELPER_LENGTH: u32 = 4096;
 
 pub(super) struct Interpreter<'a> {
     program: &'a Program<'a>,
@@ -188,26 +185,32 @@ impl<'a> Interpreter<'a> {
     pub(super) fn run_body(program: &Program, function: FunctionId, record: Record) -> Record {
         let Function { node, range, tracing, .. } = &program[function];
         // Kernels are long, and no other code asks for their bodies.
-        let is_helper = tracing.is_none() && range.len() < HELPER_LENGTH.into();
+        let is_helper = tracing.is_none() && !program.is_large;
         let tree = &program.project.file(node.module).tree;
         let parsed = if is_helper { None } else { tree.parse_apart(range.start()) };
         let open = parsed.as_ref().map(|statement| (node.module, statement));
         let mut interpreter =
             Interpreter { record, ..Interpreter::new(program, open, Phase::Bodies) };
+        if parsed.is_some() && tracing.is_none() {
+            // This spares its callers from parsing it again.
+            interpreter.learn_body_hints(function);
+        }
         interpreter.defined.push(function);
         while let Some(next) = interpreter.defined.pop() {
             interpreter.flow = Flow::default();
             let frame = interpreter.run_function(next, None);
-            if !program.is_seed(node.module) && interpreter.tells_of_packages(next, &frame) {
+            if tracing.is_none() && interpreter.tells_of_packages(next, &frame) {
                 interpreter.record.deciding.push(*node);
             }
         }
+        interpreter.record.breaking.extend((!interpreter.breaks.is_empty()).then_some(*node));
         interpreter.record
     }
 
     /// Whether the callers of a function that has just run may learn something of the packages: from
     /// what it returns or stores, or from where it raises.
     fn tells_of_packages(&mut self, function: FunctionId, frame: &Frame) -> bool {
+        let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.path.reach));
         let is_stored = |name: &Name| name.contains('.') || frame.shared.contains(name);
         frame.result(&EnvSet::EMPTY).tells_of_packages()
             || frame
@@ -215,7 +218,8 @@ impl<'a> Interpreter<'a> {
                 .names
                 .iter()
                 .any(|(name, value)| is_stored(name) && value.tells_of_packages())
-            || self.activity.decisions > 0 && !self.diverted.is_empty()
+            || self.activity.decisions > 0
+                && (!returning.is_all() || !frame.doubted.envs.is_empty())
             || self.declared_result(function).has_symbol()
     }
 
@@ -321,17 +325,9 @@ impl<'a> Interpreter<'a> {
             return;
         }
         for (envs, atom) in value.parts() {
-            if let Some(target) = self.node_of(atom) {
+            if let Some(target) = self.program.node_of(atom) {
                 self.record_edge(self.site(envs, range), target, false);
             }
-        }
-    }
-
-    fn node_of(&self, atom: &Atom) -> Option<Node> {
-        match atom {
-            Atom::Function(id) | Atom::Method(id, _) => Some(self.program[*id].node),
-            Atom::Class(id) => Some(self.program.class(*id)?.node),
-            _ => None,
         }
     }
 }

@@ -15,7 +15,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::arch_reach::ArchReach;
 pub(super) use self::parameters::Parameters;
 use super::demand::Exploration;
-use super::demand::goals::{self, Goal};
 use super::reach::Extent;
 use super::uses::Doubt;
 use super::value::Value;
@@ -113,27 +112,33 @@ impl Targeting {
             .any(|(a, b)| a.family() == b.family() && a.capability() != b.capability());
         let seeds = if has_kin { &project.files().map(|(id, _)| id).collect_vec() } else { seeds };
         let mut exploration = Exploration::new(project, &timeline, seeds);
+        let importing = seeds.iter().flat_map(|seed| project.importers_of(*seed));
+        exploration.load_all(
+            &importing.map(|import| import.importer).sorted_unstable().dedup().collect_vec(),
+        );
         exploration.program.settle_classes();
         exploration.run_seeds();
         exploration.run_nodes(knowing);
 
+        exploration.find_gates();
         let (mut reached, mut round) = (FxHashMap::default(), 0);
         let reach = loop {
-            exploration.find_callers(&goals::of(&exploration));
             let records = exploration.records().collect_vec();
-            let reach = ArchReach::new(project, &timeline, &records);
+            let mut reach = ArchReach::new(project, &timeline, &records);
             if round == 0 {
                 // Later rounds assume more about the callers than may excuse a break.
                 reached = reached_uses(&records, &reach, &timeline);
             } else if round == ROUNDS {
                 break reach;
             }
-            let learned = Parameters::learn(project, &timeline, &records, &reach);
+            let mut learned = Parameters::learn(project, &timeline, &records, &reach);
             let concerned = concerned(&records, &exploration.modules());
             // What all callers agree on is known only once all have run.
-            let owners = learned.owners(&concerned).map(|owner| (owner, Goal::Referrers));
-            if exploration.find_callers(&owners.collect_vec()) {
-                continue;
+            let owners = learned.owners(&concerned);
+            if exploration.find_referrers(&owners) {
+                let records = exploration.records().collect_vec();
+                reach = ArchReach::new(project, &timeline, &records);
+                learned = Parameters::learn(project, &timeline, &records, &reach);
             }
             let old = exploration.program.learn_parameters(learned);
             let affected =

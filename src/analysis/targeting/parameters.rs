@@ -108,12 +108,13 @@ impl Parameters {
     }
 
     /// The functions and classes in some modules that have any, in order.
-    pub(super) fn owners(&self, modules: &[ModuleId]) -> impl Iterator<Item = Node> + use<> {
+    pub(super) fn owners(&self, modules: &[ModuleId]) -> Vec<Node> {
         let owners = self.keys().filter_map(|(owner, _)| owner);
         owners
             .filter(|owner| modules.binary_search(&owner.module).is_ok())
             .sorted_unstable()
             .dedup()
+            .collect()
     }
 
     /// The modules that may read something which is not as it was.

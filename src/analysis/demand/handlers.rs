@@ -1,0 +1,195 @@
+//! Finds the handlers in other files that may catch a user's failure. They name nothing of the
+//! packages, so only what they import or call gives them away.
+//!
+//! ```python
+//! def _launch(x): return kernels.softmax(x)   # a wrapper of a user's function
+//! def softmax(x):
+//!     try: return _launch(x)
+//!     except AttributeError: return torch.softmax(x)
+//! ```
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use ruff_python_ast::name::Name;
+use ruff_text_size::{TextRange, TextSize};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Exploration;
+use super::spellers::spelling_of;
+use crate::analysis::Node;
+use crate::analysis::inline_hints::CALL_DEPTH;
+use crate::analysis::value::Atom;
+use crate::project::{Import, ModuleId};
+use crate::syntax::{is_word_letter, occurrences};
+
+/// A call of a function with more bytes than this would not be followed.
+const WRAPPER_LENGTH: u32 = 16 << 10;
+
+/// A word in a file that leads to a user's code.
+#[derive(Clone)]
+struct Step {
+    module: ModuleId,
+    word: Name,
+    /// Through how many wrappers.
+    calls: usize,
+    /// The index of the step that led here.
+    previous: Option<usize>,
+}
+
+impl Step {
+    fn first(module: ModuleId, word: Name) -> Self {
+        Self { module, word, calls: 0, previous: None }
+    }
+}
+
+/// What the search of one file for one word gave.
+#[derive(Default)]
+struct Mentions {
+    /// The places in functions that may have a handler. `None` stands for all its functions.
+    tried: Option<Vec<TextSize>>,
+    wrappers: Vec<Name>,
+}
+
+impl Exploration<'_> {
+    /// Runs the code that imports or calls something of a user's where a handler may be open.
+    pub(in crate::analysis) fn follow_handlers(&mut self) {
+        let project = self.project();
+        let fragile = project.ids().filter(|module| self.program.is_fragile(*module));
+        let tried =
+            fragile.flat_map(|module| project.imports_running(module)).filter(|it| it.is_tried);
+        let tried =
+            tried.map(|import| (import.importer, import.spelling.clone())).unique().collect_vec();
+        let mut found = tried
+            .into_iter()
+            .map(|(module, word)| (module, self.search(module, &word)))
+            .collect_vec();
+
+        let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
+        let breaking = LazyCell::new(|| self.breaking_functions());
+        let imports = imports
+            .filter(|it| !self.program.is_seed(it.importer) && self.may_break(it, &breaking));
+        let mut steps =
+            imports.map(|it| Step::first(it.importer, it.spelling.clone())).collect_vec();
+        let (mut seen, mut ways, mut next) = (FxHashSet::default(), BTreeSet::new(), 0);
+        while let Some(Step { module, word, calls, .. }) = steps.get(next).cloned() {
+            let previous = Some(next);
+            next += 1;
+            if self.program.is_seed(module) || !seen.insert((module, word.clone())) {
+                continue;
+            }
+            let Mentions { tried, wrappers } = self.mentions(module, &word, calls);
+            if tried.as_ref().is_none_or(|places| !places.is_empty()) {
+                ways.extend(std::iter::successors(previous, |index| steps[*index].previous));
+                found.push((module, tried));
+            }
+            let viewers = project.importers_of_name(module, &word).filter_map(|import| {
+                Some(Step {
+                    module: import.importer,
+                    word: spelling_of(import, &word)?,
+                    calls,
+                    previous,
+                })
+            });
+            steps.extend(viewers);
+            if calls < CALL_DEPTH {
+                steps.extend(wrappers.into_iter().map(|word| Step {
+                    module,
+                    word,
+                    calls: calls + 1,
+                    previous,
+                }));
+            }
+        }
+
+        // The modules nearest to the users come first, so that each sees through those before it.
+        let modules = ways.into_iter().map(|index| steps[index].module);
+        let modules = modules.chain(found.iter().map(|(module, _)| *module)).unique().collect_vec();
+        self.program.knowing.extend(&modules);
+        self.load_all(&modules);
+        for (module, places) in found {
+            self.run_functions(module, self.functions_at(module, places), |_| {});
+        }
+    }
+
+    /// The functions of the seeds that break, or call one that does.
+    fn breaking_functions(&self) -> FxHashSet<Node> {
+        let calls = self.records().flat_map(|record| &record.edges).filter(|edge| edge.runs);
+        let mut callers: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
+        for edge in calls.filter(|edge| edge.target.start.is_some()) {
+            callers.entry(edge.target).or_default().push(edge.site.node);
+        }
+        // Outside a handler, the interpreter leaves the calls of the packages to the rules.
+        let (timeline, mut verdicts) = (self.program.timeline, FxHashMap::default());
+        let refused = self.records().flat_map(|record| &record.uses).filter(|at| {
+            at.call().is_some_and(|call| {
+                let is_refused =
+                    || !timeline.breaking_symbols(at.symbol, Some(&call.shape)).is_empty();
+                *verdicts.entry((at.symbol, std::ptr::from_ref(call))).or_insert_with(is_refused)
+            })
+        });
+        let failing = self.records().flat_map(|record| &record.breaking).copied();
+        let mut work = refused.map(|at| at.site.node).dedup().chain(failing).collect_vec();
+        let mut breaking = FxHashSet::default();
+        while let Some(node) = work.pop() {
+            work.extend(callers.remove(&node).into_iter().flatten());
+            breaking.insert(node);
+        }
+        breaking
+    }
+
+    /// Whether an import from a seed, or a call of what it gives, can fail.
+    fn may_break(&self, import: &Import, breaking: &FxHashSet<Node>) -> bool {
+        let breaks =
+            |atom: &Atom| self.program.node_of(atom).is_some_and(|node| breaking.contains(&node));
+        let value = import
+            .name
+            .as_ref()
+            .and_then(|name| self.program.follow_reexports(import.target, name, |_| {}));
+        !import.is_eager && self.program.is_fragile(import.target)
+            || import.spelling == "*"
+            || value.is_some_and(|value| {
+                value.any(|atom| match atom {
+                    Atom::Class(id) => self
+                        .program
+                        .lineage(*id)
+                        .flat_map(|class| class.members.values())
+                        .any(|it| it.any(breaks)),
+                    other => breaks(other),
+                })
+            })
+    }
+
+    /// Goes by the file's outline, so that it need not be parsed.
+    fn mentions(&mut self, module: ModuleId, word: &str, calls: usize) -> Mentions {
+        let Some(places) = self.search(module, word) else { return Mentions::default() };
+        let file = self.project().file(module);
+        let (text, outline) = (&file.source.text, file.tree.outline());
+        if !outline.has_functions() {
+            return Mentions { tried: Some(places), wrappers: Vec::new() };
+        }
+        let (mut tried, mut wrappers) = (Vec::new(), Vec::new());
+        for place in places {
+            let Some((range, name)) = outline.function_around(text, place) else {
+                // A top level can call it under a handler too.
+                let after = text[usize::from(place)..]
+                    .trim_start_matches(|it| is_word_letter(it) || it == '.');
+                tried.extend(after.starts_with('(').then_some(place));
+                continue;
+            };
+            if may_catch(&text[TextRange::new(range.start(), place)], calls) {
+                tried.push(place);
+            }
+            wrappers.extend((range.len() < WRAPPER_LENGTH.into()).then(|| Name::new(name)));
+        }
+        Mentions { tried: Some(tried), wrappers }
+    }
+}
+
+/// Whether a function that starts with this text may have opened a handler. The project's own
+/// decorators and context managers are looked for only around a direct call.
+fn may_catch(start: &str, calls: usize) -> bool {
+    let has = |word| occurrences(start, word).next().is_some();
+    has("try") || has("suppress") || calls == 0 && (start.starts_with('@') || has("with"))
+}
