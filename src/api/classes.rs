@@ -134,36 +134,39 @@ impl Timeline {
         name: &str,
         envs: &EnvSet,
     ) {
-        let mut absent = self.own_member(symbol, class, name, envs);
-        if !absent.is_empty() {
-            // What quack assigns on objects of its own says nothing about the DSL's classes.
-            let key = format!("<assigned>:{name}");
-            let assigned = match Package::from_path(class) {
-                Some(Package::Quack) => covered(&self.facts(&key)),
-                _ => covered(&self.facts_of(Package::Dsl, &key)),
-            };
-            absent = absent - &self.patched(name) - &assigned;
-        }
-        if !exact && !absent.is_empty() {
-            absent -= &self.wide(class);
+        let mut unlisted = self.own_member(symbol, class, name, envs) - &self.patched(name);
+        // What quack assigns on objects of its own says nothing about the DSL's classes.
+        let key = format!("<assigned>:{name}");
+        let assigned = match Package::from_path(class) {
+            Some(Package::Quack) => covered(&self.facts(&key)),
+            _ => covered(&self.facts_of(Package::Dsl, &key)),
+        };
+        let open = self.marked(class, |lineage| lineage.open);
+        if !exact && !unlisted.is_empty() {
+            unlisted -= &self.marked(class, |lineage| lineage.wide);
             for (envs, other) in self.stand_ins(class) {
-                let envs = &envs & &absent;
-                absent -= &(&envs - &self.own_member(&mut Symbol::default(), &other, name, &envs));
+                let envs = &envs & &unlisted;
+                let lacking = self.own_member(&mut Symbol::default(), &other, name, &envs);
+                let lacking = lacking - &self.marked(&other, |lineage| lineage.open);
+                unlisted -= &(&envs - &lacking);
             }
         }
-        symbol.absent |= &absent;
+        let settable = &open | &assigned;
+        symbol.absent |= &(&unlisted - &settable);
+        symbol.perhaps_absent |= &(unlisted & &settable);
+        symbol.open_class |= &((open & envs) - &assigned);
     }
 
-    /// Returns where an instance of exactly this class lacks the member.
+    /// Returns where exactly this class does not list the member for its instances.
     fn own_member(&self, symbol: &mut Symbol, class: &Key, name: &str, envs: &EnvSet) -> EnvSet {
-        let mut absent = EnvSet::EMPTY;
+        let mut unlisted = EnvSet::EMPTY;
         for (envs, lineage) in restricted(&self.lineage(class), envs) {
             let rest = self.inherited(symbol, lineage, name, &envs, Via::Instance);
-            if lineage.would_list(name) && !lineage.dynamic && !lineage.open {
-                absent |= &rest;
+            if lineage.would_list(name) && !lineage.dynamic {
+                unlisted |= &rest;
             }
         }
-        absent
+        unlisted
     }
 
     /// The classes that the DSL may pass where an annotation names `class`.
@@ -190,9 +193,10 @@ impl Timeline {
         self.lineage(class).iter().any(|(_, lineage)| lineage.foreign)
     }
 
-    fn wide(&self, class: &Key) -> EnvSet {
+    /// Where the lineage of a class has a mark.
+    fn marked(&self, class: &Key, has_mark: impl Fn(&Lineage) -> bool) -> EnvSet {
         let lineages = self.lineage(class);
-        EnvSet::union_of(lineages.iter().filter(|(_, lineage)| lineage.wide).map(|(envs, _)| envs))
+        EnvSet::union_of(lineages.iter().filter(|(_, it)| has_mark(it)).map(|(envs, _)| envs))
     }
 
     /// Where quack puts its own version of this method, or of this dotted name, into the DSL.

@@ -36,6 +36,7 @@ impl Timeline {
                         _ => self.attribute_of(&mut symbol, object, name, envs),
                     }
                 }
+                settle_unlisted(&mut symbol);
                 forgive_loose_annotations(&mut symbol, parent);
                 let is_foreign = |(_, owner): &(EnvSet, Object)| self.has_foreign_base(owner);
                 if symbol.objects.is_empty()
@@ -200,6 +201,21 @@ pub(super) fn is_dunder(name: &str) -> bool {
     name.starts_with("__") && name.ends_with("__")
 }
 
+/// Decides about a member that is not listed, where something could set it all the same.
+///
+/// If no release lists it, nothing is known. If the class computed the names of some attributes
+/// even while it listed this one, those are other names, and the member was dropped. Otherwise the
+/// assignment may only have moved.
+fn settle_unlisted(member: &mut Symbol) {
+    let listed = covered(&member.objects);
+    if listed.is_empty() {
+        member.perhaps_absent = EnvSet::EMPTY;
+    } else if listed.intersects(&member.open_class) {
+        member.absent |= &(&member.perhaps_absent & &member.open_class);
+        member.perhaps_absent -= &member.open_class;
+    }
+}
+
 /// Annotations are loose, in kernel code and in the DSL. One that names a class which never
 /// had the member tells nothing.
 fn forgive_loose_annotations(member: &mut Symbol, owner: &Symbol) {
@@ -217,6 +233,7 @@ fn forgive_loose_annotations(member: &mut Symbol, owner: &Symbol) {
             owner.objects.iter().filter(|(_, other)| class_name(other) == class_name(object));
         if !same_class.any(|(envs, _)| envs.intersects(&having)) {
             member.absent -= envs;
+            member.perhaps_absent -= envs;
         }
     }
 }

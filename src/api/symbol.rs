@@ -68,6 +68,10 @@ pub(crate) struct Symbol {
     pub(crate) present: EnvSet,
     /// Includes `raises`.
     pub(crate) absent: EnvSet,
+    /// A member that the class lists in other releases only. Here it may be set in another way.
+    pub(crate) perhaps_absent: EnvSet,
+    /// Where a member's class sets attributes under computed names, and nothing else sets this one.
+    pub(super) open_class: EnvSet,
     /// A module that is there, but fails when imported.
     pub(crate) raises: PerEnv<Exception>,
     /// A submodule that is an attribute only after something has imported it.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -149,6 +150,8 @@ impl<'a> Plan<'a> {
         }
         // A library goes first, so that its tests find its module in place.
         wanted.sort_by_key(|(_, id, _)| project.is_auxiliary(*id) || !project.is_in_package(*id));
+        let repairable = wanted.iter().filter(|(.., finding)| finding.rule.has_repairs());
+        self.index_all(repairable.map(|(_, module, _)| *module).unique());
         let deprecated = wanted.iter().filter(|(.., finding)| finding.rule == Rule::Deprecated);
         self.deprecated =
             deprecated.map(|(_, module, finding)| (*module, &*finding.symbol)).collect();
@@ -267,6 +270,17 @@ impl<'a> Plan<'a> {
             self.indexes.insert(module, index);
         }
         self.indexes[&module].clone()
+    }
+
+    /// Builds in parallel what [`Self::index`] would build one by one.
+    fn index_all(&mut self, modules: impl Iterator<Item = ModuleId>) {
+        let (project, uses) = (&self.checked.project, &self.uses);
+        let editable = modules.filter(|id| self.objection(project.file(*id)).is_none());
+        let index = |id: ModuleId| {
+            (id, FileIndex::new(project.file(id), uses.get(&id).cloned().unwrap_or_default()))
+        };
+        let indexes: Vec<_> = editable.collect_vec().into_par_iter().map(index).collect();
+        self.indexes.extend(indexes.into_iter().map(|(id, index)| (id, Ok(index.into()))));
     }
 
     fn objection(&self, file: &File) -> Option<Refusal> {

@@ -1,7 +1,7 @@
 //! What the project's files rely on in one another, so that no repair takes it away.
 
-use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 use ruff_python_ast::Expr;
@@ -29,15 +29,15 @@ const LOADERS: [&str; 6] = [
 pub(super) struct Reliance<'a> {
     pub(super) checked: &'a Checked,
     /// For the name of each module, the files that have it as a word.
-    mentions: OnceCell<FxHashMap<&'a str, Vec<ModuleId>>>,
-    references: Vec<OnceCell<References<'a>>>,
+    mentions: OnceLock<FxHashMap<&'a str, Vec<ModuleId>>>,
+    references: Vec<OnceLock<References<'a>>>,
     /// The modules of the packages that are read as attributes, each with the file that reads it if
     /// that also imports it. A file that does not import it relies on all that do.
-    readers: OnceCell<FxHashSet<(Option<ModuleId>, &'a str)>>,
+    readers: OnceLock<FxHashSet<(Option<ModuleId>, &'a str)>>,
     /// The files that a link in the project leads to.
-    link_targets: OnceCell<FxHashSet<PathBuf>>,
+    link_targets: OnceLock<FxHashSet<PathBuf>>,
     /// The files that load others by their paths.
-    loaders: OnceCell<Vec<&'a File>>,
+    loaders: OnceLock<Vec<&'a File>>,
 }
 
 /// How one file refers to other code.
@@ -52,11 +52,11 @@ impl<'a> Reliance<'a> {
     pub(super) fn new(checked: &'a Checked) -> Self {
         Self {
             checked,
-            mentions: OnceCell::new(),
-            references: checked.project.ids().map(|_| OnceCell::new()).collect(),
-            readers: OnceCell::new(),
-            link_targets: OnceCell::new(),
-            loaders: OnceCell::new(),
+            mentions: OnceLock::new(),
+            references: checked.project.ids().map(|_| OnceLock::new()).collect(),
+            readers: OnceLock::new(),
+            link_targets: OnceLock::new(),
+            loaders: OnceLock::new(),
         }
     }
 

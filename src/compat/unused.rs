@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use ruff_python_ast::{Alias, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,6 +31,8 @@ pub(super) fn remove_imports(
     let loaded: Loaded = loaded.into_group_map().into_iter().collect();
     let edited = checked.project.files().filter(|(_, file)| !file.is_generated());
     edited
+        .collect_vec()
+        .into_par_iter()
         .filter_map(|(id, file)| remove_from(reliance, id, originals.get(&file.path)?, &loaded))
         .collect()
 }

@@ -8,9 +8,10 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::{children, editable, text_of};
+use crate::disk;
+use crate::metadata;
 use crate::packages::Package;
 use crate::source::absolute;
-use crate::{disk, metadata};
 
 pub(crate) struct Distribution {
     pub(crate) name: String,

@@ -34,7 +34,7 @@ impl Thing {
 pub(super) fn check(context: &Context, rule: Rule, thing: &Thing) -> Vec<Finding> {
     let is_missing = |one: &&Use| {
         let symbol = &context.timeline[one.symbol];
-        symbol.absent.intersects(context.envs)
+        (symbol.absent.intersects(context.envs) || symbol.perhaps_absent.intersects(context.envs))
             && Thing::of(symbol) == *thing
             && !(symbol.is_member && context.may_add_member(one))
     };
@@ -64,7 +64,11 @@ fn breaks<'a>(context: &Context, rule: Rule, at: &'a Use) -> Vec<Break<'a>> {
             .iter()
             .map(|(envs, exception)| absent(envs).raising(*exception))
             .collect(),
-        UseKind::Read => vec![absent(&symbol.absent).raising(Exception::Attribute)],
+        UseKind::Read => {
+            let why = "the class does not set it here, but the package may set it in another way";
+            let unlisted = absent(&symbol.perhaps_absent).unsure(EnvSet::ALL, why);
+            [absent(&symbol.absent), unlisted].map(|it| it.raising(Exception::Attribute)).into()
+        }
         UseKind::Item => vec![absent(&symbol.absent).raising(Exception::Key)],
         UseKind::Fallback => {
             vec![absent(&symbol.absent).unsure(

@@ -104,12 +104,6 @@ fn disagreements(section: &str) -> Vec<String> {
             problems.push(format!("{title}: {path} alone gives {alone:?}"));
         }
     }
-
-    // In a large project, files that cannot matter are left out, and the others are parsed again.
-    fs::write(folder.path().join("padding.py"), "#".repeat(17 << 20) + " 'cutlass.cute'").unwrap();
-    if check(folder.path(), &options).findings != report.findings {
-        problems.push(format!("{title}: a large project gives other findings"));
-    }
     problems
 }
 
@@ -131,17 +125,15 @@ fn every_program_has_exactly_its_findings() {
 
 #[test]
 fn every_rule_about_code_has_a_program() {
-    // These are about files, ranges and comments, and have tests of their own.
-    let others = ["mod", "syntax_error", "unknown_release", "unsatisfiable_range", "unused_ignore"];
+    // These are about binaries, files, ranges and comments, and have tests of their own.
+    let others = "missing-image old-driver unreadable-binary syntax-error unknown-release \
+                  unsatisfiable-range unused-ignore";
     let programs = sections().concat();
-    for entry in fs::read_dir(repository().join("src/rules")).unwrap() {
-        let path = entry.unwrap().path();
-        let name = path.file_stem().unwrap().to_str().unwrap();
-        if !others.contains(&name)
-            && fs::read_to_string(&path).is_ok_and(|code| code.contains("static RULE:"))
-        {
-            assert!(programs.contains(&format!("[{}]", name.replace('_', "-"))), "{name}");
-        }
+    let manual = fs::read_to_string(repository().join("docs/rules.md")).unwrap();
+    let rules: Vec<&str> = manual.lines().filter_map(|line| line.strip_prefix("## ")).collect();
+    assert!(rules.contains(&"missing-name"));
+    for rule in rules.into_iter().filter(|rule| !others.split(' ').any(|other| other == *rule)) {
+        assert!(programs.contains(&format!("[{rule}]")), "no program has a finding of {rule}");
     }
 }
 

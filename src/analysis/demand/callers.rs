@@ -53,8 +53,8 @@ pub(super) struct Search<'s, 'a> {
 impl Exploration<'_> {
     /// Runs the code between the guards on the packages and the uses.
     pub(in crate::analysis) fn follow_guards(&mut self) {
-        let users = self.reported_uses().map(|at| at.site.node.module).dedup();
-        let leading = self.project().leading_to(users);
+        let modules = self.reported_uses().map(|at| at.site.node.module).dedup();
+        let leading = self.project().leading_to(modules);
         let assumes_callers =
             |at: &&Use| at.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords);
         let assuming =

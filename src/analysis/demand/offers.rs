@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::program::Program;
 use crate::analysis::uses::Offer;
-use crate::analysis::value::Atom;
+use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Edge, Record};
 use crate::project::ModuleId;
 
@@ -31,7 +31,7 @@ impl Offers {
                 self.0.entry(module).or_default().push(Offer { site: offer.site, module, name });
                 continue;
             }
-            for (envs, atom) in value.iter().flat_map(|value| value.parts()) {
+            for (envs, atom) in value.iter().flat_map(Value::parts) {
                 let Some(target) = program.node_of(atom) else { continue };
                 let mut site = offer.site.clone();
                 site.reach &= envs;

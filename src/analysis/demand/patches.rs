@@ -35,7 +35,7 @@ impl Search<'_, '_> {
         if patches.is_empty() {
             return VecDeque::new();
         }
-        let patched: FxHashSet<&str> =
+        let assigned: FxHashSet<&str> =
             patches.iter().map(|at| timeline[at.symbol].name()).collect();
         let (mut cured, mut breaks) = (FxHashSet::default(), Vec::new());
         let uses = self.exploration.reported_uses().filter(|at| !is_patch(at));
@@ -43,13 +43,13 @@ impl Search<'_, '_> {
         let mut is_concerned = FxHashMap::default();
         for at in uses.filter(|at| {
             *is_concerned.entry(at.symbol).or_insert_with(|| {
-                patched.contains(timeline[at.symbol].name())
+                assigned.contains(timeline[at.symbol].name())
                     || timeline.is_reached_through_quack(at.symbol)
             })
         }) {
             let symbols = timeline.breaking_symbols(at.symbol, at.call().map(|call| &call.shape));
             let names = symbols.into_iter().map(|symbol| timeline[symbol].name());
-            let names = names.filter(|name| patched.contains(name)).collect_vec();
+            let names = names.filter(|name| assigned.contains(name)).collect_vec();
             breaks.extend((!names.is_empty()).then_some(at.site.node));
             cured.extend(names);
         }

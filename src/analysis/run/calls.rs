@@ -41,6 +41,11 @@ impl<'a> Interpreter<'a> {
         if let [(_, arguments)] = &lists[..] {
             self.doubt_callbacks(first_edge, arguments, node.range());
         }
+        if let [(_, arguments)] = &lists[..]
+            && let Some(choice) = self.chosen_attribute(node, &callee, arguments, range)
+        {
+            return choice;
+        }
         if let Some(module) = self.lazy_module(node, range) {
             return module;
         }

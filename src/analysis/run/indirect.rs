@@ -95,6 +95,31 @@ impl Interpreter<'_> {
         Atom::choice(symbols.into_iter()).into()
     }
 
+    /// Reads one of two attributes, whose name an ordinary condition picks.
+    ///
+    /// ```python
+    /// getattr(nvvm, "fmax" if is_max else "fmin")
+    /// ```
+    pub(super) fn chosen_attribute(
+        &mut self,
+        node: &ExprCall,
+        callee: &Value,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Option<Value> {
+        let [_, Expr::If(choice)] = &*node.arguments.args else { return None };
+        let [owner, name] = &arguments.positional[..] else { return None };
+        let is_getattr = matches!(callee.one()?, Atom::External(path) if **path == *"getattr");
+        let is_undecided = !name.depends_on_packages && !matches!(name.one()?, Atom::Str(_));
+        if !is_getattr || !is_undecided || !self.is_module(owner.one()?) || self.is_targeting() {
+            return None;
+        }
+        let names =
+            [choice.body.as_string_literal_expr()?, choice.orelse.as_string_literal_expr()?];
+        let found = names.map(|name| self.attribute(owner, name.value.to_str(), range));
+        Some(Atom::choice(found.iter().filter_map(|value| value.one()?.symbol())).into())
+    }
+
     /// Looks up a table of functions. `None` if it is no such table.
     ///
     /// ```python
