@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::uses::{Doubt, DoubtSource, Reason, Visibility};
 use super::{Edge, Node, Record, Site};
@@ -142,6 +142,7 @@ impl Reach {
                 }
             }
         }
+        reach.add_receivers(records, &entries);
         reach.enter(entries);
         // What is left is referred to only from cycles that nothing else leads into.
         while let entries @ [_, ..] = &reach.unreached_sources()[..] {
@@ -258,6 +259,45 @@ impl Reach {
             }
         }
         is_entry.into_iter().positions(|is_entry| is_entry).collect()
+    }
+
+    /// Puts a vertex between a class and each method that a subclass hides. It stands for the objects
+    /// that have the method, so all leads to it that leads to the class, except those subclasses.
+    fn add_receivers(&mut self, records: &[&Record], entries: &[usize]) {
+        let hidden =
+            records.iter().flat_map(|record| &record.hidden_methods).filter_map(|hidden| {
+                let at = |node| self.indexes.get(&node).copied();
+                Some(((at(hidden.base)?, at(hidden.method)?), at(hidden.subclass)?))
+            });
+        let hidden = hidden.into_group_map();
+        let bases: FxHashSet<usize> = hidden.keys().map(|(base, _)| *base).collect();
+        let edges = self.vertices.iter().enumerate().flat_map(|(from, vertex)| {
+            let to_bases = vertex.edges.iter().filter(|(to, _)| bases.contains(to));
+            to_bases.map(move |(to, extent)| (*to, (from, extent.clone())))
+        });
+        let ways = edges.into_group_map();
+        let entered: FxHashSet<usize> =
+            entries.iter().copied().filter(|entry| bases.contains(entry)).collect();
+        for ((base, method), subclasses) in hidden.into_iter().sorted() {
+            let others = ways.get(&base).into_iter().flatten();
+            let others = others.filter(|(from, _)| !subclasses.contains(from)).collect_vec();
+            // Code outside the project may use a class that the project only inherits from.
+            if others.is_empty() || entered.contains(&base) {
+                continue;
+            }
+            let receiver = self.vertices.len();
+            self.vertices.push(Vertex {
+                container: Some(base),
+                defined: Extent::ALL,
+                contents: vec![method],
+                ..Vertex::default()
+            });
+            self.vertices[base].contents.push(receiver);
+            self.vertices[method].container = Some(receiver);
+            for (from, extent) in others {
+                self.vertices[*from].edges.push((receiver, extent.clone()));
+            }
+        }
     }
 
     fn enter(&mut self, work: Vec<usize>) {

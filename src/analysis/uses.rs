@@ -209,6 +209,14 @@ pub(crate) struct Edge {
     pub(crate) runs: bool,
 }
 
+/// A method that never runs on instances of a subclass, which has its own and does not call this one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct HiddenMethod {
+    pub(super) method: Node,
+    pub(super) base: Node,
+    pub(super) subclass: Node,
+}
+
 /// A `def` or `class` statement. The site's node is the one that contains it.
 #[derive(Clone, Debug)]
 pub(crate) struct Definition {
@@ -285,6 +293,7 @@ pub(crate) struct Record {
     pub(super) dead_ends: Vec<DeadEnd>,
     /// Functions and classes that a guard's answer picks from a table.
     pub(super) table_rows: Vec<Node>,
+    pub(super) hidden_methods: Vec<HiddenMethod>,
     /// Functions whose `**kwargs` some caller fills.
     pub(super) filled_keywords: Vec<Node>,
     /// Test files that a `conftest.py` keeps pytest from collecting, and where it does.
@@ -325,6 +334,7 @@ impl Record {
         self.optional_imports.append(&mut other.optional_imports);
         self.dead_ends.append(&mut other.dead_ends);
         self.table_rows.append(&mut other.table_rows);
+        self.hidden_methods.append(&mut other.hidden_methods);
         self.filled_keywords.append(&mut other.filled_keywords);
         self.uncollected.append(&mut other.uncollected);
     }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spellers::{Viewer, viewers_of_global};
 use crate::analysis::reach::{Extent, is_outsider};
@@ -69,12 +69,16 @@ impl<'a> CallGraph<'a> {
         {
             self.narrow(node);
         }
+        // A base class may be open by way of a subclass, while the methods that this hides are not.
+        let hiding: FxHashSet<_> =
+            record.hidden_methods.iter().map(|hidden| (hidden.subclass, hidden.base)).collect();
         for edge in &record.edges {
             let (from, to, site) = (edge.site.node, edge.target, &edge.site);
             // A handler that did not narrow the edge counts only around traced code.
             let is_caught = site.caught.is_any()
                 && self.project[to.module].file.as_ref().is_some_and(|file| file.is_user);
-            let referrer = (from, site.reach.is_all() && site.doubt.envs.is_empty() && !is_caught);
+            let is_unguarded = site.reach.is_all() && site.doubt.envs.is_empty() && !is_caught;
+            let referrer = (from, is_unguarded && !hiding.contains(&(from, to)));
             if is_outsider(self.project, from, to)
                 || self.vertex(to).referrers.last() == Some(&referrer)
             {

@@ -53,7 +53,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn assign_attribute(&mut self, target: &'a ExprAttribute, value: Value) {
-        let owner = self.expression(&target.value);
+        let owner = self.owner_of(target);
         let value = self.named(&target.attr, value);
         self.note_flag(&target.attr.id, &value);
         self.note_store(&target.attr.id, &value, target.range);

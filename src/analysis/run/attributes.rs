@@ -27,6 +27,28 @@ pub(super) fn name_range(expression: &Expr) -> TextRange {
 }
 
 impl<'a> Interpreter<'a> {
+    /// Evaluates the `owner` of `owner.name`. What is kept on a function does not hand it on.
+    ///
+    /// ```python
+    /// _run.compile_cache = {}
+    /// _run.compile_cache.clear()
+    /// ```
+    pub(super) fn owner_of(&mut self, node: &'a ExprAttribute) -> Value {
+        if !matches!(*node.value, Expr::Name(_) | Expr::Attribute(_)) {
+            return self.expression(&node.value);
+        }
+        let owner = self.unmentioned(&node.value);
+        let name = node.attr.as_str();
+        // A decorator may have made an object of the function, whose other attributes run it.
+        let is_data = node.ctx.is_store()
+            || name.contains("cache")
+            || ["__name__", "__qualname__", "__doc__", "__module__"].contains(&name);
+        if !is_data || !matches!(owner.one(), Some(Atom::Function(_))) {
+            self.mention(&owner, node.value.range());
+        }
+        owner
+    }
+
     /// `range` is the dotted name that the attribute ends.
     pub(super) fn read_attribute(
         &mut self,

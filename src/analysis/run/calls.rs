@@ -24,7 +24,7 @@ impl<'a> Interpreter<'a> {
         let range = name_range(&node.func);
         let callee = match &*node.func {
             Expr::Attribute(method) => {
-                let owner = self.expression(&method.value);
+                let owner = self.owner_of(method);
                 if owner.any(model::has_methods) {
                     return self.call_data_method(node, method, &owner);
                 }
@@ -162,6 +162,15 @@ impl<'a> Interpreter<'a> {
                 Some(compiled)
             };
             self.record.compiled.extend(called.and_then(|atom| self.program.node_of(atom)));
+            if let Some(function) = called.and_then(Atom::function).filter(|_| self.is_targeting())
+            {
+                // The DSL calls it with the other arguments.
+                let mut passed = arguments.clone();
+                passed.positional.remove(0);
+                passed.star = passed.star.map(|at| at.saturating_sub(1));
+                let is_bound = !matches!(compiled, Atom::Function(_));
+                self.note_call(envs, function, is_bound, &passed, range);
+            }
         }
         if let Some(result) = model::dsl::call(self.timeline, self.program, symbol, arguments) {
             return result;

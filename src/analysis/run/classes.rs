@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::frame::{Frame, Kind};
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, Function, FunctionId};
-use crate::analysis::uses::Visibility;
+use crate::analysis::uses::{HiddenMethod, Visibility};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Replacement, UseKind, model};
 use crate::api::Link;
@@ -60,6 +60,7 @@ impl<'a> Interpreter<'a> {
         self.program.finish_class(id, class);
         self.record_overrides(id);
         self.mark_overriding_methods(id);
+        self.record_hidden_methods(id, syntax);
         self.bind(&syntax.name.id, Atom::Class(id).into());
     }
 
@@ -190,6 +191,34 @@ impl<'a> Interpreter<'a> {
             if self.program.lineage(id).skip(1).any(|base| base.members.contains_key(&method.name))
             {
                 method.visibility = Visibility::Registered;
+            }
+        }
+    }
+
+    /// Notes the methods of the bases that a class replaces whole.
+    ///
+    /// ```python
+    /// class GeForce(Hopper):
+    ///     def wait(self): sync_threads()   # `Hopper.wait` runs only where `Hopper` itself is used
+    /// ```
+    fn record_hidden_methods(&mut self, id: ClassId, syntax: &StmtClassDef) {
+        let (Some(class), Reading::Code) = (self.program.class(id), self.reading) else { return };
+        let project = self.program.project;
+        let text = &project.file(class.node.module).source.text[syntax.range];
+        for (name, ..) in Self::methods(class).filter(|(_, envs, _)| envs.is_all()) {
+            let mut bases = self.program.lineage(id).skip(1);
+            let Some(base) = bases.find(|base| base.members.contains_key(name)) else { continue };
+            // The bracket is that of `super()`, with or without arguments.
+            if let Some(Atom::Function(method)) = base.members[name].one()
+                && self.program[*method]
+                    .owner
+                    .and_then(|owner| self.program.class(owner))
+                    .is_some_and(|owner| owner.node == base.node)
+                && project.file(base.node.module).is_user
+                && !text.contains(&format!(").{name}"))
+            {
+                let (method, subclass) = (self.program[*method].node, class.node);
+                self.record.hidden_methods.push(HiddenMethod { method, base: base.node, subclass });
             }
         }
     }

@@ -34,7 +34,7 @@ impl<'a> Interpreter<'a> {
         let value = match expression {
             Expr::Name(name) => self.read_name(&name.id, name.range),
             Expr::Attribute(node) => {
-                let owner = self.expression(&node.value);
+                let owner = self.owner_of(node);
                 self.read_attribute(node, &owner, name_range(expression))
             }
             Expr::Call(node) => self.call(node),

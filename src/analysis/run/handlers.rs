@@ -188,7 +188,14 @@ impl<'a> Interpreter<'a> {
         let gives_up = clause.body.last().and_then(Stmt::as_return_stmt).is_some_and(|node| {
             let is_public =
                 self.frame().function().is_some_and(|id| !self.program[id].name.starts_with('_'));
-            is_public && node.value.as_deref().is_none_or(Expr::is_none_literal_expr)
+            // As in `return None, f"the kernels do not import: {error}"`.
+            let is_excuse = |value: &Expr| {
+                let first = value.as_tuple_expr().and_then(|tuple| tuple.elts.first());
+                first.is_some_and(Expr::is_none_literal_expr) && has_error(value, clause)
+            };
+            let value = node.value.as_deref();
+            is_public && value.is_none_or(Expr::is_none_literal_expr)
+                || value.is_some_and(is_excuse)
         });
         let rest = &clause.body[..clause.body.len() - usize::from(gives_up)];
         let offers_nothing = rest.iter().all(|statement| {
