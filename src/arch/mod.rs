@@ -1,5 +1,6 @@
 //! The architectures that a project declares, and what can be judged of them without the DSL.
 
+mod builds;
 pub(crate) mod cuda;
 pub(crate) mod names;
 

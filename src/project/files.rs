@@ -90,11 +90,8 @@ impl Search<'_> {
         files.extend(self.added.iter().map(|path| (path.into(), true)));
         if !files.values().contains(&true) && !is_filtered {
             let paths = paths.iter().map(|path| shown(path)).join(", ");
-            let but =
-                if files.keys().all(|path| is_cuda(path)) { "" } else { " that is not excluded" };
-            let has_cuda = files.keys().any(|path| is_cuda(path));
-            let hint = if has_cuda { "; to check CUDA sources, name each file" } else { "" };
-            bail!("found no Python file in {paths}{but}{hint}");
+            let but = if files.is_empty() { "" } else { " that is not excluded" };
+            bail!("found no Python file in {paths}{but}");
         }
 
         refuse_lookalikes(&files)?;
@@ -157,7 +154,10 @@ fn search(paths: &[PathBuf], settings: &mut SettingsTree) -> Result<BTreeMap<Pat
         settings.read_for(path)?;
         if kind.is_dir() {
             let is_lifted = settings.excludes(path, true);
-            for file in walk(path, &settings.root.folder, |_| true) {
+            let found = walk(path, &settings.root.folder, |_| true).collect_vec();
+            // Whoever checks a folder that has no Python in it means its CUDA sources.
+            let has_only_cuda = found.iter().flatten().all(|file| is_cuda(file));
+            for file in found {
                 let file = match file {
                     Ok(file) => file,
                     Err(Unreadable { path, cause }) => {
@@ -175,7 +175,10 @@ fn search(paths: &[PathBuf], settings: &mut SettingsTree) -> Result<BTreeMap<Pat
                     || path.starts_with(&own.folder)
                     || own.paths.iter().any(|listed| file.starts_with(listed));
                 let is_wanted = is_chosen
-                    && (!is_cuda(&file) || own.names_cuda_file(&file) || own.paths.contains(&file));
+                    && (has_only_cuda
+                        || !is_cuda(&file)
+                        || own.names_cuda_file(&file)
+                        || own.paths.contains(&file));
                 let is_reported = is_wanted && (is_lifted || !settings.excludes(&file, false));
                 *files.entry(file).or_default() |= is_reported;
             }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Context;
 use super::architecture::{Fault, Judge, listed};
-use crate::arch::cuda::Refusal;
+use crate::arch::cuda::{BadOffer, Refusal};
 use crate::finding::{Finding, Level, Rule};
 use crate::gpu::{Arch, Suffix};
 use crate::packages::{EnvSet, Package, covered};
@@ -12,6 +12,7 @@ use crate::packages::{EnvSet, Package, covered};
 pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings =
         context.analysis.cuda.refusals.iter().map(|one| in_cuda(context, one)).collect_vec();
+    findings.extend(context.analysis.cuda.bad_offers.iter().map(|offer| in_build(context, offer)));
     if let Some(judge) = Judge::new(context) {
         findings.extend(untargetable(&judge));
         findings.extend(pinned(&judge));
@@ -125,5 +126,26 @@ fn in_cuda(context: &Context, Refusal { hit, architectures, included_by }: &Refu
     let has_specific =
         |arch: &Arch| hit.instruction.is_on(Arch { suffix: Suffix::Specific, ..*arch });
     finding.help = Some(help(architectures, has_specific, "an `#if` on the target", "//"));
+    finding
+}
+
+fn in_build(context: &Context, offer: &BadOffer) -> Finding {
+    let BadOffer { list, source, hit, architectures, is_conditional } = offer;
+    let doubt = match &hit.gate {
+        Some(gate) => Some(format!("the test at {gate} could not be evaluated")),
+        None => is_conditional.then(|| "the source or the GPU is listed under a condition".into()),
+    };
+    let level = if doubt.is_some() { Level::Warning } else { Rule::UnsupportedArch.level() };
+    let (instruction, lacking) = (hit.instruction.name(), listed(architectures));
+    let message = format!("`{source}` uses {instruction}, but is built for {lacking}");
+    let mut finding = Finding::at_level(Rule::UnsupportedArch, level, list.clone(), message);
+    (finding.symbol, finding.environments) = (source.clone(), context.envs.clone());
+    finding.architectures.clone_from(architectures);
+    finding.label = format!("{instruction} exists only on {}", hit.instruction.home());
+    let name = &hit.location.source.text[hit.location.range];
+    finding.notes.push(format!("it has `{name}` at {}", hit.location));
+    finding.notes.extend(doubt.map(|why| format!("this is a warning because {why}")));
+    finding.help =
+        Some("take those GPUs off this list, or guard the code with an `#if` on the target".into());
     finding
 }

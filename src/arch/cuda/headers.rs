@@ -108,6 +108,17 @@ impl<'a> Files<'a> {
         Some(self.read(&path))
     }
 
+    /// The source that a build in `builder` names. Of several namesakes it is the nearest, if one is.
+    pub(super) fn named_by(&mut self, builder: &Path, name: &str) -> Option<Rc<File>> {
+        let (root, name) =
+            (self.root, Path::new(name.trim_start_matches("./").trim_start_matches("../")));
+        let namesakes = self.by_name.get_or_insert_with(|| list(root)).get(name.file_name()?)?;
+        let nearness = |path: &&PathBuf| shared_folders(path, builder);
+        let nearest = namesakes.iter().filter(|path| path.ends_with(name)).max_set_by_key(nearness);
+        let path = nearest.into_iter().exactly_one().ok()?.clone();
+        (!is_vendored(&path, builder)).then(|| self.read(&path))
+    }
+
     fn find(&mut self, folder: &Path, name: &Path) -> Option<PathBuf> {
         if name.is_absolute() || LIBRARIES.iter().any(|library| name.starts_with(library)) {
             return None;
@@ -123,12 +134,18 @@ impl<'a> Files<'a> {
                 self.by_name.get_or_insert_with(|| list(root)).get(name.file_name()?)?;
             namesakes.iter().filter(|path| path.ends_with(name)).exactly_one().ok().cloned()
         })?;
-        let shared =
-            found.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-        let is_vendored =
-            found.iter().skip(shared).any(|part| VENDORED.iter().any(|name| part == *name));
-        (!is_vendored).then_some(found)
+        (!is_vendored(&found, folder)).then_some(found)
     }
+}
+
+fn shared_folders(first: &Path, second: &Path) -> usize {
+    first.components().zip(second.components()).take_while(|(a, b)| a == b).count()
+}
+
+/// Whether the way from one place to a file leads into somebody else's code.
+fn is_vendored(file: &Path, from: &Path) -> bool {
+    let mut way = file.iter().skip(shared_folders(file, from));
+    way.any(|part| VENDORED.iter().any(|name| part == *name))
 }
 
 fn list(root: &Path) -> FxHashMap<std::ffi::OsString, Vec<PathBuf>> {

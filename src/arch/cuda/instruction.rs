@@ -3,7 +3,7 @@
 use crate::gpu::{Arch, Suffix};
 use crate::snapshots::instructions::{matches, mnemonics};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Instruction {
     Tcgen05,
     Wgmma,

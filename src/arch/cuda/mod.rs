@@ -1,11 +1,12 @@
 //! Finds tcgen05 and wgmma instructions in CUDA sources, for the architectures that lack them.
 //!
-//! It preprocesses each named file once for each of its architectures, and compiles nothing.
+//! It preprocesses each file that is named or built once for each of its architectures, and compiles nothing.
 
 mod condition;
 mod headers;
 mod instruction;
 mod lexer;
+mod offers;
 mod unit;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use itertools::Itertools;
 
 use self::headers::Files;
 pub(crate) use self::instruction::Instruction;
+pub(crate) use self::offers::BadOffer;
 use self::unit::Unit;
 use crate::gpu::Arch;
 use crate::project::Project;
@@ -22,6 +24,7 @@ use crate::source::Location;
 #[derive(Default)]
 pub(crate) struct Scan {
     pub(crate) refusals: Vec<Refusal>,
+    pub(crate) bad_offers: Vec<BadOffer>,
     /// What could not be read.
     pub(crate) problems: Vec<(Location, String)>,
     /// The starts of the files that have no architecture.
@@ -69,6 +72,7 @@ impl Scan {
             refusal.architectures = refusal.architectures.into_iter().sorted().dedup().collect();
             scan.refusals.push(refusal);
         }
+        scan.bad_offers = offers::judge(project, &mut files);
         scan.problems = files.problems;
         scan
     }
