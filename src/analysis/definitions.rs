@@ -30,7 +30,7 @@ pub(super) struct Function {
     pub(super) tracing: Option<Tracing>,
     /// It has a return annotation, and a call gives what that says.
     pub(super) declares_result: bool,
-    /// It ends in `raise`, and has no `return` and no decorator that could replace it.
+    /// It ends in `raise` or `sys.exit`, and has no `return` and no decorator that could replace it.
     pub(super) never_returns: bool,
     pub(super) closure: Option<Arc<Closure>>,
     /// The names of its other parameters, if it has `**kwargs`.

@@ -211,6 +211,8 @@ impl Walk<'_> {
             self.import(node.level, format!("{path}.{}", alias.name).trim_start_matches('.'));
             if let Some(value) = module.and_then(|module| self.member_of(module, &alias.name.id)) {
                 self.note(&value);
+                // Like one that imports the packages, it may be a getter.
+                self.own.inline_hints.probes |= value.has_symbol();
             }
         }
     }

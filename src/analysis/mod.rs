@@ -79,7 +79,10 @@ impl Analysis {
 
 /// Finds the uses in the files that were asked about, and runs what it takes to judge them.
 pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
-    analyse_from(project, timeline, &project.users().collect_vec())
+    // A fixture may keep a user's tests from running.
+    let conftests = project.users().flat_map(|user| project.conftests_above(user));
+    let seeds = project.users().chain(conftests).sorted_unstable().dedup();
+    analyse_from(project, timeline, &seeds.collect_vec())
 }
 
 /// Runs every function, whether or not it has to do with the packages.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ruff_text_size::TextRange;
 use rustc_hash::FxHashSet;
 
@@ -90,6 +91,20 @@ pub(super) fn reopen_imports(record: &mut Record, dead: &[DeadFeature]) -> bool 
     has_any
 }
 
+/// The functions that have such an edge, and those that call one of them, directly or not.
+fn callers_of(record: &Record, is_meant: impl Fn(&Edge) -> bool) -> FxHashSet<Node> {
+    let edges = || record.edges.iter().filter(|edge| edge.site.node.start.is_some());
+    let calls = edges().filter(|edge| edge.runs).map(|edge| (edge.target, edge.site.node));
+    let mut callers = calls.into_group_map();
+    let mut work = edges().filter(|edge| is_meant(edge)).map(|edge| edge.site.node).collect_vec();
+    let mut found = FxHashSet::default();
+    while let Some(node) = work.pop() {
+        work.extend(callers.remove(&node).into_iter().flatten());
+        found.insert(node);
+    }
+    found
+}
+
 impl Analysis {
     /// Where the handler around a site leaves a feature dead, and a place at which that shows.
     pub(crate) fn dead_feature(&self, site: &Site) -> Option<(EnvSet, DoubtSource)> {
@@ -121,6 +136,7 @@ impl Analysis {
     /// `None` if no handler around traced code catches the exception.
     fn solve_uncaught(&self, project: &Project, exception: Exception) -> Option<Arc<Reach>> {
         let record = &self.record;
+        record.edges.iter().find(|edge| edge.site.caught.contains(exception))?;
         let traced: FxHashSet<Node> =
             record.definitions.iter().filter(|one| one.is_traced).map(|one| one.node).collect();
         // `cute.compile(Kernel())` leads to the class, whose `__call__` it compiles.
@@ -131,9 +147,13 @@ impl Analysis {
             .filter(|one| one.name == "__call__" && compiled.contains(&one.node));
         let classes: Vec<Node> = methods.map(|one| one.site.node).collect();
         compiled.extend(classes);
+        let traces = |edge: &Edge| {
+            edge.runs && traced.contains(&edge.target) || compiled.contains(&edge.target)
+        };
+        let tracers = callers_of(record, traces);
         let is_caught = |edge: &Edge| {
             edge.site.caught.contains(exception)
-                && (edge.runs && traced.contains(&edge.target) || compiled.contains(&edge.target))
+                && (traces(edge) || edge.runs && tracers.contains(&edge.target))
         };
         let passed = |edge: &Edge| {
             let site = &edge.site;

@@ -33,7 +33,8 @@ pub(super) struct ImportGraph {
 
 impl ImportGraph {
     /// There is a survey for each module.
-    pub(super) fn new(project: &Project, surveys: Vec<Survey>) -> Self {
+    pub(super) fn new(project: &Project, mut surveys: Vec<Survey>) -> Self {
+        add_passed_modules(&mut surveys);
         let mut graph = Self {
             importers: vec![Vec::new(); surveys.len()],
             importers_by_name: vec![OnceLock::new(); surveys.len()],
@@ -87,6 +88,12 @@ impl Project {
         places.into_iter().flatten().flatten().map(|place| graph.import_at(*place))
     }
 
+    /// The files with the fixtures for a test file, the nearest first.
+    pub(crate) fn conftests_above(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
+        let conftests = self.ancestry(module).filter_map(|folder| self[folder].child("conftest"));
+        conftests.filter(|conftest| self[*conftest].file.is_some())
+    }
+
     pub(crate) fn eager_users(&self) -> &[ModuleId] {
         &self.graph.eager_users
     }
@@ -96,6 +103,8 @@ impl Project {
     pub(crate) fn imports_running(&self, module: ModuleId) -> impl Iterator<Item = &Import> {
         let imports =
             self.descendants(module).into_iter().flat_map(|inner| self.importers_of(inner));
+        // To hold a module as a value does not run it.
+        let imports = imports.filter(|import| !import.takes_any_name() || import.spelling == "*");
         imports.filter(move |import| !self.ancestry(import.importer).contains(&module))
     }
 
@@ -144,6 +153,36 @@ impl Project {
     /// Whether any file assigns a module's global from outside, as in `settings.FAST = True`.
     pub(crate) fn is_assigned_elsewhere(&self, module: ModuleId, name: &str) -> bool {
         self.graph.assigned.get(&module).is_some_and(|names| names.contains(name))
+    }
+}
+
+/// Follows the modules that one file imports and another takes from it.
+///
+/// ```python
+/// from . import _kernels as kernels   # in `__init__.py`
+/// from package import kernels         # may read any name of `_kernels`
+/// ```
+fn add_passed_modules(surveys: &mut [Survey]) {
+    let imports = || surveys.iter().flat_map(|survey| &survey.imports);
+    let named = imports().filter_map(|it| Some(((it.target, it.name.as_ref()?), it)));
+    let modules = imports().filter(|import| import.name.is_none());
+    let mut work = modules.map(|it| (it.importer, &it.spelling, it.target)).collect_vec();
+    let mut seen: FxHashSet<_> = work.iter().copied().collect();
+    let mut takers: FxHashMap<_, Vec<&Import>> = FxHashMap::default();
+    for (taken, import) in named {
+        takers.entry(taken).or_default().push(import);
+    }
+    let mut added = Vec::new();
+    while let Some((holder, word, module)) = work.pop() {
+        for taker in takers.get(&(holder, word)).into_iter().flatten() {
+            if seen.insert((taker.importer, &taker.spelling, module)) {
+                work.push((taker.importer, &taker.spelling, module));
+                added.push(Import::of_any_name(taker.importer, module, &taker.spelling));
+            }
+        }
+    }
+    for import in added {
+        surveys[import.importer.index()].imports.push(import);
     }
 }
 

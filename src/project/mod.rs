@@ -247,13 +247,13 @@ impl Project {
 
     /// Whether a library's users are invited to import the module.
     pub(crate) fn is_public(&self, module: ModuleId) -> bool {
-        let mut names = self
-            .ancestry(module)
-            .take_while(|above| self.is_in_package(*above))
-            .map(|above| &self[above].name);
-        self.is_in_package(module)
-            && !self.is_auxiliary(module)
-            && !names.any(|name| name.starts_with('_'))
+        self.is_in_package(module) && !self.is_auxiliary(module) && !self.is_private(module)
+    }
+
+    /// Whether a part of its path in a package starts with `_`.
+    pub(crate) fn is_private(&self, module: ModuleId) -> bool {
+        let mut path = self.ancestry(module).take_while(|above| self.is_in_package(*above));
+        path.any(|above| self[above].name.starts_with('_'))
     }
 
     fn has_auxiliary_name(&self, id: ModuleId) -> bool {

@@ -1,6 +1,8 @@
 //! The one look that every file gets: whether it names the packages, and what it takes from the
 //! project's other modules. Nothing is parsed for that.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use memchr::memmem;
 use ruff_python_ast::name::Name;
@@ -29,7 +31,7 @@ pub(super) struct Survey {
 pub(crate) struct Import {
     pub(crate) importer: ModuleId,
     pub(crate) target: ModuleId,
-    /// `None` for the module itself.
+    /// `None` for the module itself, and `*` if it may take any name.
     pub(crate) name: Option<Name>,
     /// The word with which the importer's code refers to it.
     pub(crate) spelling: Name,
@@ -39,13 +41,29 @@ pub(crate) struct Import {
     pub(crate) is_tried: bool,
 }
 
+impl Import {
+    /// The importer holds the module as a value, under this word, and may read any attribute of it.
+    ///
+    /// ```python
+    /// backend = _kernels if is_fast else _reference
+    /// ```
+    pub(super) fn of_any_name(importer: ModuleId, target: ModuleId, word: &str) -> Self {
+        let (name, spelling) = (Some(Name::new("*")), Name::new(word));
+        Self { importer, target, name, spelling, is_eager: false, is_tried: false }
+    }
+
+    pub(crate) fn takes_any_name(&self) -> bool {
+        self.name.as_ref().is_some_and(|name| name == "*")
+    }
+}
+
 impl Survey {
     pub(super) fn of(project: &Project, importer: ModuleId, text: &str) -> Self {
         let edits_path = contains(text, "sys.path");
         let resolve = |level, path: &str| project.resolve_import(importer, level, path, edits_path);
         let mut survey = Self { is_user: names_packages(text), edits_path, ..Self::default() };
-        let mut bound_modules = Vec::new();
-        for statement in scan_imports(text) {
+        let (mut bound_modules, statements) = (Vec::new(), scan_imports(text));
+        for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
             for (name, bound) in statement.names() {
                 if statement.level == 0
@@ -78,7 +96,21 @@ impl Survey {
             }
         }
         for (word, module) in bound_modules.into_iter().unique() {
-            survey.add_attributes(project, importer, text, word, module);
+            let is_imported = |at: usize| {
+                let next = statements.partition_point(|statement| statement.span.end <= at);
+                statements.get(next).is_some_and(|statement| statement.span.contains(&at))
+            };
+            let places = occurrences(text, word).filter(|at| !is_imported(*at));
+            let mentions = places.map(|at| at..at + word.len());
+            survey.add_attributes(project, importer, text, mentions, module);
+        }
+        // pytest hands a test the fixtures of every `conftest.py` above it.
+        let name = &project[importer].name;
+        if name.starts_with("test_") || name.ends_with("_test") {
+            let conftests = project.conftests_above(importer);
+            survey
+                .imports
+                .extend(conftests.map(|it| Import::of_any_name(importer, it, "conftest")));
         }
         for function in IMPORTERS.into_iter().filter(|function| contains(text, function)) {
             let paths = quoted_paths(text).unique().flat_map(|path| {
@@ -104,12 +136,12 @@ impl Survey {
         project: &Project,
         importer: ModuleId,
         text: &str,
-        word: &str,
+        mentions: impl Iterator<Item = Range<usize>>,
         module: ModuleId,
     ) {
-        let mut taken = Vec::new();
-        for at in occurrences(text, word) {
-            let (mut target, mut rest) = (module, &text[at + word.len()..]);
+        let (mut taken, mut held) = (Vec::new(), Vec::new());
+        'mentions: for Range { start: at, end } in mentions {
+            let (mut target, mut rest) = (module, &text[end..]);
             while let Some(dotted) = rest.strip_prefix('.') {
                 rest = dotted.trim_start_matches(is_word_letter);
                 let name = &dotted[..dotted.len() - rest.len()];
@@ -123,9 +155,12 @@ impl Survey {
                 if !rest.trim_start().starts_with("import") {
                     taken.push((target, name));
                 }
-                break;
+                continue 'mentions;
             }
+            held.extend(is_value(&text[..at], rest).then(|| (target, &text[at..end])));
         }
+        let held = held.into_iter().unique();
+        self.imports.extend(held.map(|(target, word)| Import::of_any_name(importer, target, word)));
         self.imports.extend(taken.into_iter().unique().map(|(target, name)| Import {
             importer,
             target,
@@ -139,6 +174,18 @@ impl Survey {
 
 fn contains(text: &str, part: &str) -> bool {
     memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+}
+
+/// Whether the dotted name between two stretches of text is handed on, and is not a word of prose,
+/// a keyword argument or a parameter.
+fn is_value(before: &str, after: &str) -> bool {
+    let (before, after) = (before.trim_end(), after.trim_start_matches([' ', '\t']));
+    let is_given = before.ends_with(['=', '(', '[', ',', ':'])
+        || ["return", "else", " or"].iter().any(|word| before.ends_with(word));
+    let is_whole = after.is_empty()
+        || after.starts_with(['\n', '\r', ',', ')', ']', '}', '#', ';'])
+        || after.starts_with("if ");
+    is_given && is_whole
 }
 
 /// Whether the dotted name between two stretches of text is the target of an assignment.
@@ -162,6 +209,17 @@ fn is_assigned(before: &str, after: &str) -> bool {
     operator.starts_with('=') && !operator.starts_with("==")
 }
 
+/// Whether a string that follows this text is the first argument of a call, or a module's constant.
+fn is_handed_over(before: &str) -> bool {
+    let mut lines =
+        before.rsplit('\n').map(|line| line.split('#').next().unwrap_or(line).trim_end());
+    let code = lines.find(|line| !line.is_empty()).unwrap_or("");
+    let is_constant = |name: &str| {
+        name.trim_end().chars().all(|letter| is_word_letter(letter) && !letter.is_lowercase())
+    };
+    code.ends_with('(') || code.strip_suffix('=').is_some_and(is_constant)
+}
+
 /// Whether a text names a package other than in an import statement, as `find_spec("cutlass")` and
 /// `version("nvidia-cutlass-dsl")` do, or has anything of dslcheck's own. Many projects also have an
 /// option with the value `"cutlass"`, which counts only in a file that can look a package up.
@@ -179,7 +237,7 @@ fn names_packages(text: &str) -> bool {
             is_quoted |= is_whole;
             after.starts_with(['.', '-'])
                 || after.starts_with("_kernels")
-                || is_whole && opening.trim_end().ends_with('(')
+                || is_whole && is_handed_over(opening)
         };
         memmem::find_iter(text.as_bytes(), module).any(is_name) || is_quoted && can_look_up()
     };

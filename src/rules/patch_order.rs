@@ -49,8 +49,11 @@ pub(super) struct AfterPatch {
 
 impl AfterPatch {
     pub(super) fn covers(&self, site: &Site) -> bool {
-        let node = site.node;
-        self.from.get(&node).is_some_and(|start| *start < site.range.start())
+        self.covers_place(site.node, site.range.start())
+    }
+
+    fn covers_place(&self, node: Node, place: TextSize) -> bool {
+        self.from.get(&node).is_some_and(|start| *start < place)
             || self.whole.contains(&node)
             || node.start.is_some() && self.loaded.contains(&node.module)
     }
@@ -135,7 +138,26 @@ impl CallGraph {
             }
         }
         let loaded = self.imported_by(tops).into_iter().map(|node| node.module).collect();
-        AfterPatch { from, whole, loaded }
+        let mut after = AfterPatch { from, whole, loaded };
+        self.drop_bypassed(project, &mut after);
+        after
+    }
+
+    /// Takes out the functions that some other function calls without having run the patch.
+    fn drop_bypassed(&self, project: &Project, after: &mut AfterPatch) {
+        let mut work = after.whole.iter().copied().filter(|it| it.start.is_some()).collect_vec();
+        while let Some(node) = work.pop() {
+            let mut calls = self.incoming.get(&node).into_iter().flatten();
+            let is_bypassed = calls.any(|call| {
+                call.source.start.is_some()
+                    && project.binds(call.source.module, node.module)
+                    && !after.covers_place(call.source, call.start)
+            });
+            if is_bypassed && after.whole.remove(&node) {
+                let callees = self.outgoing.get(&node).into_iter().flatten().map(|it| it.target);
+                work.extend(callees.filter(|callee| callee.start.is_some()));
+            }
+        }
     }
 
     /// The nodes that import or call the patch, directly or not, with the first place that does.

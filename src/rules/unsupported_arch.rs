@@ -112,7 +112,7 @@ fn pinned(judge: &Judge) -> Vec<Finding> {
 
 fn in_cuda(context: &Context, Refusal { hit, architectures, included_by }: &Refusal) -> Finding {
     let level = if hit.gate.is_some() { Level::Warning } else { Rule::UnsupportedArch.level() };
-    let name = &hit.location.source.text[hit.location.range];
+    let name = hit.name();
     let message = format!("`{name}` cannot be compiled for {}", listed(architectures));
     let mut finding =
         Finding::at_level(Rule::UnsupportedArch, level, hit.location.clone(), message);
@@ -133,6 +133,7 @@ fn in_build(context: &Context, offer: &BadOffer) -> Finding {
     let BadOffer { list, source, hit, architectures, is_conditional } = offer;
     let doubt = match &hit.gate {
         Some(gate) => Some(format!("the test at {gate} could not be evaluated")),
+        None if hit.is_schedule() => Some("no kernel may be built with that schedule".into()),
         None => is_conditional.then(|| "the source or the GPU is listed under a condition".into()),
     };
     let level = if doubt.is_some() { Level::Warning } else { Rule::UnsupportedArch.level() };
@@ -142,7 +143,7 @@ fn in_build(context: &Context, offer: &BadOffer) -> Finding {
     (finding.symbol, finding.environments) = (source.clone(), context.envs.clone());
     finding.architectures.clone_from(architectures);
     finding.label = format!("{instruction} exists only on {}", hit.instruction.home());
-    let name = &hit.location.source.text[hit.location.range];
+    let name = hit.name();
     finding.notes.push(format!("it has `{name}` at {}", hit.location));
     finding.notes.extend(doubt.map(|why| format!("this is a warning because {why}")));
     finding.help =

@@ -16,6 +16,8 @@ pub(crate) struct Outline {
     pub(crate) postpones_annotations: bool,
     /// The names in `global` and `nonlocal` statements, with the places of those.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
+    /// The places of the decorators that make pytest run a fixture before every test.
+    pub(crate) autouse: Vec<TextSize>,
     /// The attributes that are assigned on `self`, in the order of the source.
     fields: Vec<(TextSize, Name)>,
     /// Empty if only a parser can tell where they end.
@@ -30,34 +32,44 @@ pub(super) struct FunctionSpan {
     pub(super) keyword: TextSize,
     /// Just after the colon that ends its signature.
     pub(super) body_start: TextSize,
+    /// Its last line raises or exits.
     pub(super) ends_in_raise: bool,
+    /// The header of the class at the top level that it is in.
+    class: Option<TextRange>,
 }
 
 impl Outline {
     pub(super) fn of(text: &str) -> Self {
         let (mut outline, mut clauses) = (Self::default(), Clauses::new(text));
         // The indentation of the function that is open, and the first decorator of the next one.
-        let (mut open, mut decorated) = (None, None);
+        let (mut open, mut decorated, mut class) = (None, None, None);
         while let Some(clause) = clauses.next() {
             let (code, start) = (&text[clause.span.clone()], offset(clause.span.start));
             if clause.indent.zip(open).is_some_and(|(indent, open)| indent <= open) {
                 open = None;
             }
+            if clause.indent == Some(0) {
+                let header = TextRange::new(start, offset(clause.span.end));
+                class = starts_with_word(code, "class").then_some(header);
+            }
             if let (Some(_), Some(function)) = (open, outline.functions.last_mut()) {
                 function.range = function.range.cover_offset(offset(clause.span.end));
-                if clause.indent.is_some() {
-                    function.ends_in_raise = starts_with_word(code, "raise");
-                }
+                // A line may hold several statements.
+                function.ends_in_raise &= clause.indent.is_none();
+                function.ends_in_raise |=
+                    starts_with_word(code, "raise") || code.starts_with("sys.exit(");
                 outline.note_in_function(code, &clause);
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
             } else if code.starts_with('@') {
                 decorated.get_or_insert(start);
+                let is_autouse = code.contains("autouse") && words(code).any(|word| word == "True");
+                outline.autouse.extend(is_autouse.then_some(start));
             } else if is_function_header(code) && clause.end == End::Colon {
                 let body_start = offset(clauses.position());
                 let range = TextRange::new(decorated.take().unwrap_or(start), body_start);
                 let function =
-                    FunctionSpan { range, keyword: start, body_start, ends_in_raise: false };
+                    FunctionSpan { range, keyword: start, body_start, ends_in_raise: false, class };
                 outline.functions.push(function);
                 open = clause.indent;
             } else {
@@ -82,6 +94,11 @@ impl Outline {
         let function = &self.functions[self.index_around(offset)?];
         let header = &text[TextRange::new(function.keyword, function.body_start)];
         Some((function.range, words(header).find(|word| !["async", "def"].contains(word))?))
+    }
+
+    /// The name of the class whose method holds an offset.
+    pub(crate) fn class_around<'t>(&self, text: &'t str, offset: TextSize) -> Option<&'t str> {
+        words(&text[self.functions[self.index_around(offset)?].class?]).nth(1)
     }
 
     pub(super) fn index_around(&self, offset: TextSize) -> Option<usize> {

@@ -3,6 +3,8 @@
 //! It also finds what only looks like an import, in a string or a comment. That costs no more than
 //! the parsing of a file that was not needed.
 
+use std::ops::Range;
+
 use memchr::{memchr, memmem, memrchr2};
 
 use super::words::{is_word_letter, words};
@@ -23,6 +25,8 @@ pub(crate) struct ScannedImport<'t> {
     pub(crate) is_eager: bool,
     /// It may stand under a handler.
     pub(crate) is_tried: bool,
+    /// Where its names stand.
+    pub(crate) span: Range<usize>,
     names: &'t str,
 }
 
@@ -47,7 +51,10 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
         if at < done || !matches!(bytes.get(rest), Some(b' ' | b'\t' | b'(' | b'\\' | b'*')) {
             continue;
         }
-        let before = text[statement_start(bytes, done, at)..at].trim_matches(is_gap);
+        let before = text[statement_start(bytes, done, at)..at].trim_start_matches(is_gap);
+        // The end of the statement's first word, whichever that is.
+        let begun = at - before.len() + "from".len();
+        let before = before.trim_end_matches(is_gap);
         let source = before.strip_prefix("from").map(|source| source.trim_matches(is_gap));
         if source.is_none() && !before.is_empty() {
             done = rest;
@@ -63,7 +70,8 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
             level,
             path: path.map(str::trim),
             is_eager,
-            is_tried: is_tried(&text[..rest]),
+            is_tried: is_tried(&text[..text.ceil_char_boundary(begun)]),
+            span: rest..done,
             names: &text[rest..done],
         });
     }
@@ -103,7 +111,10 @@ fn statement_length(text: &str) -> usize {
     while end < text.len() {
         let length = memchr(b'\n', &text.as_bytes()[end..]).unwrap_or(text.len() - end);
         let code = text[end..end + length].split('#').next().unwrap_or("").trim_end();
-        if let Some(last) = code.find(if is_bracketed { [')', ')'] } else { [';', '\r'] }) {
+        // A comment may say `import (` and never close the bracket.
+        if is_bracketed && end > 0 && !could_be_names(code.split(')').next().unwrap_or(code)) {
+            return end;
+        } else if let Some(last) = code.find(if is_bracketed { [')', ')'] } else { [';', '\r'] }) {
             return end + last;
         }
         end += length;
@@ -113,6 +124,11 @@ fn statement_length(text: &str) -> usize {
         end += 1;
     }
     text.len()
+}
+
+fn could_be_names(line: &str) -> bool {
+    line.chars().all(|letter| is_word_letter(letter) || is_gap(letter) || letter == ',')
+        && words(line).all(|word| !["import", "from"].contains(&word))
 }
 
 /// Whether a `try` or a `with` is among the blocks that are open at the end of a text.

@@ -15,16 +15,31 @@ pub(crate) fn can_leave(block: &[Stmt]) -> bool {
     })
 }
 
-/// Whether a call always ends in the function's last statement, a `raise`.
+/// The `raise` or the `sys.exit(...)` that a block ends in. Of an `if` whose branches all end so, it
+/// is that of the last.
+pub(crate) fn final_failure(block: &[Stmt]) -> Option<&Stmt> {
+    let last = block.last()?;
+    match last {
+        Stmt::Raise(_) => Some(last),
+        Stmt::Expr(node) => {
+            let callee = node.value.as_call_expr()?.func.as_attribute_expr()?;
+            (callee.value.as_name_expr()?.id == "sys" && callee.attr.id == "exit").then_some(last)
+        }
+        Stmt::If(node) if node.elif_else_clauses.last()?.test.is_none() => {
+            blocks(last).into_iter().map(final_failure).collect::<Option<Vec<_>>>()?.pop()
+        }
+        _ => None,
+    }
+}
+
+/// Whether a call always ends in the function's [`final_failure`].
 pub(crate) fn never_returns(function: &StmtFunctionDef) -> bool {
     let ends_early = || {
         let Nodes { statements, expressions } = Nodes::of(&function.body);
         statements.iter().any(|statement| statement.is_return_stmt())
             || expressions.iter().any(|part| part.is_yield_expr() || part.is_yield_from_expr())
     };
-    function.decorator_list.is_empty()
-        && function.body.last().is_some_and(Stmt::is_raise_stmt)
-        && !ends_early()
+    function.decorator_list.is_empty() && final_failure(&function.body).is_some() && !ends_early()
 }
 
 /// Whether it binds nothing but functions and classes that raise when they are used, and

@@ -1,10 +1,12 @@
 //! Who refers to whom, in the code that has been run so far.
 
+use std::cell::RefCell;
+
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spellers::{Viewer, viewers_of_global};
+use super::spellers::{Viewer, viewers_of_class, viewers_of_global};
 use crate::analysis::reach::{Extent, is_outsider};
 use crate::analysis::{Node, Record};
 use crate::project::Project;
@@ -12,6 +14,7 @@ use crate::project::Project;
 pub(super) struct CallGraph<'a> {
     project: &'a Project,
     vertices: FxHashMap<Node, Vertex>,
+    class_viewers: RefCell<FxHashMap<Viewer, Vec<Viewer>>>,
     /// The nodes that a guard has been seen to lead to or to hold back, and that nobody has taken yet.
     pub(super) guarded: Vec<Node>,
     /// The nodes that have gained a referrer, likewise.
@@ -36,6 +39,7 @@ impl<'a> CallGraph<'a> {
         let mut graph = Self {
             project,
             vertices: FxHashMap::default(),
+            class_viewers: RefCell::default(),
             guarded: Vec::new(),
             referred: Vec::new(),
         };
@@ -134,7 +138,9 @@ impl<'a> CallGraph<'a> {
         }
         // A special method is called through the name of its class. Any other is called on an
         // object that may have come from anything in the module.
-        let mut viewers = viewers_of_global(project, node.module, class);
+        let key = (node.module, class.clone());
+        let search = || viewers_of_class(project, node.module, class);
+        let mut viewers = self.class_viewers.borrow_mut().entry(key).or_insert_with(search).clone();
         if name.starts_with("__") {
             viewers.push((node.module, name.clone()));
             return viewers;

@@ -61,9 +61,17 @@ impl Exploration<'_> {
             }
             let mut wave = Vec::new();
             for module in take(&mut carriers.changed) {
-                wave.extend(
-                    self.new_carriers(module, &carriers).into_iter().map(|name| (module, name)),
-                );
+                for name in self.new_carriers(module, &carriers) {
+                    carriers.handed.extend(self.methods_of(module, &name));
+                    // A module's `__getattr__` stands for whatever is taken from the module.
+                    if name == "__getattr__" {
+                        let taken = project
+                            .importers_of(module)
+                            .filter(|it| it.name.is_some() && !it.takes_any_name());
+                        wave.extend(taken.map(|import| (import.importer, import.spelling.clone())));
+                    }
+                    wave.push((module, name));
+                }
                 if self.refuses_import(module) && carriers.refusing.insert(module) {
                     let imports = project.imports_running(module);
                     wave.extend(imports.map(|import| (import.importer, import.spelling.clone())));
@@ -99,6 +107,18 @@ impl Exploration<'_> {
             }
         }
         arrivals
+    }
+
+    /// The methods of a class that a module defines. They reach what it inherits through `self`,
+    /// and spell no carrier.
+    fn methods_of(&self, module: ModuleId, name: &str) -> Vec<Node> {
+        let value = self.program.summary(module).and_then(|summary| summary.globals.get(name));
+        let Some(Atom::Class(id)) = value.and_then(Value::one) else { return Vec::new() };
+        let class = self.program.class(*id).filter(|class| class.node.module == module);
+        let members = class.into_iter().flat_map(|class| class.members.values());
+        let methods = members.filter_map(|member| member.one()?.function());
+        let nodes = methods.map(|id| self.program[id].node);
+        nodes.filter(|node| !self.has_run.contains(node)).sorted_unstable().collect()
     }
 
     /// Whether a module raises on purpose in some environments, which guards all that imports it.

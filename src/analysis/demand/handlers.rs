@@ -17,11 +17,11 @@ use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Exploration;
-use super::spellers::spelling_of;
+use super::spellers::{Viewer, spelling_of, viewers_of_global};
 use crate::analysis::Node;
 use crate::analysis::inline_hints::CALL_DEPTH;
 use crate::analysis::value::Atom;
-use crate::project::{Import, ModuleId};
+use crate::project::{Import, ModuleId, Project};
 use crate::syntax::{is_word_letter, occurrences};
 
 /// A call of a function with more bytes than this would not be followed.
@@ -49,7 +49,28 @@ impl Step {
 struct Mentions {
     /// The places in functions that may have a handler. `None` stands for all its functions.
     tried: Option<Vec<TextSize>>,
-    wrappers: Vec<Name>,
+    wrappers: Vec<Wrapper>,
+}
+
+/// A function that spells the word, and so may be called in its place.
+#[derive(PartialEq)]
+struct Wrapper {
+    name: Name,
+    class: Option<Name>,
+}
+
+impl Wrapper {
+    /// The files that may call it, each with the word that it would use.
+    fn callers(self, project: &Project, module: ModuleId) -> Vec<Viewer> {
+        match self.class {
+            None => vec![(module, self.name)],
+            Some(class) if self.name.starts_with("__") => vec![(module, class)],
+            Some(class) => {
+                let viewers = viewers_of_global(project, module, &class).into_iter();
+                viewers.map(|(file, _)| (file, self.name.clone())).collect()
+            }
+        }
+    }
 }
 
 impl Exploration<'_> {
@@ -68,10 +89,12 @@ impl Exploration<'_> {
 
         let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
         let breaking = LazyCell::new(|| self.breaking_functions());
-        let imports = imports
-            .filter(|it| !self.program.is_seed(it.importer) && self.may_break(it, &breaking));
-        let mut steps =
-            imports.map(|it| Step::first(it.importer, it.spelling.clone())).collect_vec();
+        let imports = imports.filter(|import| !self.program.is_seed(import.importer));
+        let first_steps = imports.flat_map(|import| {
+            let words = self.breaking_words(import, &breaking).into_iter();
+            words.map(|word| Step::first(import.importer, word))
+        });
+        let mut steps = first_steps.collect_vec();
         let (mut seen, mut ways, mut next) = (FxHashSet::default(), BTreeSet::new(), 0);
         while let Some(Step { module, word, calls, .. }) = steps.get(next).cloned() {
             let previous = Some(next);
@@ -94,12 +117,9 @@ impl Exploration<'_> {
             });
             steps.extend(viewers);
             if calls < CALL_DEPTH {
-                steps.extend(wrappers.into_iter().map(|word| Step {
-                    module,
-                    word,
-                    calls: calls + 1,
-                    previous,
-                }));
+                let step = |(module, word)| Step { module, word, calls: calls + 1, previous };
+                let callers = wrappers.into_iter().flat_map(|it| it.callers(project, module));
+                steps.extend(callers.map(step));
             }
         }
 
@@ -115,7 +135,9 @@ impl Exploration<'_> {
 
     /// The functions of the seeds that break, or call one that does.
     fn breaking_functions(&self) -> FxHashSet<Node> {
-        let calls = self.records().flat_map(|record| &record.edges).filter(|edge| edge.runs);
+        let compiled: FxHashSet<_> = self.records().flat_map(|record| &record.compiled).collect();
+        let edges = self.records().flat_map(|record| &record.edges);
+        let calls = edges.filter(|edge| edge.runs || compiled.contains(&edge.target));
         let mut callers: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
         for edge in calls.filter(|edge| edge.target.start.is_some()) {
             callers.entry(edge.target).or_default().push(edge.site.node);
@@ -139,26 +161,29 @@ impl Exploration<'_> {
         breaking
     }
 
-    /// Whether an import from a seed, or a call of what it gives, can fail.
-    fn may_break(&self, import: &Import, breaking: &FxHashSet<Node>) -> bool {
-        let breaks =
+    /// The words for those things that an import takes from a seed which can fail, or whose call can.
+    fn breaking_words(&self, import: &Import, breaking: &FxHashSet<Node>) -> Vec<Name> {
+        let is_breaking =
             |atom: &Atom| self.program.node_of(atom).is_some_and(|node| breaking.contains(&node));
-        let value = import
-            .name
-            .as_ref()
-            .and_then(|name| self.program.follow_reexports(import.target, name, |_| {}));
-        !import.is_eager && self.program.is_fragile(import.target)
-            || import.spelling == "*"
-            || value.is_some_and(|value| {
-                value.any(|atom| match atom {
-                    Atom::Class(id) => self
-                        .program
-                        .lineage(*id)
-                        .flat_map(|class| class.members.values())
-                        .any(|it| it.any(breaks)),
-                    other => breaks(other),
-                })
-            })
+        let has_breaking = |atom: &Atom| match atom {
+            Atom::Class(id) => {
+                let mut members = self.program.lineage(*id).flat_map(|it| it.members.values());
+                members.any(|member| member.any(is_breaking))
+            }
+            other => is_breaking(other),
+        };
+        let breaks = |name: &Name| {
+            let value = self.program.follow_reexports(import.target, name, |_| {});
+            value.is_some_and(|value| value.any(has_breaking))
+        };
+        if import.takes_any_name() {
+            let summary = self.program.summary(import.target).into_iter();
+            let globals = summary.flat_map(|summary| summary.globals.keys());
+            return globals.filter(|name| breaks(name)).sorted().cloned().collect();
+        }
+        let may_fail = !import.is_eager && self.program.is_fragile(import.target)
+            || import.name.as_ref().is_some_and(breaks);
+        may_fail.then(|| import.spelling.clone()).into_iter().collect()
     }
 
     /// Goes by the file's outline, so that it need not be parsed.
@@ -181,15 +206,18 @@ impl Exploration<'_> {
             if may_catch(&text[TextRange::new(range.start(), place)], calls) {
                 tried.push(place);
             }
-            wrappers.extend((range.len() < WRAPPER_LENGTH.into()).then(|| Name::new(name)));
+            let class = outline.class_around(text, place).map(Name::new);
+            let wrapper = Wrapper { name: Name::new(name), class };
+            wrappers.extend((range.len() < WRAPPER_LENGTH.into()).then_some(wrapper));
         }
+        wrappers.dedup();
         Mentions { tried: Some(tried), wrappers }
     }
 }
 
 /// Whether a function that starts with this text may have opened a handler. The project's own
-/// decorators and context managers are looked for only around a direct call.
+/// decorators and context managers are looked for only within two calls of the user's code.
 fn may_catch(start: &str, calls: usize) -> bool {
     let has = |word| occurrences(start, word).next().is_some();
-    has("try") || has("suppress") || calls == 0 && (start.starts_with('@') || has("with"))
+    has("try") || has("suppress") || calls <= 1 && (start.starts_with('@') || has("with"))
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Exploration;
 use crate::analysis::definitions::FunctionId;
 use crate::project::{Import, ModuleId, Project};
-use crate::syntax::occurrences;
+use crate::syntax::{is_word_letter, occurrences};
 
 /// A file that is searched more often than this is run whole, so that the cost stays linear.
 const SEARCH_LIMIT: usize = 256;
@@ -37,6 +37,29 @@ pub(super) fn viewers_of_global(project: &Project, module: ModuleId, global: &Na
         done += 1;
     }
     found
+}
+
+/// The same for a class and for all that inherit from it.
+pub(super) fn viewers_of_class(project: &Project, module: ModuleId, class: &Name) -> Vec<Viewer> {
+    let (mut found, mut done) = (viewers_of_global(project, module, class), 0);
+    let mut seen: FxHashSet<Viewer> = found.iter().cloned().collect();
+    while let Some((module, word)) = found.get(done).cloned() {
+        let text = &project.file(module).source.text;
+        for subclass in occurrences(text, &word).filter_map(|at| class_declared(&text[..at])) {
+            let viewers = viewers_of_global(project, module, &Name::new(subclass));
+            found.extend(viewers.into_iter().filter(|viewer| seen.insert(viewer.clone())));
+        }
+        done += 1;
+    }
+    found
+}
+
+/// The `Name` of a text that ends inside the brackets of `class Name(...)`.
+fn class_declared(text: &str) -> Option<&str> {
+    let is_in_bases = |it: char| is_word_letter(it) || it.is_whitespace() || ".,[]".contains(it);
+    let header = text.trim_end_matches(is_in_bases).strip_suffix('(')?;
+    let (keyword, name) = header.rsplit_once(' ')?;
+    keyword.ends_with("class").then_some(name)
 }
 
 impl Exploration<'_> {

@@ -85,7 +85,9 @@ impl<'a> Interpreter<'a> {
         if !self.program[id].never_returns {
             return None;
         }
-        let last = self.syntax(id).body.last()?.as_raise_stmt()?;
+        let Stmt::Raise(last) = syntax::final_failure(&self.syntax(id).body)? else {
+            return Some(HandlerKind::Raises(Some(Exception::Exit)));
+        };
         self.push_function(id);
         let exception = self.raised_by(last);
         self.frames.pop();

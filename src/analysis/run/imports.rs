@@ -250,7 +250,10 @@ impl<'a> Interpreter<'a> {
             (None, None) if self.program.summary(module).is_none() => {
                 Atom::Pending(module, name.clone()).into()
             }
-            (None, None) => self.star_imported(module, name).unwrap_or(Value::UNKNOWN),
+            (None, None) => self
+                .star_imported(module, name)
+                .or_else(|| self.computed_global(module, name, range))
+                .unwrap_or(Value::UNKNOWN),
         };
         let value = if is_needed { self.load_pending(value) } else { value };
         if is_offered {

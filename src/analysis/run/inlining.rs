@@ -88,7 +88,10 @@ impl Interpreter<'_> {
             self.frames.pop();
             self.throw(envs, exception);
         }
-        self.discount(&mut site, &caught, !self.program[id].name.starts_with('_'));
+        let is_private = || {
+            function.name.starts_with('_') || self.program.project.is_private(function.node.module)
+        };
+        self.discount(&mut site, &caught, !self.try_frames.is_empty() && !is_private());
         self.record_edge(site, function.node, true);
         result.unwrap_or_else(|| {
             let guessed = self.call_unknown(arguments);

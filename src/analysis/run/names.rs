@@ -243,6 +243,13 @@ impl<'a> Interpreter<'a> {
             self.fail(&envs, exception);
             unset -= &envs;
         }
+        // What is left may stand for a function or a module of the project's that failed to import.
+        if *placeholder == Atom::None && !unset.is_empty() {
+            let text = &self.program.project.file(self.module()).source.text[range];
+            for word in syntax::words(text) {
+                self.note_dead_end(&Name::new(word), &unset, range);
+            }
+        }
     }
 }
 

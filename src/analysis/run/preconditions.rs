@@ -11,6 +11,7 @@ use crate::analysis::model;
 use crate::analysis::uses::{Doubt, DoubtSource, Reason};
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::packages::EnvSet;
+use crate::project::ModuleId;
 
 /// Methods that have run before any other method of an instance does.
 const PREPARERS: [&str; 5] = ["__init__", "__post_init__", "setUp", "setUpClass", "setup_method"];
@@ -54,6 +55,7 @@ impl Interpreter<'_> {
                 .fold(self.flow.reach.clone(), |reach, marks| reach - &marks.select(model::skips));
         }
         if syntax.name.starts_with("test") {
+            earlier.extend(self.automatic_fixtures(id));
             earlier.extend(
                 syntax.parameters.iter().filter_map(|parameter| self.fixture(parameter.name())),
             );
@@ -92,11 +94,22 @@ impl Interpreter<'_> {
     }
 
     fn fixture(&self, name: &str) -> Option<FunctionId> {
-        let project = self.program.project;
-        let conftests =
-            project.ancestry(self.module()).filter_map(|folder| project[folder].child("conftest"));
-        let mut homes = [self.module()].into_iter().chain(conftests);
+        let mut homes = self.fixture_homes();
         homes.find_map(|module| self.defining_global(module, name))?.2.one()?.function()
+    }
+
+    /// The fixtures that pytest runs before a test without being asked to.
+    fn automatic_fixtures(&self, test: FunctionId) -> impl Iterator<Item = FunctionId> {
+        let program = self.program;
+        let fixtures = self.fixture_homes().flat_map(move |module| {
+            let places = program.project.file(module).tree.outline().autouse.iter();
+            places.filter_map(move |at| program.function_around(module, *at))
+        });
+        fixtures.filter(move |id| [None, program[test].owner].contains(&program[*id].owner))
+    }
+
+    fn fixture_homes(&self) -> impl Iterator<Item = ModuleId> {
+        [self.module()].into_iter().chain(self.program.project.conftests_above(self.module()))
     }
 
     /// Applies one of the project's decorators to a stand-in, and calls the result. `None` if the

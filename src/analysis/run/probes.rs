@@ -76,7 +76,9 @@ impl Interpreter<'_> {
                 self.record_of(arguments)
             }
             ("functools.partial", _) => self.partial(envs, arguments, range),
-            ("importlib.import_module" | "__import__", [name, ..]) => {
+            ("importlib.import_module" | "__import__", _)
+                if let Some(name) = arguments.get(0, "name") =>
+            {
                 self.import_by_name(envs, path, name, arguments, range)
             }
             ("pytest.importorskip", [name, ..]) => self.import_or_skip(name, arguments, range),

@@ -109,7 +109,7 @@ impl<'a> Interpreter<'a> {
         self.note_dead_end(name, &unbound, range);
     }
 
-    fn note_dead_end(&mut self, name: &Name, envs: &EnvSet, range: TextRange) {
+    pub(super) fn note_dead_end(&mut self, name: &Name, envs: &EnvSet, range: TextRange) {
         if self.reading == Reading::Code
             && self.try_frames.is_empty()
             && envs.intersects(&self.flow.reach)

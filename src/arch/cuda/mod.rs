@@ -48,6 +48,17 @@ pub(crate) struct Hit {
     pub(crate) gate: Option<Location>,
 }
 
+impl Hit {
+    pub(crate) fn name(&self) -> &str {
+        &self.location.source.text[self.location.range]
+    }
+
+    /// CUTLASS's schedules are empty types, which shared headers name without building a kernel.
+    pub(crate) fn is_schedule(&self) -> bool {
+        self.name().starts_with("KernelTma")
+    }
+}
+
 impl Scan {
     pub(crate) fn of(project: &Project) -> Self {
         let (mut scan, mut files) = (Self::default(), Files::new(&project.folder));

@@ -36,11 +36,11 @@ pub(super) fn judge(project: &Project, files: &mut Files) -> Vec<BadOffer> {
             let first_hit =
                 first_hits.entry((file.path.clone(), target.item)).or_insert_with(|| {
                     let hits = Unit::scan(files, &file, target.item).into_iter();
-                    hits.min_by_key(|hit| hit.gate.is_some()).map(Arc::new)
+                    hits.min_by_key(|hit| hit.gate.is_some() || hit.is_schedule()).map(Arc::new)
                 });
             let Some(hit) = first_hit.clone() else { continue };
             let is_conditional = source.is_conditional || target.is_conditional;
-            let is_doubted = is_conditional || hit.gate.is_some();
+            let is_doubted = is_conditional || hit.gate.is_some() || hit.is_schedule();
             let key = (build.module, target.location.range, hit.instruction, is_doubted);
             let position = *positions.entry(key).or_insert_with(|| {
                 let (list, source) = (target.location.clone(), source.item.clone());
