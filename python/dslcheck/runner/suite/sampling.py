@@ -1,5 +1,7 @@
 """Chooses few of a test's parameter sets, such that each value of each parameter is in one."""
 
+import functools
+import inspect
 import random
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
@@ -26,7 +28,7 @@ def sample(items: list[Any], named: list[str]) -> list[Pick]:
     """The picks, in the order of collection. A set that the command line names is always one."""
     functions: dict[str, list[Any]] = {}
     for item in items:
-        functions.setdefault(id_of(item).split("[")[0], []).append(item)
+        functions.setdefault(function_of(item), []).append(item)
     picks = {}
     for function, sets in functions.items():
         # Seeded by the test's name, so that adding one test changes no other's sample.
@@ -86,8 +88,36 @@ class Substitutes:
             self.wanted -= values_of(item)
 
 
+def function_of(item: Any) -> str:
+    if made := generated(item):
+        return f"{id_of(item.parent)}::{made[0]}"
+    return id_of(item).split("[")[0]
+
+
+@functools.cache
+def generated(item: Any) -> tuple[str, dict[str, object]] | None:
+    """The function and the parameters of a test that `parameterized` or torch has made.
+
+    They define a method for each set, so pytest does not know that the methods belong together.
+    """
+    function = getattr(item, "function", None)
+    if not inspect.isfunction(function) or hasattr(item, "callspec"):
+        return None
+    if function.__code__.co_name == "instantiated_test":
+        parameters = next(iter(function.__defaults__ or ()), None)
+        return (function.__name__, parameters) if isinstance(parameters, dict) else None
+    if function.__code__.co_name == "standalone_func":
+        kept = inspect.getclosurevars(function).nonlocals
+        if {"func", "p"} <= kept.keys():
+            by_place = {str(place): value for place, value in enumerate(kept["p"].args)}
+            return kept["func"].__name__, by_place | kept["p"].kwargs
+    return None
+
+
 def values_of(item: Any) -> frozenset[Value]:
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if made := generated(item):
+        parameters = made[1]
     return frozenset((name, identity(value)) for name, value in parameters.items())
 
 
