@@ -22,6 +22,9 @@ from .report import Compiled, Kernel, Request, Unavailable
 
 # How MLIR prints a cubin or a fatbin in an attribute.
 IMAGE = re.compile(rb'"((?:\\7FELF|P\\EDU\\BA)[^"]*)"')
+# quack puts a digest in the names of the classes that it makes. It differs between releases, and
+# kernels are matched by name.
+DIGEST = re.compile(r"_(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![0-9a-z])|_\d{16,}")
 
 
 @dataclass
@@ -190,7 +193,7 @@ def definition(body: Any, arguments: tuple[object, ...]) -> tuple[str, str, int]
     code = body.__code__
     is_method = code.co_varnames[:1] == ("self",) and arguments
     owner = f"{type(arguments[0]).__name__}." if is_method else ""
-    return f"{owner}{body.__name__}", code.co_filename, code.co_firstlineno
+    return DIGEST.sub("", f"{owner}{body.__name__}"), code.co_filename, code.co_firstlineno
 
 
 def family(base: Any) -> list[Any]:
