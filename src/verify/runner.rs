@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::layout::pyproject;
-use super::record::{Failure, Kernel, Run};
+use super::record::{Cause, Failure, Kernel, Run};
 use super::schedule::Job;
 use super::subject::path_in;
 use super::{Experiment, Revision, Subject, crash};
@@ -90,6 +90,9 @@ impl Launch<'_> {
             let stack = fs::read(home.join("stack.txt")).unwrap_or_default();
             let stack = String::from_utf8_lossy(&stack);
             let mut failure = crash::failure(ending.status, &stack, self.experiment.limit);
+            if self.job.arch.is_some() && crash::is_for_want_of_driver(&ending.log) {
+                failure = Failure::new(Cause::Unavailable, "it needs a GPU, and aborted".into());
+            }
             let mut foreign = self.sites.iter().chain(self.system_sites()).map(PathBuf::as_path);
             let foreign = foreign.by_ref().chain([home]).collect_vec();
             let root = self.place(&self.experiment.subject.layout().root);
