@@ -11,7 +11,14 @@ COMPILE = ["--pytest", "--compile-only", "--arch", "sm_90a"]
 
 def test_each_kind_of_outcome_is_told_apart(tmp_path):
     tests = """
+        import subprocess
+        import sys
+
+        from kern import utils
+
         def test_fine():
+            # quack tells its own functions from those of other packages by this name.
+            assert "site-packages" in ops.cutlass.__file__
             ops.steady(1.0)
 
         def test_checks_come_first():
@@ -19,6 +26,7 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
             ops.steady(1.0)
             assert out[0] == 1
             np.testing.assert_allclose(out, 1)
+            utils.assert_close(out[0], 1)
             if out[0] != 1:
                 raise ValueError("wrong")
             with pytest.raises(TypeError):
@@ -52,10 +60,13 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
             except AssertionError:
                 pytest.skip("the backend is missing")
 
+        def test_child_needs_a_gpu():
+            subprocess.run([sys.executable, "-c", "raise SystemExit('no GPU')"], check=True)
+
         def test_skips():
             pytest.skip("not today")
     """
-    library(tmp_path, tests)
+    library(tmp_path, tests, **{"kern/utils.py": "def assert_close(a, b): assert a == b"})
     before = sorted(tmp_path.rglob("*"))
     status, results = verify(*COMPILE, *BOTH, "--record", tmp_path / "saved", cwd=tmp_path)
     assert [path for path in sorted(tmp_path.rglob("*")) if "saved" not in path.parts] == before
@@ -64,6 +75,7 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
         "test_fine": "ok",
         "test_always_wrong": "fails-everywhere",
         "test_needs_results": "unavailable",
+        "test_child_needs_a_gpu": "unavailable",
         "test_skips": "skipped",
     }
     broken = [
@@ -130,6 +142,9 @@ def test_a_crash_a_hang_or_a_glutton_costs_one_test(tmp_path):
             while True: pass
         def test_exit(): pytest.exit("enough")
         def test_last(): ops.steady(1.0, 2)
+        def test_driver():
+            os.write(2, b"terminate called\\n  what():  Found no NVIDIA driver on your system.")
+            os.abort()
     """
     limits = ["--timeout", "8", "--memory", "0.7", "--jobs", "2"]
     status, results = verify(*COMPILE, "--env", NEW, *limits, cwd=library(tmp_path, tests))
@@ -141,7 +156,9 @@ def test_a_crash_a_hang_or_a_glutton_costs_one_test(tmp_path):
         "test_glutton": ("unavailable", "unavailable"),
         "test_exit": ("error", "crash"),
         "test_last": ("ok", None),
+        "test_driver": ("unavailable", "unavailable"),
     }
+    assert "test_hang" in found["test_hang"]["log"] and "/pluggy/" not in found["test_hang"]["log"]
     assert (status, found["test_abort"]["line"], found["test_hang"]["line"]) == (1, 11, 14)
 
 
@@ -216,6 +233,7 @@ def test_against_excuses_only_what_failed_before(tmp_path):
 def test_the_project_is_set_up_as_its_own_test_job_would(tmp_path):
     files = {
         "lib/__init__.py": "import its_c_extension",
+        "setup.py": "CUDAExtension(name='lib.needed'), CUDAExtension('lib.optional')",
         "lib/helper.py": "SCALE = 2",
         "lib/kern/plugin.py": "import pytest\n@pytest.fixture\ndef one(): return 1.0",
         "lib/kern/pyproject.toml": """
@@ -233,9 +251,17 @@ def test_the_project_is_set_up_as_its_own_test_job_would(tmp_path):
             from importlib.metadata import version
             import six
             from lib import helper, kern
+            import lib.needed as needed
+
+            try:
+                import lib.optional as optional
+            except ImportError:
+                optional = None
 
             def test_a(one):
+                assert optional is None
                 assert (version("lib-kern"), six.__version__) == ("1.5", "1.16.0")
+                needed.launch()
                 kern.steady(one, helper.SCALE)
         """,
     }
@@ -249,24 +275,27 @@ def test_a_larger_stack_frame_is_told_and_can_be_denied(tmp_path):
     spilling = """
         from cutlass import Float32, Int32, cute
 
-        @cute.kernel
-        def _pick(at: Int32):
-            values = cute.make_rmem_tensor((256 if IS_NEW else 16,), Float32)
-            values.fill(0.0)
-            values[at] = 1.0
-            cute.printf(values[at + 1])
+        class Pick:
+            @cute.kernel
+            def kernel(self, at: Int32):
+                values = cute.make_rmem_tensor((256 if IS_NEW else 16,), Float32)
+                values.fill(0.0)
+                values[at] = 1.0
+                cute.printf(values[at + 1])
 
-        @cute.jit
-        def pick(at: Int32):
-            _pick(at).launch(grid=(1, 1, 1), block=(32, 1, 1))
+            @cute.jit
+            def __call__(self, at: Int32):
+                self.kernel(at).launch(grid=(1, 1, 1), block=(32, 1, 1))
 
-        def test_pick(): pick(1)
+        def test_pick():
+            digest = "5d3dfb97c09acbd1" if IS_NEW else "f385dd563ae04228"
+            type(f"Pick_{digest}_sm90", (Pick,), {})()(1)
     """
     status, results = verify(*COMPILE, *BOTH, "--record", "saved", cwd=library(tmp_path, spilling))
     (old,), (new,) = results[OLD]["kernels"], results[NEW]["kernels"]
     assert status == 0 and 0 < old["stack_bytes"] < 256 * 4 <= new["stack_bytes"]
     assert (new["name"], new["arch"], new["test"]) == (
-        "_pick",
+        "Pick_sm90.kernel",
         "sm_90a",
         "tests/test_ops.py::test_pick",
     )

@@ -80,6 +80,115 @@ TESTS = """
         other[(1,)](x)
         gpu.filled((x @ x).softmax(-1)[0], 4)
 """
+# Each of these once lost a tensor's device, or reached for the driver.
+IDIOMS = """
+    import copy
+    import pickle
+
+    import cuda.bindings.driver as cuda
+    import cutlass.cute.testing
+    import torch
+    from kern import gpu
+    from torch.nn.attention import SDPBackend, flex_attention, sdpa_kernel
+
+    def rand(*shape, **options):
+        return torch.randn(*shape, device="cuda", **options)
+
+    def use(*tensors):
+        for tensor in tensors:
+            gpu.filled(tensor, 1)
+
+    @torch.library.custom_op("kern::copying", mutates_args=())
+    def copying(x: torch.Tensor) -> torch.Tensor:
+        use(x.t().contiguous(), x.t().reshape(-1), x.half())
+        return x.clone()
+
+    def test_copies_in_an_operator_and_in_inference_mode():
+        copying(rand(3, 4))
+        with torch.inference_mode():
+            x = rand(3, 4)
+            use(x.t().contiguous(), x.t().reshape(-1), x.half(), torch.einsum("ab,cb->ac", x, x))
+
+    def test_fake_tensors():
+        with torch._subclasses.FakeTensorMode():
+            assert torch.tensor([1], device="cuda").is_cuda
+
+    def test_gradients_move_back():
+        x = torch.ones(3, requires_grad=True)
+        gpu.forward(x.cuda()).cpu().sum().backward()
+        1 / (not x.grad.is_cuda)
+
+    def test_gradcheck():
+        torch.autograd.gradcheck(gpu.forward, rand(2, dtype=torch.double, requires_grad=True))
+
+    def test_other_ways_to_the_device():
+        x, generator = rand(3), torch.Generator("cuda")
+        copies = [copy.deepcopy(x), pickle.loads(pickle.dumps(x)), torch.ones(3).type_as(x)]
+        assert all(one.data_ptr() % 256 == 0 for one in copies)
+        use(*copies, torch.rand(3, generator=generator, device=generator.device))
+
+    def test_a_skipped_operator_resizes_its_output():
+        use(torch.add(rand(2048, 1024), 1, out=rand(0))[2047])
+
+    def test_references_for_attention():
+        q = rand(1, 2, 128, 64, requires_grad=True)
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            use(torch.nn.functional.scaled_dot_product_attention(q, q, q))
+        out, lse = flex_attention.flex_attention(q, q, q, return_lse=True)
+        use(out[0, 1, 127, 63:], lse[0, 1, 127:], *torch.autograd.grad(out.sum(), q))
+
+    def test_measuring():
+        torch.cuda.reset_max_memory_allocated()
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+            use(rand(torch.cuda.get_device_properties(0).memory_bus_width))
+        cutlass.cuda.initialize_cuda_context()
+        testing = cutlass.cute.testing
+        options = {"kernel_arguments": testing.JitArguments(1.0), "stream": cuda.CUstream(7)}
+        for graphs in (False, True):
+            testing.benchmark(ops.cute.compile(ops.steady, 1.0), use_cuda_graphs=graphs, **options)
+
+    def test_a_process_group():
+        torch.distributed.init_process_group(
+            "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1
+        )
+        torch.distributed.all_reduce(x := rand(2))
+        use(x)
+"""
+
+
+def test_common_idioms_keep_up_the_pretence(tmp_path):
+    library(tmp_path, IDIOMS, **{"kern/gpu.py": TORCH_KERNEL})
+    status, results = verify("--pytest", "--compile-only", "--arch", "sm_90a", *BOTH, cwd=tmp_path)
+    for result in results.values():
+        problems = [test["message"] for test in result["tests"] if test["status"] != "ok"]
+        assert (problems, len(result["tests"])) == ([], 9)
+    assert status == 0
+
+
+def test_generated_methods_are_sampled_like_parameter_sets(tmp_path):
+    tests = """
+        import itertools
+        import unittest
+
+        import torch
+        from parameterized import parameterized
+        from torch.testing._internal import common_utils
+
+        @common_utils.instantiate_parametrized_tests
+        class Grid(unittest.TestCase):
+            @parameterized.expand(itertools.product(range(3), range(4)))
+            def test_expanded(self, size, factor):
+                ops.steady(float(size), factor)
+
+            @common_utils.parametrize("size", range(3))
+            @common_utils.parametrize("factor", range(5))
+            def test_torch(self, size, factor):
+                ops.steady(float(size), factor)
+    """
+    options = ["--pytest", "--compile-only", "--with", "parameterized", "--with", "expecttest"]
+    status, results = verify(*options, "--env", NEW, cwd=library(tmp_path, tests))
+    assert (status, results[NEW]["collected"]) == (0, 27), results[NEW]["message"]
+    assert (len(results[NEW]["tests"]), len(results[NEW]["kernels"])) == (4 + 5, 5)
 
 
 def test_tests_believe_in_the_chosen_gpu(tmp_path):

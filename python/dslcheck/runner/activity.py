@@ -20,6 +20,8 @@ class Activity:
     has_skipped: bool = False
     # A skipped call into an extension returned `None` in place of its result.
     has_lost_result: bool = False
+    # It started another Python, which does not believe in the GPU.
+    has_child: bool = False
     ignored: list[Failure] = field(default_factory=list)
     refusal: Unavailable | None = None
 

@@ -18,7 +18,8 @@ PYTEST_FRAME = re.compile(r'  File "([^"]*[/\\](_pytest|pluggy)[/\\]|<frozen imp
 NO_DRIVER = re.compile(
     r"libcuda\.so|nvcuda\.dll|ErrorNoDevice|ERROR_NO_DEVICE|CudaDriverDependency|NVIDIA driver"
     r"|not compiled with CUDA|No CUDA GPUs|libnvidia-ml|'nvidia-smi'|ERROR_NOT_INITIALIZED"
-    r"|ERROR_SYSTEM_(NOT_READY|DRIVER_MISMATCH)|cudaGetDeviceCount|with GPUs, no GPUs found",
+    r"|ERROR_SYSTEM_(NOT_READY|DRIVER_MISMATCH)|cudaGetDeviceCount|with GPUs, no GPUs found"
+    r"|hasPrimaryContext",
     re.IGNORECASE,
 )
 # That, and what a case's own check tends to say.
@@ -34,6 +35,7 @@ OLD_DRIVER = re.compile(
 # First lines under which the DSL reports failures of any kind, with the cause further down.
 ENVELOPE = re.compile(
     r"internal DSL problem|could not build valid IR|\[Internal Error\]|🧊|Runtime Crash"
+    r"|compiler pass failed$"
 )
 DETAIL = re.compile(
     r"\W*(?:(?:error|detail|cause|caused exception|unknown): +)+(.*[^:])$", re.IGNORECASE

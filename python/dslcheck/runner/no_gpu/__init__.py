@@ -9,7 +9,7 @@ import os
 
 from ..loading import after_import
 from ..report import Request
-from . import checks, cuda_bindings, other_launches
+from . import checks, children, cuda_bindings, other_launches, unbuilt
 from .hardware import Gpu
 
 
@@ -27,9 +27,12 @@ def pretend(request: Request) -> None:
     def pretend_in_torch() -> None:
         # These modules subclass torch's classes, so they can only be loaded after it.
         importlib.import_module(".torch_cuda", __name__).install(gpu)
+        importlib.import_module(".torch_features", __name__).install()
         importlib.import_module(".torch_tensors", __name__).install()
 
     after_import("torch", pretend_in_torch)
     cuda_bindings.install(gpu)
     other_launches.install(gpu, request)
+    unbuilt.install(request)
     checks.install(request)
+    children.watch()

@@ -11,6 +11,7 @@ library or the compiler raises, assertions included.
 
 import ast
 import builtins
+import re
 import sys
 import traceback
 from importlib.machinery import SourceFileLoader
@@ -19,12 +20,15 @@ from typing import Any
 
 from .. import activity, failures
 from ..loading import project_path
-from ..origins import has_library_frame, is_library_code, is_test_code
+from ..origins import is_library_code, is_test_code
 from ..report import Request
 
 GUARD, RAISE_GUARD = "__dslcheck_guard__", "__dslcheck_raise_guard__"
 # The decorators of functions that are traced. An assertion in one is part of a kernel.
 TRACED = {"jit", "kernel", "script"}
+# These are known by their exact names, since pytest's `XFailed` is a subclass of its `Failed`.
+FAILURES = ("Failed", "GradcheckError")
+COMPARISON = re.compile(r"(assert|check)\w*(close|equal|similar)", re.IGNORECASE)
 MOST_NAMED = 3
 
 
@@ -85,15 +89,21 @@ class Guard:
         seen = activity.current
         if error is None or not seen.has_skipped or not self.is_check(error):
             return False
-        if failures.is_compile_error(error) or has_library_frame(error, self.request):
+        if failures.is_compile_error(error) or self.is_of_library(error):
             return False
         if len(seen.ignored) < MOST_NAMED:
             seen.ignored.append(failures.describe(error, self.request))
         return True
 
+    def is_of_library(self, error: BaseException) -> bool:
+        """A library may offer its tests a comparison, as `fla.utils.assert_close` is."""
+        codes = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+        entered = (code for code in codes if is_library_code(code.co_filename, self.request))
+        first = next(entered, None)
+        return first is not None and not COMPARISON.search(first.co_name)
+
     def is_check(self, error: BaseException) -> bool:
-        # pytest's own failure is no `Exception`, and `XFailed` is a subclass of it.
-        is_failure = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+        is_failure = isinstance(error, AssertionError) or type(error).__name__ in FAILURES
         # `assert_close` can itself fail, as it tries to describe values that mean nothing.
         called = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
         is_failure |= type(error) is RuntimeError and "assert_close" in called

@@ -19,7 +19,10 @@ ATTRIBUTES = {
     8: "shared_memory_per_block",
     10: "warp_size",
     12: "regs_per_multiprocessor",
+    13: "clock_rate",
     16: "multi_processor_count",
+    36: "memory_clock_rate",
+    37: "memory_bus_width",
     38: "L2_cache_size",
     39: "max_threads_per_multi_processor",
     75: "major",
@@ -36,6 +39,10 @@ SILENT = (
     "EventRecord",
     "EventSynchronize",
     "EventDestroy",
+    "StreamBeginCapture",
+    "GraphLaunch",
+    "GraphDestroy",
+    "GraphExecDestroy",
 )
 
 
@@ -51,6 +58,7 @@ def answer_for_driver(gpu: Gpu) -> None:
     silent = ("Init", "CtxSetCurrent", "CtxPushCurrent", "CtxSynchronize", "CtxDestroy", "MemFree")
     set_answers(driver, {f"cu{name}": (ok,) for name in (*silent, "DevicePrimaryCtxRelease")})
     results = {
+        "cuDriverGetVersion": driver.CUDA_VERSION,
         "cuDeviceGet": device,
         "cuCtxGetDevice": device,
         "cuDeviceGetCount": 1,
@@ -61,6 +69,7 @@ def answer_for_driver(gpu: Gpu) -> None:
         "cuCtxPopCurrent": context,
         "cuDevicePrimaryCtxRetain": context,
         "cuStreamCreate": driver.CUstream(0),
+        "cuStreamGetCtx": context,
         "cuStreamIsCapturing": driver.CUstreamCaptureStatus(0),
         "cuEventCreate": driver.CUevent(0),
     }
@@ -80,9 +89,13 @@ def answer_for_runtime(gpu: Gpu) -> None:
         "cudaGetDeviceCount": 1,
         "cudaStreamCreate": runtime.cudaStream_t(0),
         "cudaEventCreate": runtime.cudaEvent_t(0),
+        "cudaStreamEndCapture": runtime.cudaGraph_t(1),
+        "cudaGraphInstantiate": runtime.cudaGraphExec_t(1),
     }
     set_answers(runtime, {name: (ok, result) for name, result in results.items()})
     runtime.cudaDeviceGetAttribute = lambda attribute, _: (ok, attribute_of(gpu, attribute))
+    # The DSL's benchmark refuses a graph that has fewer nodes than it made calls.
+    set_answers(runtime, {"cudaGraphGetNodes": (ok, [], 1 << 20)})
     runtime.cudaMalloc = lambda size: (ok, allocate(size))
     answer_for_both(runtime, "cuda", ok)
 

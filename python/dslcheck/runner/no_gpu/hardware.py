@@ -42,6 +42,10 @@ class Gpu(NamedTuple):
             "max_threads_per_multi_processor": self.threads_per_multiprocessor,
             "regs_per_multiprocessor": 65536,
             "warp_size": 32,
+            # These three are an H100's. They only go into estimates of speed.
+            "clock_rate": 1_980_000,
+            "memory_clock_rate": 2_619_000,
+            "memory_bus_width": 5120,
         }
 
 

@@ -36,6 +36,7 @@ class Stream(torch.Stream):  # type: ignore[misc]
 
     __init__ = synchronize = wait_event = wait_stream = __exit__ = always(None)
     query = always(True)
+    priority_range = always((0, -5))
     __cuda_stream__ = always((0, 0))
 
     def __enter__(self) -> "Stream":
@@ -69,13 +70,17 @@ def capture(cuda_graph: Graph, *_: object, **__: object) -> Iterator[None]:
         cuda_graph.capture_end()
 
 
+class GpuGenerator(torch.Generator):  # type: ignore[misc]
+    device = GPU
+
+
 class HostGenerator(type):
     """Makes a generator of the host, whichever device is asked for."""
 
     real = torch.Generator
 
-    def __call__(cls, *_: object, **__: object) -> Any:
-        return cls.real()
+    def __call__(cls, device: Any = "cpu") -> Any:
+        return GpuGenerator() if torch.device(device).type == "cuda" else cls.real()
 
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, cls.real)
@@ -83,9 +88,9 @@ class HostGenerator(type):
 
 def install(gpu: Gpu) -> None:
     stream, memory = Stream(), gpu.memory_gib << 30
-    properties = SimpleNamespace(
-        name=gpu.name, gcnArchName=gpu.name, uuid="GPU-0", is_integrated=0, **gpu.properties()
-    )
+    names = {"name": gpu.name, "gcnArchName": gpu.name, "uuid": "GPU-0"}
+    zeros = ("is_integrated", "is_multi_gpu_board", "pci_bus_id", "pci_device_id", "pci_domain_id")
+    properties = SimpleNamespace(**names, **dict.fromkeys(zeros, 0), **gpu.properties())
     usage = ("memory_allocated", "memory_reserved", "max_memory_allocated", "max_memory_reserved")
     actions = ("synchronize", "empty_cache", "reset_peak_memory_stats", "set_stream")
     common = {
@@ -96,6 +101,7 @@ def install(gpu: Gpu) -> None:
         **dict.fromkeys(actions),
     }
     silent = ("init", "_lazy_init", "set_device", "ipc_collect", "set_sync_debug_mode", "_sleep")
+    silent_on_memory = ("reset_accumulated_memory_stats", "set_per_process_memory_fraction")
     answers = {
         "current_device": 0,
         "_exchange_device": 0,
@@ -113,15 +119,23 @@ def install(gpu: Gpu) -> None:
         "graph_pool_handle": (0, 0),
         "get_rng_state": torch.get_rng_state(),
         "get_rng_state_all": [torch.get_rng_state()],
-        **dict.fromkeys((*silent, "set_rng_state", "set_rng_state_all")),
+        **dict.fromkeys((*silent, *silent_on_memory, "set_rng_state", "set_rng_state_all")),
     }
     cuda = torch.cuda
-    set_answers(cuda, common | answers)
-    cuda.Stream = cuda.ExternalStream = Stream
-    cuda.Event, cuda.CUDAGraph, cuda.graph = Event, Graph, capture
-    cuda.is_current_stream_capturing = lambda: Graph.is_capturing
-    cuda.make_graphed_callables = lambda callables, *_, **__: callables
-    cuda.default_generators = (torch.Generator(),)
+    replace({name: always(answer) for name, answer in (common | answers).items()})
+    replace(
+        {
+            "Stream": Stream,
+            "ExternalStream": Stream,
+            "Event": Event,
+            "CUDAGraph": Graph,
+            "graph": capture,
+            "is_current_stream_capturing": lambda: Graph.is_capturing,
+            "make_graphed_callables": lambda callables, *_, **__: callables,
+            "default_generators": (GpuGenerator(),),
+        }
+    )
+    set_answers(cuda.profiler, dict.fromkeys(("start", "stop")))
     set_answers(cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark")))
     if hasattr(torch, "accelerator"):
         set_answers(torch.accelerator, common | {"current_device_index": 0})
@@ -129,34 +143,13 @@ def install(gpu: Gpu) -> None:
     native = {"_cuda_getDevice": 0, "_cuda_getCurrentRawStream": 0}
     set_answers(torch._C, native | {"_cuda_getCurrentStream": (0, 0, 1)})
     torch.Generator = HostGenerator("Generator", (), {})
-    torch.compile, torch.library.opcheck = eager, call_operator
-    autocast_on_host()
 
 
-def eager(model: Any = None, **_: object) -> Any:
-    """Stands for `torch.compile`, whose own kernels would only be skipped."""
-    return eager if model is None else model
-
-
-def call_operator(op: Any, args: Any, kwargs: Any = None, **_: object) -> dict[str, str]:
-    """Stands for `opcheck`, which compares an operator's results with those of its tracing."""
-    op(*args, **(kwargs or {}))
-    return {}
-
-
-def autocast_on_host() -> None:
-    """Autocasting for CUDA would leave host tensors alone, and kernels would get other types."""
-    autocast = torch.amp.autocast
-    enter, leave = autocast.__enter__, autocast.__exit__
-
-    def enter_both(self: Any) -> Any:
-        if self.device == "cuda":
-            self.on_host = autocast("cpu", self.fast_dtype, self._enabled)
-            enter(self.on_host)
-        return enter(self)
-
-    def leave_both(self: Any, *error: object) -> Any:
-        leave(self, *error)
-        return self.device == "cuda" and leave(self.on_host, *error)
-
-    autocast.__enter__, autocast.__exit__ = enter_both, leave_both
+def replace(replacements: dict[str, Any]) -> None:
+    """Each is also replaced where it is defined, since torch and its users call it from there."""
+    cuda = torch.cuda
+    for name, replacement in replacements.items():
+        setattr(cuda, name, replacement)
+        for module in (cuda.graphs, cuda.memory, cuda.random, cuda.streams):
+            if hasattr(module, name):
+                setattr(module, name, replacement)

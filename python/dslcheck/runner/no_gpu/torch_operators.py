@@ -6,6 +6,7 @@ ones are left as zeros that take no memory, since a test's reference result woul
 minutes to compute, and nothing can be compared with it.
 """
 
+import functools
 import math
 import mmap
 import re
@@ -57,8 +58,14 @@ def storage_of(tensor: Any) -> Any:
         return tensor.untyped_storage()
 
 
+def is_faking() -> bool:
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+
+
 def tensors_in(value: object) -> list[Any]:
-    return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    if isinstance(value, (tuple, list)):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
 
 
 class OnHost(DispatchMode):  # type: ignore[misc]
@@ -71,13 +78,17 @@ class OnHost(DispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = dict(kwargs or {})
-        is_fake = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
-        if is_fake or not isinstance(op, torch._ops.OpOverload):
+        if is_faking() or not isinstance(op, torch._ops.OpOverload):
             return op(*args, **kwargs)
-        inputs = tensors_in((args, kwargs))
+        inputs = tensors_in((*args, *kwargs.values()))
         if any(map(is_wrapper, inputs)):
             # A wrapper tensor takes the operator apart, and its parts come back here.
             return NotImplemented
+        if is_composite(op) and any(map(is_on_gpu, inputs)):
+            # Autograd usually takes these apart, but not in inference mode or in a custom operator.
+            # Left whole, `contiguous` and `reshape` would pass for views even when they copy.
+            with self:
+                return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
         device = kwargs.get("device")
         is_asked = device is not None and device.type == "cuda"
@@ -114,6 +125,16 @@ class OnHost(DispatchMode):  # type: ignore[misc]
             return op.redispatch(keys, *args, **kwargs)
 
 
+@functools.cache
+def is_composite(op: Any) -> bool:
+    """Whether it is nothing but calls of other operators."""
+    if not torch._C._dispatch_has_kernel(op.name()):
+        return False
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    own_kernels = ("CPU", "CUDA", ANY_DEVICE)
+    return has_kernel("CompositeImplicitAutograd") and not any(map(has_kernel, own_kernels))
+
+
 def has_python_kernel(op: Any, key: str) -> bool:
     return f"{op.namespace}/{op.name().split('::')[1]}/{key}" in torch.library._impls
 
@@ -132,10 +153,13 @@ def align(tensor: Any) -> None:
     """Moves a new tensor to an address such as CUDA gives. Kernels count on that alignment."""
     storage = storage_of(tensor)
     if storage.data_ptr() % ALIGNMENT and tensor.layout == torch.strided:
-        room = torch.UntypedStorage(storage.nbytes() + ALIGNMENT)
-        start = -room.data_ptr() % ALIGNMENT
-        aligned = room[start : start + storage.nbytes()].copy_(storage)
-        tensor.set_(aligned, tensor.storage_offset(), tensor.shape, tensor.stride())
+        tensor.set_(aligned_copy(storage), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def aligned_copy(storage: Any) -> Any:
+    room = torch.UntypedStorage(storage.nbytes() + ALIGNMENT)
+    start = -room.data_ptr() % ALIGNMENT
+    return room[start : start + storage.nbytes()].copy_(storage)
 
 
 def run_or_skip(op: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
@@ -193,6 +217,9 @@ def skipped(op: Any, args: Any, kwargs: Any, shapes: Any) -> Any:
     # An operator that works in place returns the arguments that it would have written.
     given = dict(zip((one.name for one in schema.arguments), args, strict=False)) | kwargs
     written = [given[one.name] for one in schema.arguments if one.alias_info]
+    for tensor, like in zip(tensors_in(written), tensors_in(shapes), strict=False):
+        if tensor.shape != like.shape:
+            tensor.set_(zeros(like))
     return written[0] if len(schema.returns) == 1 else tuple(written)
 
 

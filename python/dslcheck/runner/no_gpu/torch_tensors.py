@@ -9,7 +9,16 @@ from typing import Any
 from .. import dlpack, torch_functions
 from .patching import always
 from .torch_cuda import GPU
-from .torch_operators import OnHost, is_on_gpu, is_wrapper, place
+from .torch_operators import (
+    MARK,
+    OnHost,
+    align,
+    aligned_copy,
+    is_faking,
+    is_on_gpu,
+    is_wrapper,
+    place,
+)
 
 torch: Any = sys.modules["torch"]
 Tensor: Any = torch.Tensor
@@ -26,12 +35,15 @@ def install() -> None:
     Tensor.to = to
     Tensor.cuda = lambda tensor, *_, **__: to(tensor, GPU)
     Tensor.cpu = lambda tensor, *_, **__: to(tensor, "cpu")
+    Tensor.type_as = lambda tensor, other: to(tensor, other)
     Tensor.pin_memory = lambda tensor, *_, **__: tensor.clone()
     Tensor.record_stream = always(None)
     Tensor.__deepcopy__ = keeping_device(Tensor.__deepcopy__)
     Tensor.new_tensor = from_data(Real.new_tensor)
     for name in ("tensor", "as_tensor", "asarray"):
         torch_functions.wrap(torch, name, from_data)
+    # The lowest number is asked first.
+    torch.serialization.register_package(0, saved_location, restored_storage)
     export_as_cuda()
 
     # A mode holds for one thread. This way of entering it leaves torch's global flags alone.
@@ -61,10 +73,32 @@ def to(tensor: Any, *arguments: Any, copy: bool = False, **keywords: Any) -> Any
         return Real.to(tensor, *arguments, copy=copy, **keywords)
     is_moved = device is not None and (device.type == "cuda") != is_on_gpu(tensor)
     layout = {"memory_format": memory_format} if memory_format else {}
-    if is_moved and device.type == "cuda":
-        return torch.ops.aten._to_copy(tensor, dtype=dtype, device=GPU, **layout)
-    result = Real.to(tensor, dtype=dtype or tensor.dtype, copy=copy or is_moved, **layout)
-    return place(result, False) if is_moved else result
+    if not is_moved:
+        return Real.to(tensor, dtype=dtype or tensor.dtype, copy=copy, **layout)
+    was_on_gpu = is_on_gpu(tensor)
+    if was_on_gpu:
+        result = place(Real.to(tensor, dtype=dtype or tensor.dtype, copy=True, **layout), False)
+    else:
+        result = torch.ops.aten._to_copy(tensor, dtype=dtype, device=GPU, **layout)
+    if result.grad_fn:
+        # Autograd saw no move, so it would not move the gradient back.
+        back = GPU if was_on_gpu else "cpu"
+        result.grad_fn.register_hook(
+            lambda gradients, _: tuple(one if one is None else to(one, back) for one in gradients)
+        )
+    return result
+
+
+def saved_location(storage: Any) -> str | None:
+    return str(GPU) if getattr(storage, MARK, False) else None
+
+
+def restored_storage(storage: Any, location: str) -> Any:
+    if not location.startswith("cuda"):
+        return None
+    restored = aligned_copy(storage)
+    setattr(restored, MARK, True)
+    return restored
 
 
 def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -75,7 +109,7 @@ def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
         sources = [one for one in arguments[:1] if isinstance(one, Tensor)]
         if device is None:
             device = sources[0].device if sources else default_device()
-        if torch.device(device).type != "cuda":
+        if torch.device(device).type != "cuda" or is_faking():
             return make(*arguments, device=device, **keywords)
         needs_gradient = keywords.pop("requires_grad", False)
         moved = to(make(*arguments, device="cpu", **keywords), GPU)
@@ -92,7 +126,15 @@ def default_device() -> Any:
 
 
 def keeping_device(copy: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda tensor, memo: place(copy(tensor, memo), is_on_gpu(tensor))
+    def wrapper(tensor: Any, memo: object) -> Any:
+        copied = copy(tensor, memo)
+        if is_on_gpu(tensor):
+            with torch.no_grad():
+                align(copied)
+            place(copied, True)
+        return copied
+
+    return wrapper
 
 
 def export_as_cuda() -> None:

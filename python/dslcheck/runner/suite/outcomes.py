@@ -63,6 +63,9 @@ class Test:
         if self.failure.message == "AssertionError":
             # pytest does not explain assertions here, so the assertion must speak for itself.
             self.failure.message += f": {traceback.extract_tb(error.__traceback__)[-1].line}"
+        if activity.current.has_child and not self.failure.is_in_library:
+            self.outcome = "unsupported"
+            self.failure.message = f"it started a process that has no GPU: {self.failure.message}"
 
     def add_activity(self, request: Request) -> None:
         seen = activity.current
