@@ -5,7 +5,17 @@ import os
 import sys
 from pathlib import Path
 
-from . import case, containment, driver, failures, no_gpu, seeds, uninitialised, versions
+from . import (
+    case,
+    containment,
+    driver,
+    failures,
+    no_gpu,
+    seeds,
+    source_lookups,
+    uninitialised,
+    versions,
+)
 from .compiles import Compiles
 from .loading import after_import, project_sources, refuse_working_tree, set_search_path
 from .report import Report, Request
@@ -20,6 +30,7 @@ def run(request: Request, report: Report) -> None:
     else:
         uninitialised.zero_on_import()
     seeds.seed_on_import()
+    source_lookups.remember()
     if request.case:
         case.run(request.case, request, report)
     if request.suite:
