@@ -63,7 +63,8 @@ class Test:
         if self.failure.message == "AssertionError":
             # pytest does not explain assertions here, so the assertion must speak for itself.
             self.failure.message += f": {traceback.extract_tb(error.__traceback__)[-1].line}"
-        if activity.current.has_child and not self.failure.is_in_library:
+        is_own = self.failure.kind == "exception" and not self.failure.is_in_library
+        if activity.current.has_child and is_own and not self.is_collection:
             self.outcome = "unsupported"
             self.failure.message = f"it started a process that has no GPU: {self.failure.message}"
 
