@@ -16,8 +16,11 @@ from measuring import Command, Cost, elsewhere, measure, print_heading, print_ro
 from harness import BINARY, ROOT, Releases, unpack
 
 RUFF: Command = ["ruff", "check", "--isolated", "--no-cache", "--select", "F"]
+ARCHITECTURES = "--arch=sm_90a,sm_100a"
 SAMPLE = "flash-attn-4-4.0.0b4"
 LONG_FILE = "flash_attn/cute/flash_fwd_sm100.py"
+LARGE = "sglang-1.0.1"
+LARGE_KERNEL = "sglang/kernels/ops/attention/flash_attn/cute/flash_fwd_sm100.py"
 DSL, QUACK = "4.4.2", "0.3.0"
 
 
@@ -74,11 +77,17 @@ def main(scratch: Path) -> None:
         lines = sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
         print_pair(f"{manifest.stem}, {lines:,} lines", (RUFF, folder), (check, folder))
 
+    large = scratch / LARGE
+    print_pair_heading(f"On {LARGE}", "First", "Second")
+    print_pair("ruff on the tree, then one file", (RUFF, large), ([*check, LARGE_KERNEL], large))
+    print_pair("The check, then `--arch`", (check, large), ([*check, ARCHITECTURES], large))
+
     sample = scratch / SAMPLE
     pins = [f"--range=nvidia-cutlass-dsl=={DSL}", f"--range=quack-kernels=={QUACK}"]
     text = (sample / LONG_FILE).read_text()
     print_pair_heading(f"On {SAMPLE}", "First", "Second")
     print_pair("dslcheck, then ty", (check, sample), (ty_seeing_the_dsl(sample), sample))
+    print_pair("The check, then `compat`", (check, sample), ([*check, "compat"], sample))
     pinned: Command = [*check, *pins, "--flavor=cu12"]
     print_pair("One environment, then all", (pinned, sample), (check, sample))
     many = {count: copies(sample, count, scratch / f"many{count}") for count in (1, 10, 100)}

@@ -147,13 +147,13 @@ impl Analysis {
             .filter(|one| one.name == "__call__" && compiled.contains(&one.node));
         let classes: Vec<Node> = methods.map(|one| one.site.node).collect();
         compiled.extend(classes);
-        let traces = |edge: &Edge| {
+        let runs_traced = |edge: &Edge| {
             edge.runs && traced.contains(&edge.target) || compiled.contains(&edge.target)
         };
-        let tracers = callers_of(record, traces);
+        let tracers = callers_of(record, runs_traced);
         let is_caught = |edge: &Edge| {
             edge.site.caught.contains(exception)
-                && (traces(edge) || edge.runs && tracers.contains(&edge.target))
+                && (runs_traced(edge) || edge.runs && tracers.contains(&edge.target))
         };
         let passed = |edge: &Edge| {
             let site = &edge.site;

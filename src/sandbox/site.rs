@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::installer::Dependencies;
 use super::installs::{lock_file, scratch};
 use super::{Installer, System, system};
+use crate::metadata;
 use crate::packages::{Build, Flavor, Package};
 
 /// What quack's releases import without always requiring it. One shared install serves them all.
@@ -199,7 +200,7 @@ impl Site {
         let text = fs::read_to_string(&path).with_context(|| {
             format!("{package} {version} was not installed as asked: no {}", path.display())
         })?;
-        Ok(system::requires_dist(&text).map(String::from).collect())
+        Ok(metadata::values(&text, "Requires-Dist").collect())
     }
 }
 

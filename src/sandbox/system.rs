@@ -10,6 +10,7 @@ use pep508_rs::{Requirement, VerbatimUrl, VersionOrUrl};
 
 use super::{Python, run};
 use crate::installed::Environment;
+use crate::metadata;
 use crate::packages::Package;
 
 /// A container's builds of these have versions such as `2.9.0a0+nv25.9`, which fit few
@@ -79,7 +80,9 @@ pub(super) fn needed_by(folder: &Path, asked: &[String]) -> Result<Vec<String>> 
         let own = asked.iter().filter_map(|line| parse(line));
         let extras = own.filter(|one| one.name.as_ref() == name).flat_map(|one| one.extras);
         let extras = extras.collect_vec();
-        for mut wanted in requires_dist(&installed.metadata).filter_map(parse) {
+        for mut wanted in
+            metadata::values(&installed.metadata, "Requires-Dist").filter_map(|line| parse(&line))
+        {
             wanted.marker = wanted.marker.simplify_extras(&extras);
             let is_optional = wanted.to_string().contains("extra ==");
             if !is_optional && (is_tracked(&name) || !is_tracked(wanted.name.as_ref())) {
@@ -88,12 +91,6 @@ pub(super) fn needed_by(folder: &Path, asked: &[String]) -> Result<Vec<String>> 
         }
     }
     Ok(needed)
-}
-
-/// The requirements in the header of a `METADATA` file.
-pub(super) fn requires_dist(metadata: &str) -> impl Iterator<Item = &str> {
-    let header = metadata.lines().take_while(|line| !line.is_empty());
-    header.filter_map(|line| Some(line.strip_prefix("Requires-Dist:")?.trim()))
 }
 
 /// The DSL has several wheels, whose names all start with its own.

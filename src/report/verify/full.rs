@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::kernels;
 use super::table::{Cell, Table};
 use super::words::{Words, difference};
+use crate::report::columns::Columns;
 use crate::report::style::{ERROR, GOOD, WARNING};
 use crate::report::text::{WIDTH, filled, paragraph, printable};
 use crate::verify::{Cause, Failure, Judgement, Status, TestStatus};
@@ -27,12 +28,11 @@ pub(super) fn write(out: &mut impl Write, words: &Words, notes: &[String]) -> io
         let number = place.map(|place| format!("{:<4}", format!("#{}", place + 1)));
         format!("{}{}", number.unwrap_or_default(), printable(&words.name(row)))
     };
-    let name_width = rows.iter().map(|row| name(row).len()).max().unwrap_or(0);
-    let status_width = rows.iter().map(|row| row.status.to_string().len()).max().unwrap_or(0);
-    let indent = " ".repeat(name_width + status_width + 4);
+    let columns = Columns::fitting(rows.iter().map(|row| [name(row), row.status.to_string()]));
+    let indent = columns.margin();
     for row in rows {
-        let style = style(row.status);
-        write!(out, "{:name_width$}  {style}{:status_width$}{style:#}  ", name(row), row.status)?;
+        let status = columns.cell(1, row.status, style(row.status));
+        write!(out, "{}{status}", columns.plain(0, name(row)))?;
         let has_failed = row.trial.before.iter().any(|run| run.failure.is_some());
         let before = Words::before(row).filter(|_| has_failed || words.is_suite());
         let texts =
@@ -97,17 +97,18 @@ fn write_tests(out: &mut impl Write, words: &Words, is_numbered: bool) -> io::Re
 fn write_columns(out: &mut impl Write, rows: &[Vec<(String, Style)>]) -> io::Result<()> {
     const NARROWEST_LAST: usize = 50;
     writeln!(out)?;
-    let width = |at: usize| rows.iter().map(|row| row[at].0.chars().count() + 2).max().unwrap_or(0);
+    let padded = |row: &[(String, Style)]| {
+        row.iter().dropping_back(1).map(|(text, _)| printable(text)).collect_vec()
+    };
+    let columns = Columns::fitting(rows.iter().map(|row| padded(row)));
+    let indent = columns.margin();
     for row in rows {
-        let Some(((last, _), padded)) = row.split_last() else { continue };
-        let mut line = String::new();
-        for (at, (text, style)) in padded.iter().enumerate() {
-            let padding = " ".repeat(width(at) - text.chars().count());
-            line.extend([format!("{style}{}{style:#}", printable(text)), padding]);
-        }
-        let indent: usize = (0..padded.len()).map(width).sum();
-        let last = filled(last, WIDTH.saturating_sub(indent).max(NARROWEST_LAST));
-        line += &last.replace('\n', &format!("\n{}", " ".repeat(indent)));
+        let Some((last, _)) = row.last() else { continue };
+        let cells = padded(row).into_iter().zip(row).enumerate();
+        let mut line =
+            cells.map(|(at, (text, (_, style)))| columns.cell(at, text, *style)).join("");
+        let last = filled(last, WIDTH.saturating_sub(indent.len()).max(NARROWEST_LAST));
+        line += &last.replace('\n', &format!("\n{indent}"));
         writeln!(out, "{}", line.trim_end())?;
     }
     Ok(())
