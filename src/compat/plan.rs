@@ -155,9 +155,12 @@ impl<'a> Plan<'a> {
         let deprecated = wanted.iter().filter(|(.., finding)| finding.rule == Rule::Deprecated);
         self.deprecated =
             deprecated.map(|(_, module, finding)| (*module, &*finding.symbol)).collect();
-        for (_, module, finding) in
-            wanted.iter().filter(|(.., finding)| finding.rule != Rule::Deprecated)
-        {
+        let is_guarded = |at: &&Use| at.site.guard.as_ref().is_some_and(|it| it.outcome.is_some());
+        let guarded = self.uses.iter().filter(|(_, uses)| uses.iter().any(is_guarded));
+        let guarded: FxHashSet<ModuleId> = guarded.map(|(module, _)| *module).collect();
+        for (_, module, finding) in wanted.iter().filter(|(_, module, finding)| {
+            finding.rule != Rule::Deprecated && guarded.contains(module)
+        }) {
             self.remove_version_test(*module, finding);
         }
         let sites = wanted.iter().chunk_by(|(_, module, it)| (*module, it.location.range, it.rule));

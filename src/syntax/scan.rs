@@ -98,7 +98,11 @@ fn statement_start(bytes: &[u8], least: usize, mut at: usize) -> usize {
         };
         at = least + distance;
         let through = &bytes[least..=at];
-        if !["\\\n", "\\\r", "\\\r\n"].iter().any(|end| through.ends_with(end.as_bytes())) {
+        let is_continued =
+            ["\\\n", "\\\r", "\\\r\n"].iter().any(|end| through.ends_with(end.as_bytes()));
+        // A backslash at the end of a comment continues nothing.
+        let mut line = bytes[least..at].iter().rev().take_while(|byte| **byte != b'\n');
+        if !is_continued || line.any(|byte| *byte == b'#') {
             return at + 1;
         }
     }
@@ -176,7 +180,7 @@ mod tests {
     #[test]
     fn every_form_of_import_is_found() {
         let text = "import a.b as c, d; import l\ntry: from .. import (  # (x)\n e,\n f as g)\n\
-            important = 1\n# we import nothing\ndef f():\n  from h.i \\\n import j, \\\n k";
+            important = 1\n# we import nothing\ndef f():\n  # a comment \\\n  from h.i \\\n import j, \\\n k";
         let found = scan_imports(text);
         let tried: Vec<_> = found.iter().map(|import| import.is_tried).collect();
         assert_eq!(tried, [false, false, true, false]);

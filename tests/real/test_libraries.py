@@ -1,5 +1,6 @@
 """Released libraries, against the lines that break with the live packages."""
 
+import ast
 import json
 import os
 from collections import Counter
@@ -27,6 +28,33 @@ def test_errors_are_exactly_the_breaks(manifest, tmp_path):
     breaks = library["breaks"]
     assert found == {(at, judged[i]) for b in breaks for at in b["at"] for i in b["environments"]}
     assert {f["rule"] for f in errors if f["environments"] & set(judged)} <= BY_NAME
+
+
+def break_every_function(path):
+    """Starts each function with an import that fails, and returns the numbers of those lines."""
+    text, injected = path.read_text(), "from cutlass import never_existed"
+    lines = text.split("\n")
+    functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
+    for first in sorted((node.body[0] for node in functions), key=lambda node: -node.lineno):
+        at = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])]) - 1
+        indent = lines[at][: first.col_offset]
+        if indent.isspace():
+            lines.insert(at, indent + injected)
+    path.write_text("\n".join(lines))
+    return [number for number, line in enumerate(lines, 1) if line.endswith(injected)]
+
+
+@pytest.mark.parametrize("name", ["flash-attn-4-4.0.0b43", "liger-kernel-0.8.7"])
+def test_a_break_in_any_function_is_reported(name, tmp_path):
+    folder = unpack(load(LIBRARIES / f"{name}.json"), tmp_path)
+    users = [path for path in folder.rglob("*.py") if "\nimport cutlass" in path.read_text()]
+    injected = {
+        f"{path.relative_to(folder)}:{line}"
+        for path in users
+        for line in break_every_function(path)
+    }
+    reported = {f["at"] for f in check(cwd=folder)[0] if f["symbol"] == "cutlass.never_existed"}
+    assert len(injected) > 300 and reported == injected
 
 
 def test_the_report_on_a_library_with_many_faults_is_short(tmp_path):

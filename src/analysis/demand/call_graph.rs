@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::spellers::{Viewer, viewers_of_class, viewers_of_global};
 use crate::analysis::reach::{Extent, is_outsider};
@@ -73,16 +73,13 @@ impl<'a> CallGraph<'a> {
         {
             self.narrow(node);
         }
-        // A base class may be open by way of a subclass, while the methods that this hides are not.
-        let hiding: FxHashSet<_> =
-            record.hidden_methods.iter().map(|hidden| (hidden.subclass, hidden.base)).collect();
         for edge in &record.edges {
             let (from, to, site) = (edge.site.node, edge.target, &edge.site);
             // A handler that did not narrow the edge counts only around traced code.
             let is_caught = site.caught.is_any()
                 && self.project[to.module].file.as_ref().is_some_and(|file| file.is_user);
             let is_unguarded = site.reach.is_all() && site.doubt.envs.is_empty() && !is_caught;
-            let referrer = (from, is_unguarded && !hiding.contains(&(from, to)));
+            let referrer = (from, is_unguarded);
             if is_outsider(self.project, from, to)
                 || self.vertex(to).referrers.last() == Some(&referrer)
             {

@@ -63,7 +63,7 @@ impl Exploration<'_> {
         let uses = self.records().flat_map(|record| &record.uses);
         let patching =
             uses.filter(|at| matches!(at.kind, UseKind::UnknownPatch)).map(|at| at.site.node);
-        self.find_referrers(&patching.chain(assuming).collect_vec());
+        self.find_referrers(&patching.chain(assuming).chain(self.partly_hidden()).collect_vec());
         let mut search = Search::new(self);
         search.follow_patches();
         let mut guarded = Vec::new();
@@ -78,8 +78,12 @@ impl Exploration<'_> {
 
     /// Runs the code that leads to the uses, for the gates in it.
     pub(in crate::analysis) fn find_gates(&mut self) {
-        let nodes =
-            self.reported_uses().map(|at| at.site.node).sorted_unstable().dedup().collect_vec();
+        let bases = self.partly_hidden();
+        self.find_referrers(&bases);
+        let edges = self.records().flat_map(|record| &record.edges);
+        let to_bases = edges.filter(|edge| bases.binary_search(&edge.target).is_ok());
+        let sites = self.reported_uses().map(|at| &at.site).chain(to_bases.map(|edge| &edge.site));
+        let nodes = sites.map(|site| site.node).sorted_unstable().dedup().collect_vec();
         // Code that is declared for some architectures passes those on to all that it calls.
         let files = self.project().files();
         let declared =
@@ -110,6 +114,13 @@ impl Exploration<'_> {
             }
         }
         self.has_run.len() > before
+    }
+
+    /// The classes of which a subclass hides a method, in order. Such a class may be open by way of
+    /// the subclass while the method is not, so one open way to it settles nothing.
+    fn partly_hidden(&self) -> Vec<Node> {
+        let hidden = self.records().flat_map(|record| &record.hidden_methods);
+        hidden.map(|hidden| hidden.base).sorted_unstable().dedup().collect()
     }
 
     pub(super) fn reported_uses(&self) -> impl Iterator<Item = &Use> {

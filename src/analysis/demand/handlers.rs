@@ -60,16 +60,12 @@ struct Wrapper {
 }
 
 impl Wrapper {
-    /// The files that may call it, each with the word that it would use.
-    fn callers(self, project: &Project, module: ModuleId) -> Vec<Viewer> {
-        match self.class {
-            None => vec![(module, self.name)],
-            Some(class) if self.name.starts_with("__") => vec![(module, class)],
-            Some(class) => {
-                let viewers = viewers_of_global(project, module, &class).into_iter();
-                viewers.map(|(file, _)| (file, self.name.clone())).collect()
-            }
-        }
+    /// The other files that may call a method, each with the word that it would use.
+    fn callers_elsewhere(&self, project: &Project, module: ModuleId) -> Vec<Viewer> {
+        let viewers = self.class.iter().flat_map(|class| viewers_of_global(project, module, class));
+        let is_special = self.name.starts_with("__");
+        let word = |class| if is_special { class } else { self.name.clone() };
+        viewers.map(|(file, class)| (file, word(class))).collect()
     }
 }
 
@@ -116,10 +112,18 @@ impl Exploration<'_> {
                 })
             });
             steps.extend(viewers);
+            // Most files spell a method such as `forward`, so the search ends at those that see its class.
+            let methods = wrappers.iter().filter(|_| calls == 0);
+            let callers = methods.flat_map(|method| method.callers_elsewhere(project, module));
+            steps.extend(callers.map(|(module, word)| Step {
+                module,
+                word,
+                calls: CALL_DEPTH,
+                previous,
+            }));
             if calls < CALL_DEPTH {
-                let step = |(module, word)| Step { module, word, calls: calls + 1, previous };
-                let callers = wrappers.into_iter().flat_map(|it| it.callers(project, module));
-                steps.extend(callers.map(step));
+                let step = |it: Wrapper| Step { module, word: it.name, calls: calls + 1, previous };
+                steps.extend(wrappers.into_iter().map(step));
             }
         }
 
