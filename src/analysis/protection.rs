@@ -157,9 +157,11 @@ impl Analysis {
         };
         let passed = |edge: &Edge| {
             let site = &edge.site;
+            // A catch-all around a whole helper is as often a harness that reports and goes on.
+            let is_meant = || runs_traced(edge) || !site.caught.contains(Exception::Other);
             if !is_caught(edge) {
                 return Extent::ALL;
-            } else if !site.unrecovered.contains(exception) {
+            } else if !site.unrecovered.contains(exception) && is_meant() {
                 return Extent::default();
             }
             let reason =
