@@ -125,9 +125,9 @@ def check(
     Raises:
         Error: The job could not be done, which includes finding nothing to check.
     """
-    subject = _subject(paths, range, extras, groups, installed, flavors, arch, pre)
+    selection = _selection(paths, range, extras, groups, installed, flavors, arch, pre)
     file = None if isinstance(baseline, bool) else os.fspath(baseline)
-    return _report(json.loads(_native.check(subject, baseline is not False, file)))
+    return _report(json.loads(_native.check(selection, baseline is not False, file)))
 
 
 def compat(
@@ -152,15 +152,15 @@ def compat(
         pin: Also edit the requirements, for the errors that only a pin cures.
         deprecated: Also repair deprecations.
     """
-    subject = _subject(paths, range, extras, groups, False, flavors, arch, pre)
-    text, diff = _native.compat(subject, output, write, pin, deprecated)
+    selection = _selection(paths, range, extras, groups, False, flavors, arch, pre)
+    text, diff = _native.compat(selection, output, write, pin, deprecated)
     data = json.loads(text)
     edits = tuple((what, sites) for what, sites in data["edits"])
     pins = tuple(build(Pin, edit) for edit in data["pins"])
     return build(Repair, data, edits=edits, pins=pins, diff=diff, after=_report(data["after"]))
 
 
-def _subject(
+def _selection(
     paths: Several,
     ranges: Several,
     extras: Several,

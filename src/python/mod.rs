@@ -15,7 +15,7 @@ use self::job::{ArgumentError, UnknownNameError, run_job};
 use crate::check::Request;
 use crate::check::baseline::Choice;
 use crate::compat::{Change, Options, repair};
-use crate::gpu::{Declared, Driver, Selection};
+use crate::gpu::{self, Declared, Driver};
 use crate::history::{History, timeline};
 use crate::installed::{self, Environment};
 use crate::report;
@@ -151,7 +151,7 @@ fn wheel(
 ) -> PyResult<String> {
     // What `auto` finds is no fault of the arguments.
     for list in gpus.iter().filter(|list| !list.to_lowercase().contains("auto")) {
-        let selection = Selection::parse(std::slice::from_ref(list));
+        let selection = gpu::Selection::parse(std::slice::from_ref(list));
         selection.map_err(|error| ArgumentError::new_err(error.to_string()))?;
     }
     parsed::<Driver>(driver.as_slice())?;
