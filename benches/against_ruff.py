@@ -10,6 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from editing import Editor
 from measuring import Command, Cost, elsewhere, measure, print_heading, print_row, side_by_side
 
 # isort: split
@@ -81,6 +82,13 @@ def main(scratch: Path) -> None:
     print_pair_heading(f"On {LARGE}", "First", "Second")
     print_pair("ruff on the tree, then one file", (RUFF, large), ([*check, LARGE_KERNEL], large))
     print_pair("The check, then `--arch`", (check, large), ([*check, ARCHITECTURES], large))
+
+    editor = Editor(BINARY, large, LARGE_KERNEL)
+    ruff, edit = side_by_side(partial(measure, RUFF, folder=large), editor.edit)
+    editor.close()
+    print_heading("In the editor", "ruff on the tree, ms", "An edit, ms", "Ratio")
+    times = [milliseconds(cost.wall_seconds) for cost in (ruff, edit)]
+    print_row(LARGE, *times, f"{edit.wall_seconds / ruff.wall_seconds:.3f}")
 
     sample = scratch / SAMPLE
     pins = [f"--range=nvidia-cutlass-dsl=={DSL}", f"--range=quack-kernels=={QUACK}"]

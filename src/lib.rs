@@ -11,6 +11,7 @@ mod arch;
 mod archive;
 mod check;
 mod cli;
+mod closure;
 mod compat;
 mod config;
 mod disk;
@@ -20,6 +21,7 @@ pub mod fuzzing;
 mod gpu;
 mod history;
 mod installed;
+mod lsp;
 mod matrix;
 mod memo;
 mod metadata;
@@ -38,6 +40,7 @@ mod syntax;
 mod verdict;
 mod verify;
 mod wheel;
+mod workers;
 
 #[cfg(not(fuzzing))]
 pub use cli::{Status, run};

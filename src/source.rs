@@ -52,7 +52,7 @@ impl Source {
         Ok(Self::new(shown, text.into_owned()))
     }
 
-    fn line_index(&self) -> &LineIndex {
+    pub(crate) fn line_index(&self) -> &LineIndex {
         self.line_index.get_or_init(|| LineIndex::from_source_text(&self.text))
     }
 

@@ -30,6 +30,8 @@ pub(super) struct InlineHints {
     pub(super) mentions_packages: bool,
     /// It or a helper of its has a `try`, or calls something like `hasattr`.
     pub(super) probes: bool,
+    /// It imports a module of the project's that fails somewhere.
+    pub(super) imports_broken: bool,
     pub(super) is_small: bool,
     pub(super) is_predicate: bool,
 }
@@ -114,6 +116,7 @@ impl Program<'_> {
             own: BodyHints::default(),
             room: Some(if is_predicate { PREDICATE_SIZE_LIMIT } else { SIZE_LIMIT }),
             yields: false,
+            imported_users: Vec::new(),
         };
         walk.visit_body(body);
         walk.own.inline_hints.is_predicate = is_predicate;
@@ -130,6 +133,8 @@ struct Walk<'w> {
     /// How many more statements it may have.
     room: Option<usize>,
     yields: bool,
+    /// The names under which it has imported modules that name the packages.
+    imported_users: Vec<Name>,
 }
 
 impl Walk<'_> {
@@ -168,6 +173,14 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether an expression names one of the project's modules that use the packages.
+    fn is_user_module(&self, expression: &Expr) -> bool {
+        expression.as_name_expr().is_some_and(|name| self.imported_users.contains(&name.id))
+            || self
+                .resolve(expression)
+                .is_some_and(|it| it.any(|it| self.program.is_user_module(it)))
+    }
+
     fn member_of(&self, module: ModuleId, name: &Name) -> Option<Value> {
         let submodule = || Some(Atom::Module(self.program.project[module].child(name)?).into());
         (self.globals)(module, name).or_else(submodule)
@@ -200,7 +213,8 @@ impl Walk<'_> {
             inline_hints.probes |= Package::from_path(path).is_some() || model::is_probe(path);
         }
         let summary = module.and_then(|module| self.program.summary(module));
-        inline_hints.mentions_packages |= summary.is_some_and(|summary| !summary.raises.is_empty());
+        inline_hints.imports_broken |= summary.is_some_and(|summary| !summary.raises.is_empty());
+        inline_hints.mentions_packages |= inline_hints.imports_broken;
         module
     }
 
@@ -213,6 +227,10 @@ impl Walk<'_> {
                 self.note(&value);
                 // Like one that imports the packages, it may be a getter.
                 self.own.inline_hints.probes |= value.has_symbol();
+                if value.any(|atom| self.program.is_user_module(atom)) {
+                    self.imported_users
+                        .push(alias.asname.as_ref().unwrap_or(&alias.name).id.clone());
+                }
             }
         }
     }
@@ -239,13 +257,19 @@ impl<'a> Visitor<'a> for Walk<'_> {
         match statement {
             Stmt::Try(_) => self.own.inline_hints.probes = true,
             Stmt::Return(node) => {
+                let result = node.value.as_deref();
+                let gives_user = result.is_some_and(|it| self.is_user_module(it));
                 self.own.inline_hints.probes |=
-                    node.value.as_deref().is_some_and(|it| self.is_symbol(it));
+                    gives_user || result.is_some_and(|it| self.is_symbol(it));
+                self.own.inline_hints.mentions_packages |= gives_user;
             }
             Stmt::ImportFrom(node) => self.import_from(node),
             Stmt::Import(node) => {
                 for alias in &node.names {
-                    self.import(0, &alias.name);
+                    let module = self.import(0, &alias.name).map(Atom::Module);
+                    if module.is_some_and(|module| self.program.is_user_module(&module)) {
+                        self.imported_users.extend(alias.asname.as_ref().map(|it| it.id.clone()));
+                    }
                 }
             }
             _ => {}

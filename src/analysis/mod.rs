@@ -19,7 +19,7 @@ mod targeting;
 mod uses;
 mod value;
 
-use std::sync::Arc;
+use std::sync::{Mutex, OnceLock};
 
 use itertools::Itertools;
 use memchr::memmem::Finder;
@@ -28,37 +28,68 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use model::dsl::{Construct, refusing_keyword};
 pub(crate) use reach::Reach;
-pub(crate) use targeting::{Comparison, Targeting};
+pub(crate) use targeting::{Comparison, TargetRefusal, Targeting};
 pub(crate) use uses::{
     Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
 };
 
 use self::demand::Exploration;
 use self::reach::Extent;
+use self::targeting::PlainResult;
 use crate::api::Timeline;
-use crate::arch::cuda::Scan;
-use crate::memo::Memo;
+use crate::arch::{self, cuda::Scan};
+use crate::gpu::Arch;
 use crate::packages::{EnvSet, Package, covered};
 use crate::project::{ModuleId, Project};
 use crate::snapshots::Exception;
+use crate::source::Location;
 
 pub(crate) struct Analysis {
     pub(crate) record: Record,
     pub(crate) reach: Reach,
     /// The modules whose import fails somewhere.
     pub(crate) import_failures: FxHashMap<ModuleId, EnvSet>,
-    /// What holds for each declared architecture, if Python code has any.
+    /// The architectures that Python code is declared for.
+    architectures: Vec<Arch>,
+    /// The modules of which every function has run, and all the nodes that have.
+    seeds: Vec<ModuleId>,
+    explored: Vec<Node>,
+    /// What holds for each architecture, once [`Self::add_architectures`] has worked it out.
     pub(crate) targeting: Option<Targeting>,
     pub(crate) cuda: Scan,
     dead_features: Vec<protection::DeadFeature>,
+    tracing: OnceLock<protection::Tracing>,
     /// For an exception, where code runs with no caller that catches it.
-    uncaught: Memo<Exception, Option<Arc<Reach>>>,
+    uncaught: Mutex<FxHashMap<Exception, FxHashMap<Node, Extent>>>,
 }
 
 impl Analysis {
     /// Whether any code, in Python or in CUDA, is declared for an architecture.
     pub(crate) fn has_targets(&self) -> bool {
-        self.targeting.is_some() || self.cuda.is_declared
+        !self.architectures.is_empty() || self.cuda.is_declared
+    }
+
+    /// Makes the second pass, if Python code is declared for an architecture. Returns whether it
+    /// did. `envs` are checked, and `findings` are the places of what was found in them so far.
+    pub(crate) fn add_architectures<'f>(
+        &mut self,
+        project: &Project,
+        timeline: &Timeline,
+        envs: &EnvSet,
+        findings: impl Iterator<Item = &'f Location>,
+    ) -> bool {
+        if self.architectures.is_empty() {
+            return false;
+        }
+        let modules: FxHashMap<_, _> =
+            project.files().map(|(id, it)| (&it.source.path, id)).collect();
+        let places =
+            findings.filter_map(|at| Some((*modules.get(&at.source.path)?, at.range.start())));
+        let plain = PlainResult { envs, places: places.collect() };
+        let targeting = Targeting::run(project, timeline, self, &plain);
+        self.record.uses.iter_mut().for_each(|one| targeting.narrow(one));
+        self.targeting = Some(targeting);
+        true
     }
 
     /// The imports of a package that some environment reaches.
@@ -99,7 +130,7 @@ fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> A
     if run_with_flags(&mut exploration) {
         exploration.follow_guards();
     }
-    let knowing = exploration.nodes();
+    let explored = exploration.nodes();
 
     let failing = |module: ModuleId| {
         Some((module, covered(&exploration.program.summary(module)?.raises).non_empty()?))
@@ -109,10 +140,7 @@ fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> A
     record.drop_called_partials();
     record.drop_filled_calls();
     record.drop_table_edges();
-    let targeting = Targeting::run(project, timeline, seeds, &knowing);
-    if let Some(targeting) = &targeting {
-        record.uses.iter_mut().for_each(|one| targeting.narrow(one));
-    }
+    protection::doubt_aliases(project, &mut record);
     let mut reach = Reach::with_outside_callers(project, &record, |_| Extent::ALL);
     let dead = protection::dead_features(project, &record, &reach);
     if protection::reopen_imports(&mut record, &dead) {
@@ -121,9 +149,13 @@ fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> A
     Analysis {
         reach,
         dead_features: dead,
-        uncaught: Memo::default(),
+        uncaught: Mutex::default(),
         record,
-        targeting,
+        tracing: OnceLock::new(),
+        architectures: arch::declared(project),
+        seeds: seeds.to_vec(),
+        explored,
+        targeting: None,
         cuda: Scan::of(project),
         import_failures,
     }

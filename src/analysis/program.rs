@@ -9,7 +9,7 @@ use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
-use super::definitions::{Class, ClassId, Function, FunctionId};
+use super::definitions::{Class, ClassId, Function, FunctionId, Tracing};
 use super::run::PastCalls;
 use super::scope::Names;
 use super::targeting::Parameters;
@@ -147,10 +147,20 @@ impl<'a> Program<'a> {
     /// The function or class of the project's that a value is.
     pub(super) fn node_of(&self, atom: &Atom) -> Option<Node> {
         match atom {
-            Atom::Function(id) | Atom::Method(id, _) => Some(self[*id].node),
+            Atom::Function(id) | Atom::OwnPartial(id) | Atom::Method(id, _) => Some(self[*id].node),
             Atom::Class(id) => Some(self.class(*id)?.node),
             _ => None,
         }
+    }
+
+    pub(super) fn is_user_module(&self, atom: &Atom) -> bool {
+        matches!(atom, Atom::Module(id) if self.project[*id].file.as_ref().is_some_and(|it| it.is_user))
+    }
+
+    /// The `cute.kernel` functions that have been defined, in no order.
+    pub(super) fn kernels(&self) -> impl Iterator<Item = Node> {
+        let functions = self.functions.iter().map(|(_, function)| function);
+        functions.filter(|it| it.tracing == Some(Tracing::Kernel)).map(|it| it.node)
     }
 
     /// The class and those that it inherits from in the project.

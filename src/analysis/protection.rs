@@ -1,14 +1,15 @@
 //! Judges the handlers that can be understood only once the whole project has run.
 
-use std::sync::Arc;
+use std::sync::PoisonError;
 
 use itertools::Itertools;
 use ruff_text_size::TextRange;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reach::Extent;
 use super::uses::{DoubtSource, Reason};
 use super::{Analysis, Edge, Node, Reach, Record, Site};
+use crate::closure::closure;
 use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
 use crate::snapshots::Exception;
@@ -91,18 +92,69 @@ pub(super) fn reopen_imports(record: &mut Record, dead: &[DeadFeature]) -> bool 
     has_any
 }
 
-/// The functions that have such an edge, and those that call one of them, directly or not.
-fn callers_of(record: &Record, is_meant: impl Fn(&Edge) -> bool) -> FxHashSet<Node> {
-    let edges = || record.edges.iter().filter(|edge| edge.site.node.start.is_some());
-    let calls = edges().filter(|edge| edge.runs).map(|edge| (edge.target, edge.site.node));
-    let mut callers = calls.into_group_map();
-    let mut work = edges().filter(|edge| is_meant(edge)).map(|edge| edge.site.node).collect_vec();
-    let mut found = FxHashSet::default();
-    while let Some(node) = work.pop() {
-        work.extend(callers.remove(&node).into_iter().flatten());
-        found.insert(node);
+/// Where a function gets a second name and is called by that under a guard or a handler, the line
+/// that names it does not show that it runs elsewhere.
+///
+/// ```python
+/// _run = kernels.softmax
+/// def softmax(x):
+///     if OLD: return _run(x)
+/// ```
+pub(super) fn doubt_aliases(project: &Project, record: &mut Record) {
+    let spelling = |site: &Site| {
+        let text = &project.file(site.node.module).source.text[site.range];
+        text.rsplit('.').next().unwrap_or(text)
+    };
+    let to_functions = record.edges.iter().filter(|edge| edge.target.start.is_some());
+    let guarded = to_functions.filter(|edge| edge.runs && !edge.site.reach.is_all());
+    let calls = guarded.map(|edge| ((edge.site.node.module, edge.target), edge.site.clone()));
+    let calls = calls.into_group_map();
+    let guarded: FxHashSet<Node> = calls.keys().map(|(_, target)| *target).collect();
+    let mentions =
+        record.edges.iter_mut().filter(|edge| !edge.runs && guarded.contains(&edge.target));
+    for Edge { site, target, .. } in mentions.filter(|edge| !edge.site.range.is_empty()) {
+        for call in calls.get(&(site.node.module, *target)).into_iter().flatten() {
+            let is_in_scope = site.node == call.node || site.node.start.is_none();
+            if is_in_scope && spelling(call) != spelling(site) {
+                let (module, range) = (site.node.module, site.range);
+                let source = DoubtSource { module, range, reason: Reason::OutsideCaller };
+                site.doubt.raise(&!&call.reach, source);
+            }
+        }
     }
-    found
+}
+
+/// The project's code that the DSL traces, and the code that has it traced.
+pub(super) struct Tracing {
+    traced: FxHashSet<Node>,
+    compiled: FxHashSet<Node>,
+    /// The functions that call or compile traced code, directly or not.
+    callers: FxHashSet<Node>,
+}
+
+impl Tracing {
+    fn new(record: &Record) -> Self {
+        let definitions = || record.definitions.iter();
+        let traced = definitions().filter(|one| one.is_traced).map(|one| one.node).collect();
+        let mut compiled: FxHashSet<Node> = record.compiled.iter().copied().collect();
+        // `cute.compile(Kernel())` leads to the class, whose `__call__` it compiles.
+        let methods =
+            definitions().filter(|it| it.name == "__call__" && compiled.contains(&it.node));
+        let classes = methods.map(|method| method.site.node).collect_vec();
+        compiled.extend(classes);
+
+        let mut tracing = Self { traced, compiled, callers: FxHashSet::default() };
+        let edges = || record.edges.iter().filter(|edge| edge.site.node.start.is_some());
+        let calls = edges().filter(|edge| edge.runs).map(|edge| (edge.target, edge.site.node));
+        let mut callers = calls.into_group_map();
+        let starts = edges().filter(|edge| tracing.starts_at(edge)).map(|edge| edge.site.node);
+        tracing.callers = closure(starts, |node| callers.remove(&node).into_iter().flatten());
+        tracing
+    }
+
+    fn starts_at(&self, edge: &Edge) -> bool {
+        edge.runs && self.traced.contains(&edge.target) || self.compiled.contains(&edge.target)
+    }
 }
 
 impl Analysis {
@@ -127,38 +179,32 @@ impl Analysis {
         site: &Site,
         exception: Option<Exception>,
     ) -> Extent {
-        let reach = exception.and_then(|exception| {
-            self.uncaught.get(&exception, || exception, || self.solve_uncaught(project, exception))
+        let narrowed = exception.and_then(|exception| {
+            // Each solution takes much memory, so the lock is held while one is worked out.
+            let mut known = self.uncaught.lock().unwrap_or_else(PoisonError::into_inner);
+            let solve = || self.solve_uncaught(project, exception).unwrap_or_default();
+            known.entry(exception).or_insert_with(solve).get(&site.node).cloned()
         });
-        reach.as_deref().unwrap_or(&self.reach).of(site)
+        narrowed.map_or_else(|| self.reach.of(site), |node| node.and(&Extent::of(site)))
     }
 
-    /// `None` if no handler around traced code catches the exception.
-    fn solve_uncaught(&self, project: &Project, exception: Exception) -> Option<Arc<Reach>> {
+    /// The nodes that such handlers narrow. `None` if none catches the exception.
+    fn solve_uncaught(
+        &self,
+        project: &Project,
+        exception: Exception,
+    ) -> Option<FxHashMap<Node, Extent>> {
         let record = &self.record;
         record.edges.iter().find(|edge| edge.site.caught.contains(exception))?;
-        let traced: FxHashSet<Node> =
-            record.definitions.iter().filter(|one| one.is_traced).map(|one| one.node).collect();
-        // `cute.compile(Kernel())` leads to the class, whose `__call__` it compiles.
-        let mut compiled: FxHashSet<Node> = record.compiled.iter().copied().collect();
-        let methods = record
-            .definitions
-            .iter()
-            .filter(|one| one.name == "__call__" && compiled.contains(&one.node));
-        let classes: Vec<Node> = methods.map(|one| one.site.node).collect();
-        compiled.extend(classes);
-        let runs_traced = |edge: &Edge| {
-            edge.runs && traced.contains(&edge.target) || compiled.contains(&edge.target)
-        };
-        let tracers = callers_of(record, runs_traced);
+        let tracing = self.tracing.get_or_init(|| Tracing::new(record));
         let is_caught = |edge: &Edge| {
             edge.site.caught.contains(exception)
-                && (runs_traced(edge) || edge.runs && tracers.contains(&edge.target))
+                && (tracing.starts_at(edge) || edge.runs && tracing.callers.contains(&edge.target))
         };
         let passed = |edge: &Edge| {
             let site = &edge.site;
             // A catch-all around a whole helper is as often a harness that reports and goes on.
-            let is_meant = || runs_traced(edge) || !site.caught.contains(Exception::Other);
+            let is_meant = || tracing.starts_at(edge) || !site.caught.contains(Exception::Other);
             if !is_caught(edge) {
                 return Extent::ALL;
             } else if !site.unrecovered.contains(exception) && is_meant() {
@@ -172,6 +218,6 @@ impl Analysis {
             .edges
             .iter()
             .any(is_caught)
-            .then(|| Arc::new(Reach::with_outside_callers(project, record, passed)))
+            .then(|| Reach::with_outside_callers(project, record, passed).differences(&self.reach))
     }
 }

@@ -9,7 +9,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::uses::{Doubt, DoubtSource, Reason, Visibility};
-use super::{Edge, Node, Record, Site};
+use super::{Definition, Edge, Node, Record, Site};
 use crate::packages::EnvSet;
 use crate::project::Project;
 
@@ -118,8 +118,9 @@ impl Reach {
         passed: impl Fn(&Edge) -> Extent,
         entry: impl Fn(Node) -> Entry,
     ) -> Self {
-        let definitions: usize = records.iter().map(|record| record.definitions.len()).sum();
-        let room = project.ids().count() + definitions;
+        // To grow the list of vertices by even one would hold it in memory twice.
+        let inner = records.iter().map(|it| it.definitions.len() + it.hidden_methods.len());
+        let room = project.ids().count() + inner.sum::<usize>();
         let indexes = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
         let mut reach = Self { indexes, vertices: Vec::with_capacity(room) };
         reach.add_containers(project, records);
@@ -159,32 +160,48 @@ impl Reach {
         passed: impl Fn(&Edge) -> Extent,
     ) -> Self {
         let mut reach = Self::solve(project, &[record], passed, |_| Entry::Plain);
-        let mut opened = Vec::new();
-        for definition in &record.definitions {
+        reach.open_to_others(record, |definition| {
             let module = definition.node.module;
-            let Some(&at) = reach.indexes.get(&definition.node) else { continue };
-            let Some(incoming) =
-                reach.vertices[at].incoming.as_mut().filter(|incoming| !incoming.possible.is_all())
-            else {
-                continue;
-            };
             let is_open = match definition.visibility {
                 Visibility::Private => false,
-                Visibility::Public => project.is_public(module),
+                Visibility::Public => {
+                    project.is_public(module)
+                        || project.is_exported_lazily(module, &definition.name)
+                }
                 Visibility::Registered => !project.is_auxiliary(module),
             };
-            if is_open {
-                let test = DoubtSource {
-                    module,
-                    range: definition.site.range,
-                    reason: Reason::OutsideCaller,
-                };
-                *incoming = incoming.or(&Extent::doubted(test));
+            is_open.then_some(EnvSet::ALL)
+        });
+        let mut callable: FxHashMap<Node, EnvSet> = FxHashMap::default();
+        for (site, target) in &record.possible_calls {
+            if !is_outsider(project, site.node, *target) {
+                *callable.entry(*target).or_default() |= &reach.of(site).possible;
+            }
+        }
+        reach.open_to_others(record, |definition| {
+            let is_public = definition.visibility == Visibility::Public;
+            let class = || callable.get(&definition.site.node).filter(|_| is_public);
+            callable.get(&definition.node).or_else(class).cloned()
+        });
+        reach
+    }
+
+    /// Lets the definitions that guards have narrowed run in more environments, but in doubt.
+    fn open_to_others(&mut self, record: &Record, also: impl Fn(&Definition) -> Option<EnvSet>) {
+        let mut opened = Vec::new();
+        for definition in &record.definitions {
+            let Some(&at) = self.indexes.get(&definition.node) else { continue };
+            if let Some(incoming) = &mut self.vertices[at].incoming
+                && !incoming.possible.is_all()
+                && let Some(envs) = also(definition)
+            {
+                let (module, range) = (definition.node.module, definition.site.range);
+                let test = DoubtSource { module, range, reason: Reason::OutsideCaller };
+                *incoming = incoming.or(&Extent::doubted(test).within(&envs));
                 opened.push(at);
             }
         }
-        reach.spread(opened);
-        reach
+        self.spread(opened);
     }
 
     /// Where the program gets to a site.
@@ -194,6 +211,12 @@ impl Reach {
 
     pub(super) fn of_node(&self, node: Node) -> Extent {
         self.indexes.get(&node).and_then(|at| self.vertices[*at].extent.clone()).unwrap_or_default()
+    }
+
+    /// The nodes that run elsewhere than in another solution, each with where it runs in this one.
+    pub(super) fn differences(&self, other: &Self) -> FxHashMap<Node, Extent> {
+        let extents = self.indexes.keys().map(|node| (*node, self.of_node(*node)));
+        extents.filter(|(node, extent)| *extent != other.of_node(*node)).collect()
     }
 
     fn index(&mut self, node: Node) -> usize {

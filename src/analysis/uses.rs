@@ -94,6 +94,8 @@ pub(crate) enum Reason {
     OutsideCaller,
     /// A class has a method that says where it is supported, which its users may ask first.
     SupportQuery,
+    /// The function or module is handed to a helper that has a handler.
+    HandedToHandler,
     /// No caller in the project fills a `**kwargs`, though another caller could.
     EmptyKeywords,
 }
@@ -294,6 +296,8 @@ pub(crate) struct Record {
     /// Functions and classes that a guard's answer picks from a table.
     pub(super) table_rows: Vec<Node>,
     pub(super) hidden_methods: Vec<HiddenMethod>,
+    /// Places that may lead to a function, or to the methods of a class, by a way that is not seen.
+    pub(super) possible_calls: Vec<(Site, Node)>,
     /// Functions whose `**kwargs` some caller fills.
     pub(super) filled_keywords: Vec<Node>,
     /// Test files that a `conftest.py` keeps pytest from collecting, and where it does.
@@ -335,6 +339,7 @@ impl Record {
         self.dead_ends.append(&mut other.dead_ends);
         self.table_rows.append(&mut other.table_rows);
         self.hidden_methods.append(&mut other.hidden_methods);
+        self.possible_calls.append(&mut other.possible_calls);
         self.filled_keywords.append(&mut other.filled_keywords);
         self.uncollected.append(&mut other.uncollected);
     }

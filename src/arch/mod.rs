@@ -10,6 +10,7 @@ use ruff_text_size::{TextRange, TextSize};
 use crate::gpu::Arch;
 use crate::packages::{EnvSet, Universe};
 use crate::project::{ModuleId, Project};
+use crate::snapshots::Admission;
 
 /// Every architecture that some Python code is declared for.
 pub(crate) fn declared(project: &Project) -> Vec<Arch> {
@@ -17,6 +18,18 @@ pub(crate) fn declared(project: &Project) -> Vec<Arch> {
         file.targeted.iter().map(|comment| &comment.architectures).chain([&file.architectures])
     });
     lists.flatten().copied().sorted().dedup().collect()
+}
+
+/// Where a limit holds and admits the architecture. A release that knows Thor by only one of its
+/// names compiles for it under either.
+pub(crate) fn admitting(universe: &Universe, limits: &[(EnvSet, Admission)]) -> EnvSet {
+    let admits = |(envs, limit): &(EnvSet, Admission)| {
+        let is_listed = |arch: Arch| {
+            arch.names_of_thor().unwrap_or([arch; 2]).iter().any(|it| limit.targets.contains(it))
+        };
+        universe.with_targets(is_listed) & envs
+    };
+    limits.iter().map(admits).fold(EnvSet::EMPTY, |all, one| all | &one)
 }
 
 /// What some code is compiled for.

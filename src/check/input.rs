@@ -75,6 +75,7 @@ impl Input {
                 root: self.root.as_deref(),
                 force_exclude: request.force_exclude,
                 added: request.edited.keys().map(PathBuf::as_path).collect(),
+                neighbours: request.neighbours.as_deref(),
                 architectures: &request.architectures,
                 notebooks: request.notebooks,
             }

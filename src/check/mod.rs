@@ -45,7 +45,9 @@ pub(crate) struct Request {
     pub(crate) baseline: baseline::Choice,
     /// Texts that stand in for files, or add to them.
     pub(crate) edited: BTreeMap<PathBuf, String>,
-    /// The same for the files that declare requirements.
+    /// Besides the paths, read only these files, rather than the whole project.
+    pub(crate) neighbours: Option<Vec<PathBuf>>,
+    /// The same as `edited`, for the files that declare requirements.
     pub(crate) overlay: Overlay,
     /// Check the environments that the `supported` setting leaves out too.
     pub(crate) includes_unsupported: bool,
@@ -88,27 +90,27 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     let load = || timeline.map_or_else(|| Timeline::load(&signatures), Ok);
     let (project, timeline) = rayon::join(|| input.read(request), load);
     let (mut project, timeline) = (project?, timeline?);
-    let analysis = analyse(&project, &timeline);
+    let mut analysis = analyse(&project, &timeline);
 
     let mut scopes = Scopes::find(request, &input, &project, &timeline, &analysis)?;
-    let mut findings =
-        scopes.gather(&mut project, |project, Scope { range, envs, conflict, .. }| {
-            rules::check(&Context::new(
-                project,
-                &timeline,
-                &analysis,
-                range,
-                envs,
-                conflict.as_ref(),
-            ))
-        });
+    let envs = EnvSet::union_of(scopes.iter().map(|scope| &scope.envs));
+    let mut findings = judge(&mut project, &timeline, &analysis, &scopes);
+    // Gates are looked for only where they can matter, which the plain findings help to tell.
+    if analysis.add_architectures(
+        &project,
+        &timeline,
+        &envs,
+        findings.iter().map(|it| &it.location),
+    ) {
+        findings = judge(&mut project, &timeline, &analysis, &scopes);
+    }
     let unimportable = Verdict::unimportable(&findings);
     let hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
     let verdict = scopes.judge(&timeline, &findings, &hidden.baselined, unimportable);
     Ok(Checked {
         root: input.root.unwrap_or_else(|| project.folder.clone()),
         range: scopes[0].range.clone(),
-        envs: EnvSet::union_of(scopes.iter().map(|scope| &scope.envs)),
+        envs,
         timeline,
         scopes,
         verdict,
@@ -116,6 +118,17 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
         analysis,
         findings,
         hidden,
+    })
+}
+
+fn judge(
+    project: &mut Project,
+    timeline: &Timeline,
+    analysis: &Analysis,
+    scopes: &Scopes,
+) -> Vec<Finding> {
+    scopes.gather(project, |project, Scope { range, envs, conflict, .. }| {
+        rules::check(&Context::new(project, timeline, analysis, range, envs, conflict.as_ref()))
     })
 }
 

@@ -21,16 +21,15 @@ use anyhow::{Context, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use itertools::Itertools;
 
+use crate::lsp;
 use crate::packages::Package;
 use crate::report::printable;
 use crate::spelling::nearest;
+use crate::workers::with_workers;
 
 /// Here rather than in `main.rs`, so that the Python module has it too.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Syntax may nest 1,000 deep, and imports 200 deep on top of that. Only used pages cost memory.
-const STACK_SIZE: usize = 256 << 20;
 
 /// Checks CuTe DSL kernels against every release that their requirements allow.
 #[derive(Parser)]
@@ -66,6 +65,8 @@ enum Command {
     History(history::Arguments),
     /// List what changed between two releases
     Diff(diff::Arguments),
+    /// Serve an editor, through the Language Server Protocol
+    Lsp,
     /// Explain a rule
     Explain(explain::Arguments),
     /// Show or clear the installed environments
@@ -119,6 +120,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Status {
         Command::Wheel(arguments) => wheel::run(arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Diff(arguments) => diff::run(arguments),
+        Command::Lsp => lsp::serve().map(|()| Status::Clean),
         Command::Explain(arguments) => explain::run(arguments),
         Command::Cache(arguments) => cache::run(&arguments),
         Command::Completions(arguments) => completions::run(&arguments),
@@ -143,12 +145,6 @@ fn parse_package(text: &str) -> Result<Package, String> {
     let imported = Package::ALL.into_iter().find(|package| package.module() == text);
     let package = Package::from_name(text).or(short).or(imported);
     package.ok_or_else(|| format!("expected {} or {}", Package::Dsl, Package::Quack))
-}
-
-/// Runs a job on threads with large stacks. They end with it, so a Python process may fork later.
-pub(crate) fn with_workers<T: Send>(job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_SIZE).build();
-    pool.context("cannot start threads")?.install(job)
 }
 
 fn complain(error: &anyhow::Error) {

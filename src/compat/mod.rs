@@ -50,7 +50,10 @@ pub(crate) struct Options {
 }
 
 pub(crate) struct Repair {
+    /// What to write, to the files for which the request had no text of its own.
     pub(crate) changes: Vec<Change>,
+    /// The same as text, for all files.
+    pub(crate) rewrites: Vec<Rewrite>,
     /// What was done, and at how many sites.
     pub(crate) done: Vec<(String, usize)>,
     /// What became of the adapters that were there before.
@@ -62,6 +65,13 @@ pub(crate) struct Repair {
     pub(crate) refusals: BTreeMap<usize, String>,
     /// What `--pin` did to the requirements.
     pub(crate) pins: pins::Pins,
+}
+
+pub(crate) struct Rewrite {
+    pub(crate) path: PathBuf,
+    /// `None` for a new file.
+    pub(crate) before: Option<String>,
+    pub(crate) after: String,
 }
 
 impl Options {

@@ -16,7 +16,7 @@ use super::coverage::Coverage;
 use super::placement::Modules;
 use super::plan::{BY_HAND, Plan, Refusal};
 use super::reliance::Reliance;
-use super::{Change, Options, Repair, pins};
+use super::{Change, Options, Repair, Rewrite, pins};
 use crate::check::{Checked, Request, check, check_again};
 use crate::finding::{Finding, Rule};
 use crate::packages::EnvSet;
@@ -46,11 +46,9 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    fn changes(&self, edited: &BTreeMap<PathBuf, String>) -> Result<Vec<Change>> {
-        let change = |(path, text): (&PathBuf, &String)| {
-            Change::new(path, self.originals.get(path).map(String::as_str), text)
-        };
-        edited.iter().map(change).flatten_ok().collect()
+    fn rewrites(&mut self, edited: BTreeMap<PathBuf, String>) -> Vec<Rewrite> {
+        let rewrite = |(path, after)| Rewrite { before: self.originals.remove(&path), path, after };
+        edited.into_iter().map(rewrite).filter(|it| it.before.as_ref() != Some(&it.after)).collect()
     }
 
     /// Each thing that was done, with the number of its sites.
@@ -86,7 +84,8 @@ fn attempt(
     coverage: &Coverage,
     holds: &mut Holds,
 ) -> Result<Option<Repair>> {
-    let (held, mut progress) = (holds.count(), Progress::default());
+    let (held, unsaved) = (holds.count(), request.edited.keys().cloned().collect_vec());
+    let mut progress = Progress { originals: request.edited.clone(), ..Progress::default() };
     let mut checked = check(&request)?;
     let mut modules = Modules::find(&checked, options.output.as_deref())?;
     let overlooked = modules.all().filter_map(|module| module.overlooked()).collect_vec();
@@ -122,10 +121,14 @@ fn attempt(
             for index in checked.findings.iter().positions(|finding| options.wants(finding)) {
                 refusals.entry(index).or_insert_with(|| BY_HAND.into());
             }
-            let (changes, done) = (progress.changes(&request.edited)?, progress.tally());
+            let (rewrites, done) = (progress.rewrites(request.edited), progress.tally());
+            let on_disk = rewrites.iter().filter(|rewrite| !unsaved.contains(&rewrite.path));
+            let changes = on_disk.map(|it| Change::new(&it.path, it.before.as_deref(), &it.after));
+            let changes = changes.flatten_ok().try_collect()?;
             let pins = pins::Pins::default();
             return Ok(Some(Repair {
                 changes,
+                rewrites,
                 done,
                 remarks,
                 had_errors,

@@ -235,3 +235,27 @@ fn levels(table: &Value) -> Result<Levels> {
     };
     table.get("rules").map_or(Ok(&[][..]), Value::entries)?.iter().map(level).collect()
 }
+
+#[cfg(test)]
+mod schema_tests {
+    use itertools::Itertools;
+    use serde_json::Value;
+
+    use super::{KEYS, OVERRIDE_KEYS};
+    use crate::finding::Rule;
+
+    #[test]
+    fn the_schema_has_every_key_and_rule() {
+        let schema: Value =
+            serde_json::from_str(include_str!("../../docs/settings.schema.json")).unwrap();
+        let keys =
+            |table: &Value| table["properties"].as_object().unwrap().keys().cloned().collect_vec();
+        assert_eq!(keys(&schema), KEYS);
+        assert_eq!(keys(&schema["properties"]["overrides"]["items"]), OVERRIDE_KEYS);
+        let rules = Rule::ALL.iter().filter(|rule| rule.can_be_hidden()).map(|rule| rule.name());
+        assert_eq!(
+            schema["definitions"]["rules"]["propertyNames"]["enum"],
+            rules.collect::<Value>()
+        );
+    }
+}

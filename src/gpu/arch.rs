@@ -39,6 +39,12 @@ impl Arch {
         if self.number == THOR.0 { THOR.1 } else { self.number }
     }
 
+    /// If this is a target for Jetson Thor: CUDA 12's name for it, and CUDA 13's.
+    pub(crate) fn names_of_thor(self) -> Option<[Self; 2]> {
+        (self.capability() == THOR.1)
+            .then(|| [THOR.0, THOR.1].map(|number| Self { number, ..self }))
+    }
+
     /// GPUs of one family run each other's machine code, from the older to the newer.
     pub(crate) fn family(self) -> u32 {
         self.capability() / 10

@@ -30,6 +30,8 @@ pub(crate) struct Search<'a> {
     pub(crate) force_exclude: bool,
     /// Files to report on, which need not exist.
     pub(crate) added: Vec<&'a Path>,
+    /// The other files to read. With `None`, all of the project's.
+    pub(crate) neighbours: Option<&'a [PathBuf]>,
     pub(crate) architectures: &'a [Arch],
     /// Take Jupyter notebooks too.
     pub(crate) notebooks: bool,
@@ -87,7 +89,9 @@ impl Search<'_> {
             search(paths, settings)?
         };
         files.retain(|path, _| self.notebooks || !is_notebook(path));
-        files.extend(self.added.iter().map(|path| (path.into(), true)));
+        for path in &self.added {
+            *files.entry(path.into()).or_insert(true) |= !is_filtered;
+        }
         if !files.values().contains(&true) && !is_filtered {
             let paths = paths.iter().map(|path| shown(path)).join(", ");
             let but = if files.is_empty() { "" } else { " that is not excluded" };
@@ -101,7 +105,9 @@ impl Search<'_> {
         } else if !paths.contains(&top) {
             // With no sign of a project, the folder could be anyone's home: take only what imports.
             let is_project = self.root.is_some() || is_package(&top);
-            for file in walk(&top, &top, move |folder| is_project || is_package(folder)).flatten() {
+            let everything = || walk(&top, &top, move |folder| is_project || is_package(folder));
+            for file in self.neighbours.map_or_else(|| everything().flatten().collect(), Vec::from)
+            {
                 if let Entry::Vacant(entry) = files.entry(file) {
                     // Faulty settings elsewhere are no reason to refuse these files.
                     let _ = settings.read_for(entry.key());

@@ -10,7 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::survey::{Import, Survey};
 use super::{ModuleId, Project};
+use crate::closure::closure;
 use crate::memo::Memo;
+use crate::syntax::occurrences;
 
 /// A module, and an index into its imports.
 type Place = (ModuleId, usize);
@@ -23,6 +25,8 @@ pub(super) struct ImportGraph {
     importers: Vec<Vec<Place>>,
     /// The same by the name that is taken, for the modules that were asked about.
     importers_by_name: Vec<OnceLock<HashMap<Option<Name>, Vec<Place>>>>,
+    /// The modules that each holds as values, and so may read any attribute of.
+    held: Vec<Vec<ModuleId>>,
     /// The files that import one of the packages when they are themselves imported.
     eager_users: Vec<ModuleId>,
     /// For each module, its globals that other files assign.
@@ -35,6 +39,9 @@ impl ImportGraph {
     /// There is a survey for each module.
     pub(super) fn new(project: &Project, mut surveys: Vec<Survey>) -> Self {
         add_passed_modules(&mut surveys);
+        for survey in &mut surveys {
+            survey.add_listed_modules(project);
+        }
         let mut graph = Self {
             importers: vec![Vec::new(); surveys.len()],
             importers_by_name: vec![OnceLock::new(); surveys.len()],
@@ -48,6 +55,8 @@ impl ImportGraph {
             for (module, name) in survey.assigned {
                 graph.assigned.entry(module).or_default().insert(name);
             }
+            let held = survey.imports.iter().filter(|import| import.holds_module());
+            graph.held.push(held.map(|import| import.target).unique().collect());
             graph.imports.push(survey.imports);
         }
         graph
@@ -92,6 +101,25 @@ impl Project {
     pub(crate) fn conftests_above(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
         let conftests = self.ancestry(module).filter_map(|folder| self[folder].child("conftest"));
         conftests.filter(|conftest| self[*conftest].file.is_some())
+    }
+
+    pub(crate) fn held_by(&self, module: ModuleId) -> &[ModuleId] {
+        &self.graph.held[module.index()]
+    }
+
+    /// Whether a package offers a module's global through its `__getattr__`.
+    ///
+    /// ```python
+    /// _LAZY = {"softmax": "._kernels"}
+    /// def __getattr__(name): return getattr(import_module(_LAZY[name], __name__), name)
+    /// ```
+    pub(crate) fn is_exported_lazily(&self, module: ModuleId, name: &str) -> bool {
+        let importers = self.importers_of(module).map(|import| import.importer).dedup();
+        importers.filter(|it| self[*it].is_package() && self.is_public(*it)).any(|package| {
+            let text = &self.file(package).source.text;
+            let is_quoted = |at: usize| text[..at].ends_with(['"', '\'']);
+            text.contains("def __getattr__") && occurrences(text, name).any(is_quoted)
+        })
     }
 
     pub(crate) fn eager_users(&self) -> &[ModuleId] {
@@ -184,17 +212,4 @@ fn add_passed_modules(surveys: &mut [Survey]) {
     for import in added {
         surveys[import.importer.index()].imports.push(import);
     }
-}
-
-/// The starts, and all that repeated steps lead to.
-fn closure<Next: IntoIterator<Item = ModuleId>>(
-    starts: impl IntoIterator<Item = ModuleId>,
-    step: impl Fn(ModuleId) -> Next,
-) -> FxHashSet<ModuleId> {
-    let mut seen: FxHashSet<ModuleId> = starts.into_iter().collect();
-    let mut work = seen.iter().copied().collect_vec();
-    while let Some(module) = work.pop() {
-        work.extend(step(module).into_iter().filter(|next| seen.insert(*next)));
-    }
-    seen
 }

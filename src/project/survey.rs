@@ -10,10 +10,11 @@ use ruff_python_ast::name::Name;
 use super::{ModuleId, Project, generated};
 use crate::config::directive;
 use crate::packages::Package;
-use crate::syntax::{is_word_letter, occurrences, quoted_paths, scan_imports};
+use crate::syntax::{is_tried, is_word_letter, occurrences, quoted_paths, scan_imports};
 
 /// The functions that import a module by a name which they are given.
 const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
+const CONFTEST: &str = "conftest";
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -24,6 +25,8 @@ pub(super) struct Survey {
     pub(super) imports: Vec<Import>,
     /// The globals of other modules that it assigns, as in `settings.FAST = True`.
     pub(super) assigned: Vec<(ModuleId, Name)>,
+    /// One of the [`IMPORTERS`], if the file calls that under a handler.
+    tried_importer: Option<&'static str>,
 }
 
 /// Something that a file takes from a module of the project: by an import statement, or as an
@@ -50,6 +53,17 @@ impl Import {
     pub(super) fn of_any_name(importer: ModuleId, target: ModuleId, word: &str) -> Self {
         let (name, spelling) = (Some(Name::new("*")), Name::new(word));
         Self { importer, target, name, spelling, is_eager: false, is_tried: false }
+    }
+
+    /// The function with this name is given the module's name as a text.
+    fn by_name(importer: ModuleId, target: ModuleId, function: &str) -> Self {
+        let spelling = Name::new(function);
+        Self { importer, target, name: None, spelling, is_eager: false, is_tried: true }
+    }
+
+    /// Whether [`Self::of_any_name`] describes it.
+    pub(crate) fn holds_module(&self) -> bool {
+        self.takes_any_name() && self.spelling != "*" && self.spelling != CONFTEST
     }
 
     pub(crate) fn takes_any_name(&self) -> bool {
@@ -108,26 +122,69 @@ impl Survey {
         let name = &project[importer].name;
         if name.starts_with("test_") || name.ends_with("_test") {
             let conftests = project.conftests_above(importer);
-            survey
-                .imports
-                .extend(conftests.map(|it| Import::of_any_name(importer, it, "conftest")));
+            survey.imports.extend(conftests.map(|it| Import::of_any_name(importer, it, CONFTEST)));
         }
-        for function in IMPORTERS.into_iter().filter(|function| contains(text, function)) {
+        survey.add_named_modules(importer, text, resolve);
+        survey
+    }
+
+    /// Adds the modules that are imported by a name in a string.
+    ///
+    /// ```python
+    /// importlib.import_module(BACKENDS[name])   # any string of the file may be meant
+    /// try_import("library.kernels")
+    /// ```
+    fn add_named_modules(
+        &mut self,
+        importer: ModuleId,
+        text: &str,
+        resolve: impl Fn(u32, &str) -> Option<ModuleId>,
+    ) {
+        let mut standard = Vec::new();
+        for at in memmem::find_iter(text.as_bytes(), "import") {
+            let before = text[..at].trim_end_matches(is_word_letter);
+            let after = text[at..].trim_start_matches(is_word_letter);
+            let function = &text[before.len()..text.len() - after.len()];
+            if let Some(function) = IMPORTERS.into_iter().find(|known| *known == function) {
+                standard.push(function);
+                if after.starts_with('(') && is_tried(&text[..at]) {
+                    self.tried_importer = Some(function);
+                }
+            } else if let Some(arguments) = after.strip_prefix('(')
+                && let Some(quoted) = arguments.trim_start().strip_prefix(['"', '\''])
+                && let Some(target) = quoted.split(['"', '\'']).next().and_then(|it| resolve(0, it))
+            {
+                self.imports.push(Import::by_name(importer, target, function));
+            }
+        }
+        for function in standard.into_iter().unique() {
             let paths = quoted_paths(text).unique().flat_map(|path| {
                 let name = path.trim_start_matches('.');
                 let dots = u32::try_from(path.len() - name.len()).unwrap_or(0);
                 [resolve(dots, name), resolve(dots.max(1), name)]
             });
-            survey.imports.extend(paths.flatten().unique().map(|target| Import {
-                importer,
-                target,
-                name: None,
-                spelling: Name::new(function),
-                is_eager: false,
-                is_tried: true,
-            }));
+            let targets = paths.flatten().unique();
+            self.imports.extend(targets.map(|target| Import::by_name(importer, target, function)));
         }
-        survey
+    }
+
+    /// Adds the modules whose names a file takes from another, to import them under a handler.
+    ///
+    /// ```python
+    /// from .names import BACKENDS
+    /// for name in BACKENDS:
+    ///     try: importlib.import_module(name)
+    /// ```
+    pub(super) fn add_listed_modules(&mut self, project: &Project) {
+        let Some(function) = self.tried_importer else { return };
+        let is_constant = |name: &Name| name != "*" && !name.contains(char::is_lowercase);
+        let lists = self.imports.iter().filter(|it| it.name.as_ref().is_some_and(is_constant));
+        for (importer, list) in lists.map(|it| (it.importer, it.target)).unique().collect_vec() {
+            let texts = project[list].file.iter().map(|file| &*file.source.text);
+            let paths = texts.flat_map(|text| quoted_paths(text)).filter(|it| it.contains('.'));
+            let targets = paths.filter_map(|path| project.imported(importer, 0, path)).unique();
+            self.imports.extend(targets.map(|target| Import::by_name(importer, target, function)));
+        }
     }
 
     /// Follows each `word.a.b` through the project's modules, to the first name that is not one.

@@ -7,8 +7,8 @@ use std::{io, thread};
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
-use crate::cli::with_workers;
 use crate::history::UnknownName;
+use crate::workers::with_workers;
 
 import_exception!(dslcheck._errors, Error);
 import_exception!(dslcheck._errors, ArgumentError);

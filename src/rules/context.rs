@@ -297,6 +297,9 @@ fn explain_doubt(reason: Reason, place: &Location) -> String {
             "the project guards its own calls of `{}` ({place}), but other code can call it too",
             place.text()
         ),
+        Reason::HandedToHandler => {
+            format!("it is handed to `{}` ({place}), which catches failures", place.text())
+        }
         Reason::SupportQuery => {
             "its class says that it is not supported there, and callers may ask it first".into()
         }

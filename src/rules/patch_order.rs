@@ -9,11 +9,27 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use ruff_text_size::TextSize;
+use ruff_python_ast::StmtIf;
+use ruff_text_size::{Ranged, TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Edge, Node, Record, Site};
+use crate::closure::closure;
 use crate::project::{ModuleId, Project};
+use crate::syntax::{self, Surroundings};
+
+/// Parts of the words in a test that only skips a patch which is in place, or which no kernel needs.
+const NO_OPTION: [&str; 9] = [
+    "attr",
+    "patched",
+    "applied",
+    "installed",
+    "none",
+    "available",
+    "cuda",
+    "type_checking",
+    "__name__",
+];
 
 /// The project's edges and definitions, by their ends.
 pub(super) struct CallGraph {
@@ -24,6 +40,7 @@ pub(super) struct CallGraph {
 }
 
 /// An edge, with the place in its source at which it is taken.
+#[derive(PartialEq)]
 struct Step {
     source: Node,
     start: TextSize,
@@ -45,6 +62,8 @@ pub(super) struct AfterPatch {
     whole: FxHashSet<Node>,
     /// The modules whose functions are called after it, though their top levels may run before.
     loaded: FxHashSet<ModuleId>,
+    /// Some code in the project imports or calls the code that patches.
+    pub(super) is_ever_run: bool,
 }
 
 impl AfterPatch {
@@ -56,11 +75,6 @@ impl AfterPatch {
         self.from.get(&node).is_some_and(|start| *start < place)
             || self.whole.contains(&node)
             || node.start.is_some() && self.loaded.contains(&node.module)
-    }
-
-    /// Whether any code in the project imports or calls the code that patches.
-    pub(super) fn is_ever_run(&self) -> bool {
-        self.from.len() > 1
     }
 }
 
@@ -89,8 +103,15 @@ impl CallGraph {
         }
     }
 
-    pub(super) fn after(&self, project: &Project, patch: &Site) -> AfterPatch {
-        let from = self.runners(patch);
+    pub(super) fn after(&self, project: &Project, record: &Record, patch: &Site) -> AfterPatch {
+        let imports = record.edges.iter().filter(|edge| {
+            edge.target == patch.node
+                && edge.target.start.is_none()
+                && edge.site.node.start.is_none()
+        });
+        let optional =
+            imports.filter(|edge| optional_branch(project, record, &edge.site).is_some());
+        let from = self.runners(patch, &optional.map(Step::of).collect_vec());
         let tops = from.keys().filter(|node| node.start.is_none()).copied().collect_vec();
         let edges_from = |node: &Node| self.outgoing.get(node).into_iter().flatten();
         let early = from
@@ -138,7 +159,9 @@ impl CallGraph {
             }
         }
         let loaded = self.imported_by(tops).into_iter().map(|node| node.module).collect();
-        let mut after = AfterPatch { from, whole, loaded };
+        let mut calls = self.incoming.get(&patch.node).into_iter().flatten();
+        let is_ever_run = calls.any(|call| call.source != patch.node);
+        let mut after = AfterPatch { from, whole, loaded, is_ever_run };
         self.drop_bypassed(project, &mut after);
         after
     }
@@ -161,7 +184,7 @@ impl CallGraph {
     }
 
     /// The nodes that import or call the patch, directly or not, with the first place that does.
-    fn runners(&self, patch: &Site) -> FxHashMap<Node, TextSize> {
+    fn runners(&self, patch: &Site, optional: &[Step]) -> FxHashMap<Node, TextSize> {
         let mut from = FxHashMap::from_iter([(patch.node, patch.range.end())]);
         let mut work = vec![patch.node];
         while let Some(node) = work.pop() {
@@ -170,7 +193,7 @@ impl CallGraph {
                 .get(&node)
                 .into_iter()
                 .flatten()
-                .filter(|edge| edge.source != patch.node)
+                .filter(|edge| edge.source != patch.node && !optional.contains(edge))
             {
                 let start = from.entry(edge.source).or_insert_with(|| {
                     work.push(edge.source);
@@ -183,15 +206,35 @@ impl CallGraph {
     }
 
     /// These top levels, and all that they import.
-    fn imported_by(&self, mut work: Vec<Node>) -> FxHashSet<Node> {
-        let mut seen = FxHashSet::default();
-        while let Some(node) = work.pop() {
-            if seen.insert(node) {
-                let targets =
-                    self.outgoing.get(&node).into_iter().flatten().map(|edge| edge.target);
-                work.extend(targets.filter(|target| target.start.is_none()));
-            }
-        }
-        seen
+    fn imported_by(&self, tops: Vec<Node>) -> FxHashSet<Node> {
+        closure(tops, |node| {
+            let targets = self.outgoing.get(&node).into_iter().flatten().map(|edge| edge.target);
+            targets.filter(|target| target.start.is_none())
+        })
     }
+}
+
+/// The branch that holds a site, if an ordinary condition can skip that.
+///
+/// ```python
+/// if os.environ.get("PATCH_DSL"): cute.make_fragment = cute.make_rmem_tensor
+/// ```
+pub(super) fn optional_branch(
+    project: &Project,
+    record: &Record,
+    site: &Site,
+) -> Option<TextRange> {
+    if site.conditional.is_empty() {
+        return None;
+    }
+    let (module, file) = (site.node.module, project.file(site.node.module));
+    let around = Surroundings::of(file.body(), site.range);
+    let own = around.statements.iter().rev().take_while(|it| !it.is_function_def_stmt());
+    let is_ordinary = |branch: &&StmtIf| {
+        let test = branch.test.range();
+        let is_guard = record.tests.iter().any(|it| it.module == module && it.range == test);
+        let mut words = syntax::words(&file.source.text[test]);
+        !is_guard && !words.any(|word| NO_OPTION.iter().any(|it| word.to_lowercase().contains(it)))
+    };
+    own.filter_map(|statement| statement.as_if_stmt()).find(is_ordinary).map(Ranged::range)
 }

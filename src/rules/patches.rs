@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
+use ruff_text_size::TextRange;
 use rustc_hash::FxHashMap;
 
-use super::patch_order::{AfterPatch, CallGraph};
+use super::patch_order::{AfterPatch, CallGraph, optional_branch};
 
 use crate::analysis::{Analysis, Use, UseKind};
 use crate::api::{Failure, Link, Object, SymbolId, Timeline};
@@ -27,6 +28,7 @@ struct Patch<'a> {
     owner: SymbolId,
     envs: EnvSet,
     after: OnceLock<AfterPatch>,
+    optional_branch: OnceLock<Option<TextRange>>,
 }
 
 impl<'a> Patches<'a> {
@@ -49,6 +51,7 @@ impl<'a> Patches<'a> {
                 owner,
                 envs: analysis.reach.of(&at.site).possible,
                 after: OnceLock::new(),
+                optional_branch: OnceLock::new(),
             };
             match (&at.kind, &timeline[at.symbol].parent) {
                 (UseKind::Patch, Some((owner, _))) => {
@@ -81,7 +84,7 @@ impl<'a> Patches<'a> {
 
     fn perhaps_for(&self, id: SymbolId, at: Option<&Use>) -> EnvSet {
         let may_precede = |patch: &Patch| {
-            at.is_none_or(|at| self.precedes(patch, at) || self.may_precede(patch, at))
+            at.is_none_or(|at| self.comes_first(patch, at) || self.may_precede(patch, at))
         };
         let named = self.named.get(self.timeline[id].name()).map_or(&[][..], Vec::as_slice);
         self.applying(&self.unnamed, id, may_precede) | &self.applying(named, id, may_precede)
@@ -114,14 +117,25 @@ impl<'a> Patches<'a> {
 
     fn after<'p>(&self, patch: &'p Patch) -> &'p AfterPatch {
         patch.after.get_or_init(|| {
-            self.graph
-                .get_or_init(|| CallGraph::new(self.project, &self.analysis.record))
-                .after(self.project, &patch.at.site)
+            self.graph.get_or_init(|| CallGraph::new(self.project, &self.analysis.record)).after(
+                self.project,
+                &self.analysis.record,
+                &patch.at.site,
+            )
         })
     }
 
-    /// Whether the patch is seen to run before a use. A test's patch does not help the library.
+    /// Whether the patch is seen to run before a use.
     fn precedes(&self, patch: &Patch, at: &Use) -> bool {
+        let find = || optional_branch(self.project, &self.analysis.record, &patch.at.site);
+        let is_inside = |branch: TextRange| {
+            at.site.node == patch.at.site.node && branch.contains_range(at.site.range)
+        };
+        self.comes_first(patch, at) && patch.optional_branch.get_or_init(find).is_none_or(is_inside)
+    }
+
+    /// The same, if the patch runs at all. A test's patch does not help the library.
+    fn comes_first(&self, patch: &Patch, at: &Use) -> bool {
         let (from, to) = (&patch.at.site, &at.site);
         if from.node == to.node {
             return patch.at.order <= at.order;
@@ -135,7 +149,7 @@ impl<'a> Patches<'a> {
         from != to
             && to.start.is_some()
             && self.project.can_affect(from.module, to.module)
-            && self.after(patch).is_ever_run()
+            && self.after(patch).is_ever_run
     }
 
     /// What is put on a class reaches its subclasses and instances, and what is declared as a base.

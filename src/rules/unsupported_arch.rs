@@ -1,13 +1,16 @@
 //! An operation cannot be compiled for an architecture that its code is declared for.
 
 use itertools::Itertools;
+use ruff_text_size::TextRange;
 
 use super::Context;
 use super::architecture::{Fault, Judge, listed};
+use crate::analysis::{Site, TargetRefusal};
 use crate::arch::cuda::{BadOffer, Refusal};
 use crate::finding::{Finding, Level, Rule};
 use crate::gpu::{Arch, Suffix};
 use crate::packages::{EnvSet, Package, covered};
+use crate::syntax;
 
 pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings =
@@ -16,6 +19,7 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
     if let Some(judge) = Judge::new(context) {
         findings.extend(untargetable(&judge));
         findings.extend(pinned(&judge));
+        findings.extend(turned_away(&judge));
         for at in judge.targeting.record.uses.iter().filter(|at| context.is_reported(&at.site)) {
             findings.extend(judge.faults(at).iter().flat_map(|fault| refused(&judge, fault)));
         }
@@ -82,6 +86,36 @@ fn untargetable(judge: &Judge) -> Vec<Finding> {
         }));
     }
     findings
+}
+
+/// The project's own gate refuses an architecture here, but lets it through in other environments.
+fn turned_away(judge: &Judge) -> Vec<Finding> {
+    let refusals = judge.targeting.record.gates.refusals.iter();
+    let mut findings = Vec::new();
+    for TargetRefusal { site, accepted } in
+        refusals.filter(|it| judge.context.is_reported(&it.site))
+    {
+        let mut fault =
+            Fault::new(site, Package::Dsl.module(), EnvSet::ALL, Vec::new(), accepted.clone());
+        if judge.targeting.is_tried(site.node) {
+            fault.unsure = Some("a caller has a handler around it".into());
+        }
+        findings.extend(judge.report(Rule::UnsupportedArch, &fault, |finding, lacking, _| {
+            finding.message = format!("this refuses {}, which it accepts in other environments", listed(lacking));
+            if site.guard.as_ref().is_some_and(|guard| names_thor(judge, site, guard.range)) {
+                finding.notes.push("with CUDA 12, `Arch.sm_110` is `Arch.sm_101` in some releases, and so comes before `sm_103`".into());
+                finding.help = Some("list the members that are meant, or compare with `Arch.sm_120`".into());
+            }
+        }));
+    }
+    findings
+}
+
+fn names_thor(judge: &Judge, site: &Site, test: TextRange) -> bool {
+    let text = &judge.context.project.file(site.node.module).source.text[test];
+    syntax::words(text)
+        .filter_map(|word| word.parse::<Arch>().ok())
+        .any(|it| it.names_of_thor().is_some())
 }
 
 /// A build step may compile for other GPUs than the one it runs on, so this is only a warning.

@@ -136,7 +136,7 @@ fn could_be_names(line: &str) -> bool {
 }
 
 /// Whether a `try` or a `with` is among the blocks that are open at the end of a text.
-fn is_tried(text: &str) -> bool {
+pub(crate) fn is_tried(text: &str) -> bool {
     let mut least_indent = usize::MAX;
     for line in text.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT) {
         let code = line.trim_start();

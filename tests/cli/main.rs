@@ -12,6 +12,7 @@ mod formats;
 mod help;
 #[cfg(target_os = "linux")]
 mod limits;
+mod lsp;
 mod matrix;
 mod pins;
 mod programs;

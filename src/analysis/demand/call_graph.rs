@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::spellers::{Viewer, viewers_of_class, viewers_of_global};
 use crate::analysis::reach::{Extent, is_outsider};
@@ -35,10 +35,14 @@ pub(super) struct Vertex {
 }
 
 impl<'a> CallGraph<'a> {
-    pub(super) fn new<'r>(project: &'a Project, records: impl Iterator<Item = &'r Record>) -> Self {
+    pub(super) fn new<'r>(
+        project: &'a Project,
+        records: impl Iterator<Item = &'r Record> + Clone,
+    ) -> Self {
+        let room = records.clone().map(|record| record.definitions.len() + 1).sum();
         let mut graph = Self {
             project,
-            vertices: FxHashMap::default(),
+            vertices: FxHashMap::with_capacity_and_hasher(room, FxBuildHasher),
             class_viewers: RefCell::default(),
             guarded: Vec::new(),
             referred: Vec::new(),
@@ -144,6 +148,8 @@ impl<'a> CallGraph<'a> {
         }
         let importers = project.importers_of(node.module).map(|import| import.importer);
         let files = viewers.iter().map(|(file, _)| *file).chain(importers);
-        files.unique().map(|file| (file, name.clone())).collect()
+        let callers = files.unique().map(|file| (file, name.clone())).collect_vec();
+        // Code that spells the class may hand an object of it to a caller that is out of sight.
+        [callers, viewers].concat()
     }
 }

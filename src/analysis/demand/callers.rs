@@ -11,7 +11,7 @@
 //!
 //! Every guard on the packages is in code that has run already. So a node to which no guard leads is
 //! open, and the search goes forward from the guards. A gate on the architecture may be in any file,
-//! so that search goes back from the uses.
+//! so that search goes back from the code that an architecture may refuse.
 
 use std::collections::VecDeque;
 
@@ -76,14 +76,16 @@ impl Exploration<'_> {
         }
     }
 
-    /// Runs the code that leads to the uses, for the gates in it.
-    pub(in crate::analysis) fn find_gates(&mut self) {
-        let bases = self.partly_hidden();
+    /// Runs the code that leads to some nodes, for the gates in it.
+    pub(in crate::analysis) fn find_gates(&mut self, suspects: &[Node]) {
+        let mut bases = self.partly_hidden();
+        let leading = self.project().leading_to(suspects.iter().map(|node| node.module));
+        bases.retain(|base| leading.contains(&base.module));
         self.find_referrers(&bases);
         let edges = self.records().flat_map(|record| &record.edges);
         let to_bases = edges.filter(|edge| bases.binary_search(&edge.target).is_ok());
-        let sites = self.reported_uses().map(|at| &at.site).chain(to_bases.map(|edge| &edge.site));
-        let nodes = sites.map(|site| site.node).sorted_unstable().dedup().collect_vec();
+        let nodes = suspects.iter().copied().chain(to_bases.map(|edge| edge.site.node));
+        let nodes = nodes.sorted_unstable().dedup().collect_vec();
         // Code that is declared for some architectures passes those on to all that it calls.
         let files = self.project().files();
         let declared =

@@ -53,13 +53,16 @@ impl Exploration<'_> {
     pub(in crate::analysis) fn follow_carriers(&mut self) {
         let (project, mut carriers) = (self.project(), Carriers::default());
         self.records().for_each(|record| carriers.note(record));
+        // A getter may hand on a user itself, and with it all of its carriers.
+        let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
+        let held = imports.filter(|import| import.holds_module());
+        let mut wave = held.map(|it| (it.importer, it.spelling.clone())).collect_vec();
         while !carriers.changed.is_empty() || !carriers.handed.is_empty() {
             for Node { module, start } in take(&mut carriers.handed) {
                 self.program.knowing.insert(module);
                 let function = start.and_then(|start| self.program.function_around(module, start));
                 self.run_functions(module, function.into_iter().collect(), |it| carriers.note(it));
             }
-            let mut wave = Vec::new();
             for module in take(&mut carriers.changed) {
                 for name in self.new_carriers(module, &carriers) {
                     carriers.handed.extend(self.methods_of(module, &name));
@@ -77,7 +80,7 @@ impl Exploration<'_> {
                     wave.extend(imports.map(|import| (import.importer, import.spelling.clone())));
                 }
             }
-            let arrivals = self.pass_on(wave, &mut carriers);
+            let arrivals = self.pass_on(take(&mut wave), &mut carriers);
             self.program.knowing.extend(arrivals.keys());
             self.load_all(&arrivals.keys().copied().collect_vec());
             for (module, word) in arrivals

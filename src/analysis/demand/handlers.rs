@@ -21,11 +21,15 @@ use super::spellers::{Viewer, spelling_of, viewers_of_global};
 use crate::analysis::Node;
 use crate::analysis::inline_hints::CALL_DEPTH;
 use crate::analysis::value::Atom;
+use crate::closure::closure;
 use crate::project::{Import, ModuleId, Project};
 use crate::syntax::{is_word_letter, occurrences};
 
 /// A call of a function with more bytes than this would not be followed.
 const WRAPPER_LENGTH: u32 = 16 << 10;
+
+/// How many lines of a table are searched for its name.
+const ASSIGNMENT_LINES: usize = 256;
 
 /// A word in a file that leads to a user's code.
 #[derive(Clone)]
@@ -73,15 +77,8 @@ impl Exploration<'_> {
     /// Runs the code that imports or calls something of a user's where a handler may be open.
     pub(in crate::analysis) fn follow_handlers(&mut self) {
         let project = self.project();
-        let fragile = project.ids().filter(|module| self.program.is_fragile(*module));
-        let tried =
-            fragile.flat_map(|module| project.imports_running(module)).filter(|it| it.is_tried);
-        let tried =
-            tried.map(|import| (import.importer, import.spelling.clone())).unique().collect_vec();
-        let mut found = tried
-            .into_iter()
-            .map(|(module, word)| (module, self.search(module, &word)))
-            .collect_vec();
+        let mut tried_imports = FxHashSet::default();
+        let mut found = self.search_tried_imports(&mut tried_imports);
 
         let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
         let breaking = LazyCell::new(|| self.breaking_functions());
@@ -132,9 +129,27 @@ impl Exploration<'_> {
         let modules = modules.chain(found.iter().map(|(module, _)| *module)).unique().collect_vec();
         self.program.knowing.extend(&modules);
         self.load_all(&modules);
-        for (module, places) in found {
-            self.run_functions(module, self.functions_at(module, places), |_| {});
+        // A top level that has just run may have turned out to fail, in a function that it calls.
+        while !found.is_empty() {
+            for (module, places) in found {
+                self.program.knowing.insert(module);
+                self.run_functions(module, self.functions_at(module, places), |_| {});
+            }
+            found = self.search_tried_imports(&mut tried_imports);
         }
+    }
+
+    /// The places at which a module that may fail is imported under a handler, but for those `seen`.
+    fn search_tried_imports(
+        &mut self,
+        seen: &mut FxHashSet<Viewer>,
+    ) -> Vec<(ModuleId, Option<Vec<TextSize>>)> {
+        let project = self.project();
+        let fragile = project.ids().filter(|module| self.program.is_fragile(*module));
+        let imports = fragile.flat_map(|module| project.imports_running(module));
+        let tried = imports.filter(|it| it.is_tried).map(|it| (it.importer, it.spelling.clone()));
+        let new = tried.filter(|viewer| seen.insert(viewer.clone())).collect_vec();
+        new.into_iter().map(|(module, word)| (module, self.search(module, &word))).collect()
     }
 
     /// The functions of the seeds that break, or call one that does.
@@ -156,13 +171,8 @@ impl Exploration<'_> {
             })
         });
         let failing = self.records().flat_map(|record| &record.breaking).copied();
-        let mut work = refused.map(|at| at.site.node).dedup().chain(failing).collect_vec();
-        let mut breaking = FxHashSet::default();
-        while let Some(node) = work.pop() {
-            work.extend(callers.remove(&node).into_iter().flatten());
-            breaking.insert(node);
-        }
-        breaking
+        let starts = refused.map(|at| at.site.node).dedup().chain(failing);
+        closure(starts, |node| callers.remove(&node).into_iter().flatten())
     }
 
     /// The words for those things that an import takes from a seed which can fail, or whose call can.
@@ -200,14 +210,20 @@ impl Exploration<'_> {
         }
         let (mut tried, mut wrappers) = (Vec::new(), Vec::new());
         for place in places {
+            let (before, after) = text.split_at(place.into());
+            let after = after.trim_start_matches(|it| is_word_letter(it) || it == '.');
             let Some((range, name)) = outline.function_around(text, place) else {
-                // A top level can call it under a handler too.
-                let after = text[usize::from(place)..]
-                    .trim_start_matches(|it| is_word_letter(it) || it == '.');
+                // A top level can call it under a handler too, or give it another name.
                 tried.extend(after.starts_with('(').then_some(place));
+                let alias = assigned_global(before).filter(|_| !after.starts_with('('));
+                wrappers.extend(alias.map(|name| Wrapper { name: Name::new(name), class: None }));
                 continue;
             };
-            if may_catch(&text[TextRange::new(range.start(), place)], calls) {
+            // What is passed on as a value may be called under a later handler, or under a helper's.
+            let is_passed = calls == 0
+                && after.starts_with([',', ')', '\n', '\r'])
+                && before.trim_end().ends_with(['=', '(']);
+            if is_passed || may_catch(&text[TextRange::new(range.start(), place)], calls) {
                 tried.push(place);
             }
             let class = outline.class_around(text, place).map(Name::new);
@@ -224,4 +240,13 @@ impl Exploration<'_> {
 fn may_catch(start: &str, calls: usize) -> bool {
     let has = |word| occurrences(start, word).next().is_some();
     has("try") || has("suppress") || calls <= 1 && (start.starts_with('@') || has("with"))
+}
+
+/// The global that is being assigned where this text ends, as `TABLE` is in `TABLE = {"a": `.
+fn assigned_global(before: &str) -> Option<&str> {
+    let mut lines = before.rsplit('\n').take(ASSIGNMENT_LINES);
+    let line = lines.find(|line| line.starts_with(is_word_letter))?;
+    let rest = line.trim_start_matches(is_word_letter);
+    let is_assignment = rest.trim_start().starts_with(['=', ':', '[']) && rest.contains('=');
+    is_assignment.then(|| &line[..line.len() - rest.len()])
 }

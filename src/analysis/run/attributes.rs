@@ -41,7 +41,8 @@ impl<'a> Interpreter<'a> {
         let name = node.attr.as_str();
         // A decorator may have made an object of the function, whose other attributes run it.
         let is_data = node.ctx.is_store()
-            || name.contains("cache")
+            || ["cache_clear", "cache_info"].contains(&name)
+            || name.contains("cache") && !self.is_called_at(node.range)
             || ["__name__", "__qualname__", "__doc__", "__module__"].contains(&name);
         if !is_data || !matches!(owner.one(), Some(Atom::Function(_))) {
             self.mention(&owner, node.value.range());
@@ -63,7 +64,12 @@ impl<'a> Interpreter<'a> {
             return if is_lasting(value) { value.clone() } else { Value::UNKNOWN };
         }
         let value = self.attribute(owner, &node.attr, range);
-        if value == Value::UNKNOWN { self.unknown_attribute(&node.attr) } else { value }
+        if value != Value::UNKNOWN {
+            return value;
+        } else if owner.any(Atom::is_unknown) {
+            self.note_held_attribute(&node.attr, range);
+        }
+        self.unknown_attribute(&node.attr)
     }
 
     /// An attribute that could not be followed may be one in which a guard's answer was stored.

@@ -91,6 +91,7 @@ impl<'a> Interpreter<'a> {
                 Some(partial.origin),
             ),
             Atom::Function(id) => self.call_function(envs, *id, None, arguments, range),
+            Atom::OwnPartial(id) => self.call_function(envs, *id, None, &Arguments::ANY, range),
             Atom::Method(id, class) => {
                 self.call_function(envs, *id, Some(*class), arguments, range)
             }
@@ -218,6 +219,7 @@ impl<'a> Interpreter<'a> {
                 {
                     return Value::from(Atom::Thunk(Arc::new(Atom::Opaque))).probed(true);
                 }
+                Atom::Function(id) if !self.is_targeting() => return Atom::OwnPartial(*id).into(),
                 _ => return Atom::Truthy.into(),
             };
             let so_far = Arguments {

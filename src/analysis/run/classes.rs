@@ -17,6 +17,7 @@ use crate::analysis::{Node, Replacement, UseKind, model};
 use crate::api::Link;
 use crate::packages::EnvSet;
 use crate::snapshots::{Parameter, Signature};
+use crate::syntax::occurrences;
 
 /// Deeper hierarchies are not followed.
 const LINEAGE_LIMIT: usize = 64;
@@ -205,17 +206,22 @@ impl<'a> Interpreter<'a> {
         let (Some(class), Reading::Code) = (self.program.class(id), self.reading) else { return };
         let project = self.program.project;
         let text = &project.file(class.node.module).source.text[syntax.range];
+        // A bracket before the name may be that of `super()`, and so may a variable if one holds that.
+        let stores_super = text.contains("= super()\n") || text.contains("= super()\r");
         for (name, ..) in Self::methods(class).filter(|(_, envs, _)| envs.is_all()) {
             let mut bases = self.program.lineage(id).skip(1);
             let Some(base) = bases.find(|base| base.members.contains_key(name)) else { continue };
-            // The bracket is that of `super()`, with or without arguments.
+            let is_inherited_call = |at: usize| {
+                let owner = text[..at].strip_suffix('.');
+                owner.is_some_and(|it| it.ends_with(')') || stores_super && !it.ends_with("self"))
+            };
             if let Some(Atom::Function(method)) = base.members[name].one()
                 && self.program[*method]
                     .owner
                     .and_then(|owner| self.program.class(owner))
                     .is_some_and(|owner| owner.node == base.node)
                 && project.file(base.node.module).is_user
-                && !text.contains(&format!(").{name}"))
+                && !occurrences(text, name).any(is_inherited_call)
             {
                 let (method, subclass) = (self.program[*method].node, class.node);
                 self.record.hidden_methods.push(HiddenMethod { method, base: base.node, subclass });

@@ -7,11 +7,11 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Node;
 use crate::analysis::definitions::{ClassId, FunctionId};
 use crate::analysis::scope::{Closure, Mark, Names, Scope};
 use crate::analysis::uses::{Doubt, Guard};
 use crate::analysis::value::{Atom, Value};
+use crate::analysis::{Node, Site};
 use crate::packages::EnvSet;
 
 /// What a function, a loop or a `try` assigns is followed through this many ways out of it, each of
@@ -68,6 +68,8 @@ pub(super) struct Frame<'a> {
 pub(super) struct Return {
     pub(super) path: PathEnd,
     pub(super) value: Value,
+    /// Kept only if the value is an object of one of the project's classes.
+    pub(super) site: Option<Site>,
     /// Where a test that could not be evaluated chooses between this return and another.
     pub(super) opaque: EnvSet,
 }

@@ -44,7 +44,7 @@ impl<'a> Interpreter<'a> {
     /// Adds what an expression's spelling says about the architecture to what its value does.
     pub(super) fn refine(&mut self, expression: &'a Expr, value: Value, before: Activity) -> Value {
         let name = last_name(expression);
-        let known = target::asked(self.timeline.universe(), expression);
+        let known = target::asked(self.timeline, expression);
         let known = known.or_else(|| self.inquire(expression.as_call_expr()?, &value));
         if let Some(known) = known {
             // It was written for a machine with a GPU, where a handler around it does not run.
@@ -284,6 +284,7 @@ impl<'a> Interpreter<'a> {
             if !(is_even(&truth.yes) && is_even(&truth.no) && truth.opaque.is_empty()) {
                 self.record.gates.tests.push((self.module(), range));
             }
+            self.note_flavored_gate(range, truth);
         }
     }
 

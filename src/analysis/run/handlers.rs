@@ -275,7 +275,8 @@ impl<'a> Interpreter<'a> {
             || syntax::absolute_imports(statement).any(|path| is_own(path))
     }
 
-    /// What a decorator recovers from, by calling another function in place of the decorated one.
+    /// What a decorator or a helper recovers from, by giving another result in place of that of the
+    /// function that it is handed.
     ///
     /// ```python
     /// def wrapper(*args):
@@ -307,11 +308,13 @@ impl<'a> Interpreter<'a> {
                 continue;
             };
             for ExceptHandler::ExceptHandler(clause) in &attempt.handlers {
-                let is_other =
-                    |callee: &Expr| callee.as_name_expr().is_none_or(|name| name.id != wrapped.id);
+                let is_retry =
+                    |callee: &Expr| callee.as_name_expr().is_some_and(|it| it.id == wrapped.id);
+                let is_result = returned(&clause.body).is_some_and(|it| !it.is_literal_expr());
                 let handler = self.handler(attempt, clause);
                 if handler.kind == HandlerKind::Recovers
-                    && returned_callee(&clause.body).is_some_and(is_other)
+                    && is_result
+                    && !returned_callee(&clause.body).is_some_and(is_retry)
                 {
                     recovered = recovered | handler.catches;
                 }
@@ -324,7 +327,11 @@ impl<'a> Interpreter<'a> {
 
 /// The `f` of a block that ends in `return f(...)`.
 fn returned_callee(block: &[Stmt]) -> Option<&Expr> {
-    Some(&block.last()?.as_return_stmt()?.value.as_ref()?.as_call_expr()?.func)
+    Some(&returned(block)?.as_call_expr()?.func)
+}
+
+fn returned(block: &[Stmt]) -> Option<&Expr> {
+    block.last()?.as_return_stmt()?.value.as_deref()
 }
 
 /// Whether a statement of a handler does no more than log, count or store the error.

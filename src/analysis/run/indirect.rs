@@ -9,7 +9,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::arguments::describe;
 use super::{Interpreter, Reading};
-use crate::analysis::definitions::FunctionId;
+use crate::analysis::definitions::{Function, FunctionId};
 use crate::analysis::uses::{DoubtSource, Reason};
 use crate::analysis::value::{Arguments, Atom, Dict, Value};
 use crate::analysis::{UseKind, model};
@@ -19,7 +19,7 @@ use crate::project::ModuleId;
 use crate::snapshots::Signature;
 use crate::syntax::{self, Nodes};
 
-impl Interpreter<'_> {
+impl<'a> Interpreter<'a> {
     /// The alternatives that are judged. Which operation suits a GPU is for the gates to say, and
     /// the type of an object is not certain enough.
     fn judged_alternatives(&self, symbols: &[SymbolId]) -> Vec<SymbolId> {
@@ -155,7 +155,9 @@ impl Interpreter<'_> {
                 self.mention(&chosen, range);
             }
             return Some(chosen);
-        } else if !self.is_targeting() {
+        }
+        let candidates = key.one().and_then(row).map_or(rows.clone(), |only| vec![only]);
+        if !self.is_targeting() && !self.call_rows(&candidates, range) {
             for row in &rows {
                 self.mention(&(*row).clone().into(), range);
             }
@@ -285,7 +287,7 @@ impl Interpreter<'_> {
     }
 
     /// The module that a lazy loader stands for, as in `LazyLoader("cute", globals(), "cutlass.cute")`.
-    pub(super) fn lazy_module(&mut self, call: &ExprCall, range: TextRange) -> Option<Value> {
+    pub(super) fn lazy_module(&mut self, call: &'a ExprCall, range: TextRange) -> Option<Value> {
         let path =
             call.arguments.args.iter().rev().find_map(Expr::as_string_literal_expr)?.value.to_str();
         Package::from_path(path).filter(|_| !path.contains(':'))?;
@@ -297,9 +299,22 @@ impl Interpreter<'_> {
             .text
             .get(Range::from(range))?
             .to_lowercase();
-        (callee.contains("lazy")
-            && ["load", "import", "module"].iter().any(|word| callee.contains(word)))
-        .then(|| self.import(0, path, range).1.into())
+        let is_named_so = callee.contains("lazy")
+            && ["load", "import", "module"].iter().any(|word| callee.contains(word));
+        (is_named_so || self.is_proxy_class(&call.func))
+            .then(|| self.import(0, path, range).1.into())
+    }
+
+    /// Whether it is a class of the project's whose objects import a module when they are read.
+    fn is_proxy_class(&mut self, callee: &'a Expr) -> bool {
+        let Some(&Atom::Class(id)) = self.declaration(callee).one() else { return false };
+        let methods = || self.program.lineage(id).flat_map(|class| &class.members);
+        let imports = |method: FunctionId| {
+            let Function { node, range, .. } = &self.program[method];
+            self.program.project.file(node.module).source.text[*range].contains("import_module")
+        };
+        methods().any(|(name, _)| name == "__getattr__")
+            && methods().filter_map(|(_, value)| value.one()?.function()).any(imports)
     }
 
     /// `sys.modules["cutlass.cute"]`

@@ -39,6 +39,8 @@ impl Interpreter<'_> {
 
         self.note_call(envs, id, class.is_some(), arguments, range);
         self.record_passed_functions(envs, id, class.is_some(), arguments, range);
+        self.doubt_tried_callbacks(id, arguments, range);
+        self.note_tried_import(id, arguments, range);
         if let (Some(named), Reading::Code) = (&function.named_parameters, self.reading)
             && (arguments.double_star
                 || arguments.keywords.iter().any(|(keyword, _)| !named.contains(keyword)))
@@ -183,6 +185,7 @@ impl Interpreter<'_> {
             |value: &Value| value.any(|atom| model::names_package(self.timeline, atom));
         inline_hints.inspects_packages()
             || inline_hints.mentions_packages && !self.try_frames.is_empty()
+            || inline_hints.imports_broken && self.phase == Phase::TopLevels
             || arguments.values().any(|value| {
                 value.depends_on_packages || inline_hints.probes && is_about_packages(value)
             })

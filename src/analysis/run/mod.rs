@@ -11,9 +11,11 @@ mod checkpoint;
 mod classes;
 mod exceptions;
 mod expressions;
+mod flavored_gates;
 mod frame;
 mod functions;
 mod gates;
+mod handing_on;
 mod handlers;
 mod imports;
 mod indirect;
@@ -199,6 +201,7 @@ impl<'a> Interpreter<'a> {
         while let Some(next) = interpreter.defined.pop() {
             interpreter.flow = Flow::default();
             let frame = interpreter.run_function(next, None);
+            interpreter.note_returned_objects(&frame);
             if tracing.is_none() && interpreter.tells_of_packages(next, &frame) {
                 interpreter.record.deciding.push(*node);
             }
@@ -212,7 +215,9 @@ impl<'a> Interpreter<'a> {
     fn tells_of_packages(&mut self, function: FunctionId, frame: &Frame) -> bool {
         let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.path.reach));
         let is_stored = |name: &Name| name.contains('.') || frame.shared.contains(name);
-        frame.result(&EnvSet::EMPTY).tells_of_packages()
+        let result = frame.result(&EnvSet::EMPTY);
+        result.tells_of_packages()
+            || result.any(|atom| self.program.is_user_module(atom))
             || frame
                 .scope
                 .names

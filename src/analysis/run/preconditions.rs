@@ -2,6 +2,7 @@
 //! pytest's fixtures and marks.
 
 use itertools::Itertools;
+use ruff_python_ast::name::Name;
 use ruff_text_size::{Ranged, TextRange};
 
 use super::inlining::FUEL;
@@ -34,10 +35,6 @@ pub(super) struct DecoratorReach {
     pub(super) doubt: Doubt,
 }
 
-fn anything() -> Arguments {
-    Arguments { star: Some(0), double_star: true, ..Arguments::default() }
-}
-
 impl Interpreter<'_> {
     /// Runs what must have succeeded for the current function to start.
     pub(super) fn meet_preconditions(&mut self, id: FunctionId) {
@@ -56,14 +53,23 @@ impl Interpreter<'_> {
         }
         if syntax.name.starts_with("test") {
             earlier.extend(self.automatic_fixtures(id));
-            earlier.extend(
-                syntax.parameters.iter().filter_map(|parameter| self.fixture(parameter.name())),
-            );
+            for parameter in &*syntax.parameters {
+                self.request_fixture(&parameter.name().id, syntax.name.range());
+            }
         }
         for guard in earlier {
             if self.inline_hints(guard).inspects_packages() {
-                self.follow(&EnvSet::ALL, guard, &anything(), syntax.name.range());
+                self.follow(&EnvSet::ALL, guard, &Arguments::ANY, syntax.name.range());
             }
+        }
+    }
+
+    /// Runs a test's fixture, which may skip the test or give it a part of the packages.
+    fn request_fixture(&mut self, name: &Name, range: TextRange) {
+        let fixture = self.fixture(name).filter(|id| self.inline_hints(*id).inspects_packages());
+        let given = fixture.and_then(|id| self.follow(&EnvSet::ALL, id, &Arguments::ANY, range));
+        if let Some(value) = given.filter(Value::has_symbol) {
+            self.bind(name, value);
         }
     }
 
@@ -81,7 +87,7 @@ impl Interpreter<'_> {
             let answer = self
                 .inline_hints(query)
                 .inspects_packages()
-                .then(|| self.answer_apart(query, &anything(), range));
+                .then(|| self.answer_apart(query, &Arguments::ANY, range));
             if let Some(answer) = answer.flatten().filter(|answer| answer.one().is_none()) {
                 let test = DoubtSource { reason: Reason::SupportQuery, ..self.doubt_source(range) };
                 self.flow.doubt.raise(&answer.select(|atom| atom.truth() == Some(false)), test);
@@ -135,7 +141,9 @@ impl Interpreter<'_> {
         let mut is_known = true;
         for (envs, atom) in wrapper.parts() {
             match atom {
-                Atom::Function(wrapper) => drop(trial.follow(envs, *wrapper, &anything(), range)),
+                Atom::Function(wrapper) => {
+                    drop(trial.follow(envs, *wrapper, &Arguments::ANY, range))
+                }
                 Atom::StandIn => trial.call_stand_in(envs),
                 Atom::None => {}
                 _ => is_known = false,

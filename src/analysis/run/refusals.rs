@@ -86,6 +86,7 @@ impl<'a> Interpreter<'a> {
         if self.reading != Reading::Code {
             return;
         }
+        self.note_refused_target(range);
         let Some(guard) = self.flow.guard.clone().filter(|guard| guard.outcome.is_some()) else {
             return;
         };

@@ -1,7 +1,7 @@
 //! Runs statements, handing the larger kinds on.
 
 use ruff_python_ast::{Expr, Stmt, StmtAssert, StmtReturn};
-use ruff_text_size::Ranged;
+use ruff_text_size::{Ranged, TextRange};
 
 use super::frame::{PathEnd, Return};
 use super::{Interpreter, Phase};
@@ -84,6 +84,8 @@ impl<'a> Interpreter<'a> {
 
     /// Ends the current path through a function.
     pub(super) fn finish(&mut self, value: Value) {
+        let is_object = matches!(value.one(), Some(Atom::Instance(_)));
+        let site = is_object.then(|| self.site(&EnvSet::ALL, TextRange::default()));
         let (frame, reach) = (self.frame(), self.flow.reach.clone());
         let path = if self.frames.len() == 1 && self.phase < Phase::Bodies {
             PathEnd::new(reach, &frame.scope, Mark::default(), frame.returns.len())
@@ -95,6 +97,6 @@ impl<'a> Interpreter<'a> {
         frame.doubted.add(&doubt, &reach);
         frame.returned |= &reach;
         let earlier = frame.returns.last().map_or(EnvSet::EMPTY, |last| last.opaque.clone());
-        frame.returns.push(Return { path, value, opaque: doubt.envs & &reach | &earlier });
+        frame.returns.push(Return { path, value, site, opaque: doubt.envs & &reach | &earlier });
     }
 }

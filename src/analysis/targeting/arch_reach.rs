@@ -6,10 +6,11 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::helpers::device_helpers;
+use crate::analysis::demand::Exploration;
 use crate::analysis::reach::{Entry, Extent};
 use crate::analysis::uses::{DoubtSource, Reason};
 use crate::analysis::{Edge, Node, Reach, Record, Site};
-use crate::api::Timeline;
 use crate::arch::{Declaration, Declarations};
 use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
@@ -22,13 +23,15 @@ pub(super) struct ArchReach {
     declared: Reach,
     /// The modules that code with a declaration of its own imports.
     shared: FxHashSet<ModuleId>,
+    helpers: FxHashSet<Node>,
     /// The functions that declared code calls, directly or not.
     called: FxHashMap<Node, Extent>,
 }
 
 impl ArchReach {
-    pub(super) fn new(project: &Project, timeline: &Timeline, records: &[&Record]) -> Self {
-        let universe = timeline.universe();
+    pub(super) fn new(exploration: &Exploration) -> Self {
+        let (program, records) = (&exploration.program, &exploration.records().collect_vec());
+        let (project, universe) = (program.project, program.timeline.universe());
         let declarations = Declarations::new(project, universe);
         let mut pinned: FxHashMap<(Node, Node), EnvSet> = FxHashMap::default();
         for pin in records.iter().flat_map(|record| &record.gates.pins) {
@@ -41,7 +44,10 @@ impl ArchReach {
             Some(running) => attempted(&edge.site).within(running),
             None => attempted(&edge.site),
         };
-        let gated = Reach::solve(project, records, unpinned, |_| Entry::Plain);
+        let (gated, helpers) = rayon::join(
+            || Reach::solve(project, records, unpinned, |_| Entry::Plain),
+            || device_helpers(program, records),
+        );
 
         let at = |site: &Site| declarations.at(site.node.module, site.range.start());
         let imports = records.iter().flat_map(|record| &record.edges);
@@ -53,8 +59,17 @@ impl ArchReach {
             // A package is imported on the way to its modules, whatever they are for.
             let is_package =
                 edge.target.start.is_none() && project[edge.target.module].is_package();
+            let from = edge.site.node;
+            // To export a device helper, or to list it in a table, compiles it for no GPU.
+            let is_listing = !edge.runs && from.start.is_none() && helpers.contains(&edge.target);
             match at(&edge.site).filter(|_| !is_package) {
-                Some(own) if !own.is_specific && shared.contains(&edge.site.node.module) => {
+                Some(own) if !own.is_specific && is_listing => {
+                    Extent { certain: EnvSet::EMPTY, ..unpinned(edge).within(&own.envs) }
+                }
+                Some(own)
+                    if !own.is_specific
+                        && (shared.contains(&from.module) || helpers.contains(&from)) =>
+                {
                     up_to_callers(unpinned(edge).within(&own.envs), &edge.site)
                 }
                 Some(own) => unpinned(edge).within(&own.envs),
@@ -66,11 +81,12 @@ impl ArchReach {
                 Some(own) if own.is_specific => Entry::Granted(gated.of_node(node)),
                 // Kernels of different families share the module, and each takes what suits it.
                 _ if node.start.is_some() && shared.contains(&node.module) => Entry::Doubted,
+                _ if helpers.contains(&node) => Entry::Doubted,
                 _ => Entry::Plain,
             }
         });
         let mut reach =
-            Self { declarations, gated, declared, shared, called: FxHashMap::default() };
+            Self { declarations, gated, declared, shared, helpers, called: FxHashMap::default() };
         reach.follow_calls(project, records);
         reach
     }
@@ -97,6 +113,10 @@ impl ArchReach {
         }
     }
 
+    pub(super) fn is_helper(&self, node: Node) -> bool {
+        self.helpers.contains(&node)
+    }
+
     pub(super) fn declaration(&self, site: &Site) -> Option<&Declaration> {
         self.declarations.at(site.node.module, site.range.start())
     }
@@ -104,7 +124,9 @@ impl ArchReach {
     pub(super) fn of(&self, site: &Site) -> Extent {
         match self.declaration(site) {
             Some(Declaration { envs, is_specific: true }) => self.gated.of(site).within(envs),
-            Some(Declaration { envs, .. }) if self.shared.contains(&site.node.module) => {
+            Some(Declaration { envs, .. })
+                if self.shared.contains(&site.node.module) || self.is_helper(site.node) =>
+            {
                 up_to_callers(self.declared.of(site).within(envs), site)
             }
             Some(Declaration { envs, .. }) => self.declared.of(site).within(envs),

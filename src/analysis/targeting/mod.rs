@@ -5,7 +5,9 @@
 //! that has nothing to do with it.
 
 mod arch_reach;
+mod helpers;
 mod parameters;
+mod suspects;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
@@ -14,13 +16,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::arch_reach::ArchReach;
 pub(super) use self::parameters::Parameters;
+pub(super) use self::suspects::PlainResult;
+use self::suspects::suspects;
 use super::demand::Exploration;
 use super::reach::Extent;
 use super::uses::Doubt;
 use super::value::Value;
-use super::{Node, Record, Site, Use};
+use super::{Analysis, Node, Record, Site, Use};
 use crate::api::Timeline;
-use crate::arch;
 use crate::gpu::Arch;
 use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
@@ -51,6 +54,8 @@ enum Way {
 pub(crate) struct Gates {
     pub(crate) comparisons: Vec<Comparison>,
     pub(crate) pins: Vec<Pin>,
+    pub(crate) refusals: Vec<TargetRefusal>,
+    pub(super) flavored: Vec<FlavoredGate>,
     /// The name of each traced function, as a site in that function.
     pub(crate) traced: Vec<Site>,
     /// The conditions that have to do with the architecture.
@@ -66,6 +71,21 @@ pub(crate) struct Comparison {
     pub(crate) matched: EnvSet,
     /// It asks whether the architecture is past them.
     pub(crate) is_beyond: bool,
+}
+
+/// A gate whose answer for one architecture differs between environments.
+pub(super) struct FlavoredGate {
+    pub(super) node: Node,
+    pub(super) range: TextRange,
+    /// Where it is true, and where it is false.
+    pub(super) sides: [EnvSet; 2],
+}
+
+/// A statement that raises for an architecture behind such a gate.
+pub(crate) struct TargetRefusal {
+    pub(crate) site: Site,
+    /// Where the gate lets that architecture through.
+    pub(crate) accepted: EnvSet,
 }
 
 /// A compilation for a target of its own.
@@ -86,6 +106,7 @@ impl Gates {
     pub(super) fn append(&mut self, other: &mut Self) {
         self.comparisons.append(&mut other.comparisons);
         self.pins.append(&mut other.pins);
+        self.refusals.append(&mut other.refusals);
         self.traced.append(&mut other.traced);
         self.tests.append(&mut other.tests);
         self.call_arguments.append(&mut other.call_arguments);
@@ -94,17 +115,14 @@ impl Gates {
 }
 
 impl Targeting {
-    /// `None` if no Python code has a declaration.
-    ///
-    /// `knowing` is the code outside the seeds that the first pass found to know of the packages.
     pub(super) fn run(
         project: &Project,
-        plain: &Timeline,
-        seeds: &[ModuleId],
-        knowing: &[Node],
-    ) -> Option<Self> {
-        let architectures = Some(arch::declared(project)).filter(|all| !all.is_empty())?;
-        let timeline = plain.spanning(&architectures);
+        timeline: &Timeline,
+        first_pass: &Analysis,
+        plain: &PlainResult,
+    ) -> Self {
+        let Analysis { architectures, seeds, explored, .. } = first_pass;
+        let timeline = timeline.spanning(architectures);
         // A test that forgets a member of a family is a finding in any file.
         let has_kin = architectures
             .iter()
@@ -118,37 +136,14 @@ impl Targeting {
         );
         exploration.program.settle_classes();
         exploration.run_seeds();
-        exploration.run_nodes(knowing);
+        exploration.run_nodes(explored);
 
-        exploration.find_gates();
-        let (mut reached, mut round) = (FxHashMap::default(), 0);
-        let reach = loop {
-            let records = exploration.records().collect_vec();
-            let mut reach = ArchReach::new(project, &timeline, &records);
-            if round == 0 {
-                // Later rounds assume more about the callers than may excuse a break.
-                reached = reached_uses(&records, &reach, &timeline);
-            } else if round == ROUNDS {
-                break reach;
-            }
-            let mut learned = Parameters::learn(project, &timeline, &records, &reach);
-            let concerned = concerned(&records, &exploration.modules());
-            // What all callers agree on is known only once all have run.
-            let owners = learned.owners(&concerned);
-            if exploration.find_referrers(&owners) {
-                let records = exploration.records().collect_vec();
-                reach = ArchReach::new(project, &timeline, &records);
-                learned = Parameters::learn(project, &timeline, &records, &reach);
-            }
-            let old = exploration.program.learn_parameters(learned);
-            let affected =
-                exploration.program.parameters.affected(&old, &exploration.program, &concerned);
-            if affected.is_empty() {
-                break reach;
-            }
-            exploration.run_again(&affected);
-            round += 1;
-        };
+        let suspects = suspects(project, &timeline, &exploration.records().collect_vec(), plain);
+        exploration.find_gates(&suspects);
+        let reach = ArchReach::new(&exploration);
+        // Later rounds assume more about the callers than may excuse a break.
+        let reached = reached_uses(&exploration, &reach, &suspects);
+        let reach = follow_arguments(&mut exploration, reach, &suspects);
         let mut record = exploration.finish();
         record.drop_called_partials();
         let tests = record.gates.tests.drain(..).collect();
@@ -159,7 +154,7 @@ impl Targeting {
         for (at, definition) in record.definitions.iter().enumerate() {
             ways.entry(definition.node).or_default().push(Way::Definition(at));
         }
-        Some(Self { timeline, record, reach, tests, ways, reached })
+        Self { timeline, record, reach, tests, ways, reached }
     }
 
     pub(crate) fn is_gate(&self, module: ModuleId, test: TextRange) -> bool {
@@ -177,6 +172,12 @@ impl Targeting {
         open.min_by_key(|site| {
             !site.guard.as_ref().is_some_and(|guard| self.is_gate(site.node.module, guard.range))
         })
+    }
+
+    /// Whether some call of a function stands under a handler.
+    pub(crate) fn is_tried(&self, function: Node) -> bool {
+        let mut ways = self.ways.get(&function).into_iter().flatten();
+        ways.any(|way| matches!(way, Way::Edge(at) if self.record.edges[*at].site.caught.is_any()))
     }
 
     /// Where a site is compiled for a declared architecture.
@@ -197,32 +198,63 @@ impl Targeting {
     }
 }
 
-/// The modules that are worth running again: those that use the packages or pick out
-/// architectures, and those that lead straight to the first.
-fn concerned(records: &[&Record], modules: &[ModuleId]) -> Vec<ModuleId> {
-    let records = || records.iter().copied();
-    let users: FxHashSet<_> =
-        records().flat_map(|one| &one.uses).map(|at| at.site.node.module).collect();
+/// Runs code again with what its callers give it, until nothing more is learned.
+fn follow_arguments(
+    exploration: &mut Exploration,
+    mut reach: ArchReach,
+    suspects: &[Node],
+) -> ArchReach {
+    for _ in 0..ROUNDS {
+        let mut learned = Parameters::learn(exploration, &reach, suspects);
+        let concerned = concerned(exploration, suspects);
+        // What all callers agree on is known only once all have run.
+        if exploration.find_referrers(&learned.owners(&concerned)) {
+            reach = ArchReach::new(exploration);
+            learned = Parameters::learn(exploration, &reach, suspects);
+        }
+        let old = exploration.program.learn_parameters(learned);
+        let affected =
+            exploration.program.parameters.affected(&old, &exploration.program, &concerned);
+        if affected.is_empty() {
+            break;
+        }
+        exploration.run_again(&affected);
+        reach = ArchReach::new(exploration);
+    }
+    reach
+}
+
+/// The modules that are worth running again: those that pick out architectures, and of those that
+/// use the packages or lead straight to such, the ones that have to do with a suspect.
+fn concerned(exploration: &Exploration, suspects: &[Node]) -> Vec<ModuleId> {
+    let (project, records) = (exploration.program.project, || exploration.records());
+    let homes = || suspects.iter().map(|node| node.module).dedup();
+    let mut related = project.leading_to(homes());
+    related.extend(homes().flat_map(|home| project.imports_of(home)).map(|import| import.target));
+
+    let users = records().flat_map(|one| &one.uses).map(|at| at.site.node.module).dedup();
+    let users: FxHashSet<_> = users.filter(|user| related.contains(user)).collect();
     let edges = records().flat_map(|one| &one.edges);
     let leading = edges.filter(|edge| users.contains(&edge.target.module)).map(|edge| &edge.site);
     let picking = records().flat_map(|one| &one.gates.comparisons).map(|test| &test.site);
     let others = leading.chain(picking).map(|site| site.node.module);
     let concerned: FxHashSet<_> = others.chain(users.iter().copied()).collect();
-    modules.iter().copied().filter(|module| concerned.contains(module)).collect()
+    exploration.modules().into_iter().filter(|module| concerned.contains(module)).collect()
 }
 
 fn reached_uses(
-    records: &[&Record],
+    exploration: &Exploration,
     reach: &ArchReach,
-    timeline: &Timeline,
+    suspects: &[Node],
 ) -> FxHashMap<(ModuleId, TextRange), EnvSet> {
+    let universe = exploration.program.timeline.universe();
     let mut reached: FxHashMap<_, EnvSet> = FxHashMap::default();
     let mut projections = FxHashMap::default();
-    for Use { site, .. } in records.iter().flat_map(|record| &record.uses) {
+    let sites = exploration.records().flat_map(|record| &record.uses).map(|at| &at.site);
+    for site in sites.filter(|site| suspects.binary_search(&site.node).is_ok()) {
         let Some(declared) = reach.declaration(site) else { continue };
         let envs = reach.gated.of(site).possible & &declared.envs;
-        let projected =
-            projections.entry(envs).or_insert_with_key(|envs| timeline.universe().project(envs));
+        let projected = projections.entry(envs).or_insert_with_key(|envs| universe.project(envs));
         *reached.entry((site.node.module, site.range)).or_default() |= projected;
     }
     reached

@@ -7,14 +7,14 @@ use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arch_reach::ArchReach;
+use crate::analysis::Node;
+use crate::analysis::demand::Exploration;
 use crate::analysis::model::hardware;
 use crate::analysis::program::Program;
 use crate::analysis::value::{Atom, Value};
-use crate::analysis::{Node, Record};
-use crate::api::Timeline;
 use crate::arch::names;
 use crate::packages::{EnvSet, PerEnv, add_to};
-use crate::project::{ModuleId, Project};
+use crate::project::ModuleId;
 
 /// By name, then by the function or class that has it. `None` is an attribute of any object.
 #[derive(Default)]
@@ -29,14 +29,10 @@ struct ObservedValues {
 }
 
 impl Parameters {
-    pub(super) fn learn(
-        project: &Project,
-        timeline: &Timeline,
-        records: &[&Record],
-        reach: &ArchReach,
-    ) -> Self {
+    pub(super) fn learn(exploration: &Exploration, reach: &ArchReach, suspects: &[Node]) -> Self {
+        let Program { project, timeline, .. } = exploration.program;
         let targets: Vec<_> = timeline.universe().targets().map(|(_, envs)| envs).collect();
-        let all = records.iter().flat_map(|record| &record.gates.call_arguments);
+        let all = exploration.records().flat_map(|record| &record.gates.call_arguments);
         let all = all.flat_map(|given| {
             let caller = given.site.node.module;
             let counts = move |owner: &Option<Node>| {
@@ -74,7 +70,11 @@ impl Parameters {
             let is_wanted = if owner.is_some() { is_kept } else { is_answer };
             let is_derived = value.depends_on_packages && value.any(is_wanted)
                 || owner.is_some() && names::is_architectural(name);
-            if is_derived || owner.is_some() && value.one().is_some_and(is_answer) && is_gated() {
+            // Only its callers' flags can show which branches of a device helper are compiled.
+            let is_switch =
+                |owner| suspects.binary_search(&owner).is_ok() && reach.is_helper(owner);
+            let is_flag = value.one().is_some_and(is_answer);
+            if is_derived || is_flag && owner.is_some_and(|owner| is_switch(owner) || is_gated()) {
                 wanted.entry((*owner, name)).or_default().is_derived |= is_derived;
             }
         }

@@ -24,6 +24,10 @@ pub(in crate::analysis) struct Arguments {
 }
 
 impl Arguments {
+    /// Those of a call that is not seen.
+    pub(in crate::analysis) const ANY: Self =
+        Self { positional: Vec::new(), keywords: Vec::new(), star: Some(0), double_star: true };
+
     /// The argument for a parameter that has this position and name.
     pub(in crate::analysis) fn get(&self, position: usize, name: &str) -> Option<&Value> {
         let is_placed = self.star.is_none_or(|star| position < star);

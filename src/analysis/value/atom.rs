@@ -65,6 +65,8 @@ pub(in crate::analysis) enum Atom {
     /// A name imported from a module that was not loaded, or in an import cycle had not defined it.
     Pending(ModuleId, Name),
     Function(FunctionId),
+    /// A partial of one of the project's functions. Its arguments are not kept.
+    OwnPartial(FunctionId),
     /// A function bound to an instance of the class, or to the class itself.
     Method(FunctionId, ClassId),
     Class(ClassId),
@@ -193,6 +195,7 @@ impl Atom {
             | Self::Partial(_)
             | Self::Module(_)
             | Self::Function(_)
+            | Self::OwnPartial(_)
             | Self::Method(..)
             | Self::Class(_) => Some(true),
             _ => None,

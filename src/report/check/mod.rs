@@ -61,7 +61,7 @@ fn standalone(checked: &Checked, finding: &Finding) -> String {
 }
 
 /// That message, then a line for each thing that the full report would add to it.
-fn details(checked: &Checked, finding: &Finding) -> Vec<String> {
+pub(crate) fn details(checked: &Checked, finding: &Finding) -> Vec<String> {
     let notes = [&finding.label].into_iter().filter(|label| !label.is_empty());
     let notes = notes.chain(&finding.notes).map(|note| format!("note: {note}"));
     let help = finding.help.iter().map(|help| format!("help: {help}"));

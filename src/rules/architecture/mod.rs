@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::Context;
 use crate::analysis::{Reason, Site, Targeting, UseKind};
+use crate::arch::admitting;
 use crate::finding::{Finding, Level, Rule};
 use crate::gpu::Arch;
 use crate::packages::{EnvSet, Package, PerEnv, Universe, covered};
@@ -209,12 +210,4 @@ impl<'a> Judge<'a> {
         });
         names.join(", ")
     }
-}
-
-/// Where a limit holds and admits the architecture.
-fn admitting(universe: &Universe, limits: &[(EnvSet, Admission)]) -> EnvSet {
-    let admits = |(envs, limit): &(EnvSet, Admission)| {
-        universe.with_targets(|arch| limit.targets.contains(&arch)) & envs
-    };
-    limits.iter().map(admits).fold(EnvSet::EMPTY, |all, one| all | &one)
 }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Fault, Judge, admitting, results};
+use super::{Fault, Judge, results};
 use crate::analysis::{Argument, Call, Targeting, Use, UseKind};
 use crate::api::{Link, Object, SymbolId};
-use crate::arch::names;
+use crate::arch::{admitting, names};
 use crate::packages::{EnvSet, PerEnv, covered};
 use crate::snapshots::{
     Admission, CallShape, Exception,
