@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{Judgement, Record, Status, Verification};
+use super::{Judgement, Record, Status, TestStatus, Verification};
 use crate::matrix::Environment;
 
 /// Results that alternate could otherwise draw in the whole range.
@@ -75,7 +75,11 @@ impl Dispute<'_> {
 
 fn disputes<'a>(verification: &'a Verification) -> Vec<Dispute<'a>> {
     let by_record = verification.judgements.chunk_by(|a, b| std::ptr::eq(a.record, b.record));
-    let judged = by_record.filter(|rows| rows.iter().all(|row| row.status != Status::Unavailable));
+    let is_telling = |row: &Judgement| {
+        row.status != Status::Unavailable
+            || row.tests.iter().any(|one| one.status == TestStatus::Ok && one.test.used_dsl())
+    };
+    let judged = by_record.filter(|rows| rows.iter().all(is_telling));
     let neighbours = judged.sorted_by_key(|rows| rows[0].record.environment.flavor).tuple_windows();
     let disputes = neighbours.filter_map(|(older, newer): (&[Judgement], &[Judgement])| {
         let rows = older.iter().zip(newer);

@@ -31,9 +31,13 @@ impl Drift<'_> {
     }
 }
 
-/// What is worse in a trial, the worst first. Stack frames are held to every older environment,
+/// A trial's kernels, each beside its older self. Stack frames are held to every older environment,
 /// and the other figures only to the one before, so that each step is told once.
-pub(super) fn find<'a>(records: &'a [Record], record: &Record, trial: &'a Trial) -> Vec<Drift<'a>> {
+pub(super) fn compared<'a>(
+    records: &'a [Record],
+    record: &Record,
+    trial: &'a Trial,
+) -> Vec<Drift<'a>> {
     let releases = |one: &Record| (one.environment.dsl.clone(), one.environment.quack.clone());
     let older = records.iter().filter(|other| releases(other) < releases(record));
     let is_same_flavor = |other: &Record| other.environment.flavor == record.environment.flavor;
@@ -47,6 +51,11 @@ pub(super) fn find<'a>(records: &'a [Record], record: &Record, trial: &'a Trial)
         let pairs = pairs(old, own, Some(other));
         drifts.extend(pairs.into_iter().filter(|drift| distance == 0 || drift.is_spill()));
     }
+    drifts
+}
+
+/// Those that became worse, the worst first.
+pub(super) fn worse(mut drifts: Vec<Drift>) -> Vec<Drift> {
     drifts.retain(Drift::is_worse);
     drifts.sort_by_key(|drift| {
         let growth = |of: fn(&Kernel) -> u32| i64::from(of(drift.old)) - i64::from(of(drift.new));

@@ -97,24 +97,38 @@ impl Experiment<'_> {
     ) -> Result<Result<Vec<Record>, Missing>> {
         let architectures = self.architectures.iter().map(|arch| Some(arch.to_string()));
         let architectures = architectures.pad_using(1, |_| None).collect_vec();
-        let sides = [Side::WorkingTree].into_iter().chain(self.revision.map(|_| Side::Before));
-        let jobs = itertools::iproduct!(wanted, &architectures, sides).map(
-            |((environment, only), arch, side)| Job {
+        let targets = itertools::iproduct!(wanted, &architectures).collect_vec();
+        let run_side = |side, samples: &[Vec<String>]| {
+            let jobs = targets.iter().zip(samples.iter().cycle());
+            let jobs = jobs.map(|(((environment, only), arch), also)| Job {
                 environment,
                 arch: arch.as_deref(),
                 side,
                 only: only.as_deref(),
-            },
-        );
-        let mut runs = match schedule.run(&jobs.collect_vec())? {
-            Ok(runs) => runs.into_iter(),
+                also,
+            });
+            schedule.run(&jobs.collect_vec())
+        };
+        let new = match run_side(Side::WorkingTree, &[Vec::new()])? {
+            Ok(runs) => runs,
+            Err(missing) => return Ok(Err(missing)),
+        };
+        // The old code may have other parameters, and would draw another sample by itself.
+        let sample_at = |first| {
+            let runs = new.iter().skip(first).step_by(architectures.len());
+            runs.flat_map(Run::test_results).map(|test| test.id.clone()).unique().collect_vec()
+        };
+        let samples = (0..architectures.len()).map(sample_at).collect_vec();
+        let old = self.revision.map(|_| run_side(Side::Before, &samples)).transpose()?;
+        let (mut new, mut old) = match old.transpose() {
+            Ok(old) => (new.into_iter(), old.into_iter().flatten()),
             Err(missing) => return Ok(Err(missing)),
         };
         let records = wanted.iter().map(|(environment, _)| {
             let trials = architectures.iter().map(|arch| Trial {
                 arch: arch.clone(),
-                runs: runs.by_ref().take(1).collect(),
-                before: runs.by_ref().take(self.revision.iter().len()).collect(),
+                runs: new.next().into_iter().collect(),
+                before: old.next().into_iter().collect(),
             });
             self.record(environment, trials.collect())
         });
@@ -147,6 +161,7 @@ impl Experiment<'_> {
                 arch: None,
                 side: repeat.side,
                 only: repeat.tests.as_deref(),
+                also: &[],
             });
             let jobs = jobs.collect_vec();
             for job in &jobs {

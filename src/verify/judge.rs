@@ -11,11 +11,14 @@ use super::difference::{self, Difference, compare};
 use super::drift::{self, Drift};
 use super::judge_suite;
 use super::judge_tests::{self, TestJudgement, TestStatus};
+use super::lost_imports::LostImport;
 use super::record::{Cause, OldCase, Record, Run, Side, Trial};
 use crate::matrix::Environment;
 
 const NOTHING_OLD: &str =
     "the old revision lacks the case, and differs in no other file that the case loads";
+const NO_OLDER_KERNEL: &str = "`--deny-spills` compared nothing: no kernel was also compiled by \
+    an older release, or by the old code of `--against`";
 pub(super) const ALONE: &str = "it ran, but there is no second environment to compare it with";
 
 /// From the best to the worst.
@@ -76,6 +79,7 @@ pub(crate) struct Judgement<'a> {
     pub(crate) reference: Option<&'a Record>,
     pub(crate) differences: Vec<Difference>,
     pub(crate) tests: Vec<TestJudgement<'a>>,
+    pub(crate) lost_imports: Vec<LostImport<'a>>,
     pub(crate) drifts: Vec<Drift<'a>>,
     denies_spills: bool,
 }
@@ -96,6 +100,7 @@ impl<'a> Judgement<'a> {
             reference: None,
             differences: Vec::new(),
             tests: Vec::new(),
+            lost_imports: Vec::new(),
             drifts: Vec::new(),
             denies_spills: false,
         }
@@ -110,16 +115,16 @@ impl<'a> Judgement<'a> {
         self.drifts.iter().filter(|drift| self.denies_spills && drift.is_spill())
     }
 
+    /// The modules that cannot be imported, if they make it an error. Each cause comes once.
+    pub(crate) fn new_lost_imports(&self) -> impl Iterator<Item = &LostImport<'a>> {
+        let new = self.lost_imports.iter().filter(|lost| !lost.failed_before);
+        new.unique_by(|lost| lost.import.failure.located())
+    }
+
     /// Whether the test, or the file of tests, was run here and found without fault.
     pub(super) fn is_fine(&self, id: &str) -> bool {
-        let is_within = |one: &&TestJudgement| {
-            let rest = one.test.id.strip_prefix(id);
-            rest.is_some_and(|rest| {
-                id.is_empty() || rest.is_empty() || rest.starts_with([':', '/'])
-            })
-        };
         let has_spill = self.denied_spills().any(|drift| drift.test.unwrap_or_default() == id);
-        let mut tests = self.tests.iter().filter(is_within);
+        let mut tests = self.tests.iter().filter(|one| one.test.is_within(id));
         let is_ok = tests.any(|one| one.status == TestStatus::Ok);
         !has_spill && (is_ok || self.tests.is_empty() && self.status == Status::Ok)
     }
@@ -133,6 +138,7 @@ impl<'a> Judgement<'a> {
 pub(crate) fn judge<'a>(records: &'a [Record], criteria: &Criteria) -> Result<Verification<'a>> {
     let baseline = baseline(records, criteria.baseline);
     let trials = records.iter().flat_map(|record| record.trials.iter().map(move |it| (record, it)));
+    let mut has_kernel_pair = false;
     let judgements = trials.map(|(record, trial)| {
         let plain = Judgement::new(record, trial, Status::Ok);
         let failure = failed(&trial.runs).and_then(|run| run.failure.as_ref());
@@ -142,14 +148,22 @@ pub(crate) fn judge<'a>(records: &'a [Record], criteria: &Criteria) -> Result<Ve
             None if record.is_suite() => judge_suite::judge(records, plain, criteria)?,
             None => judge_case(records, plain, baseline, criteria)?,
         };
-        judgement.drifts = drift::find(records, record, trial);
+        let pairs = drift::compared(records, record, trial);
+        has_kernel_pair |= !pairs.is_empty();
+        judgement.drifts = drift::worse(pairs);
         judgement.denies_spills = criteria.denies_spills;
         if judgement.denied_spills().next().is_some() {
             judgement.status = Status::Error;
         }
         anyhow::Ok(judgement)
     });
-    Ok(Verification { records, baseline, judgements: judgements.try_collect()? })
+    let mut judgements: Vec<Judgement> = judgements.try_collect()?;
+    let is_passing = judgements.iter().all(|one| one.status == Status::Ok);
+    if is_passing && criteria.denies_spills && !has_kernel_pair && !criteria.is_for_later {
+        let ungated = judgements.into_iter();
+        judgements = ungated.map(|one| one.because(Status::Unavailable, NO_OLDER_KERNEL)).collect();
+    }
+    Ok(Verification { records, baseline, judgements })
 }
 
 fn judge_case<'a>(

@@ -1,6 +1,9 @@
 //! From the outcomes of a suite's tests, in all environments, to a status for each test in one.
+//!
+//! `docs/pytest.md` has the rules as one table, in the order in which they are applied here.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
@@ -8,8 +11,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::difference::{Difference, compare, differing};
-use super::judge::{Criteria, Repeat, Status};
-use super::record::{Cause, Outcome, Record, Run, Side, Test, Trial};
+use super::judge::{Criteria, Judgement, Repeat, Status};
+use super::lost_imports::LostImport;
+use super::record::{Cause, Failure, Outcome, Record, Run, Side, Test, Trial};
 
 /// A launch may have many tensors, and every later launch inherits a difference.
 const MOST_DIFFERENCES: usize = 3;
@@ -66,9 +70,26 @@ pub(crate) struct TestJudgement<'a> {
     pub(crate) is_everywhere: bool,
     /// It did not pass on the old code.
     pub(crate) failed_before: bool,
-    /// The record that it was compared with; or, if it passed without the DSL, one where it used it.
+    /// The record that it was compared with; or, if it left out DSL code, one where it ran that.
     pub(crate) reference: Option<&'a Record>,
+    /// In a real run, the old code or another environment gave a result to hold it to.
+    pub(crate) is_compared: bool,
     pub(crate) differences: Vec<Difference>,
+    /// The error that made it leave out DSL code, though it did not fail.
+    pub(crate) hidden: Option<&'a Failure>,
+    pub(crate) log: &'a str,
+}
+
+impl<'a> TestJudgement<'a> {
+    pub(crate) fn failure(&self) -> Option<&'a Failure> {
+        self.hidden.or(self.test.failure.as_ref())
+    }
+
+    fn blame(&mut self, hidden: &'a Failure, reference: &'a Record, failed_before: bool) {
+        self.status = if failed_before { TestStatus::FailedBefore } else { TestStatus::Error };
+        (self.hidden, self.reference) = (Some(hidden), Some(reference));
+        self.failed_before |= failed_before;
+    }
 }
 
 /// One test, as the other environments and the old code ran it.
@@ -81,12 +102,15 @@ struct Context<'a> {
 
 pub(super) fn judge<'a>(
     records: &'a [Record],
-    record: &'a Record,
-    trial: &'a Trial,
+    row: &Judgement<'a>,
     criteria: &Criteria,
 ) -> Result<Vec<TestJudgement<'a>>> {
-    let tests = trial.runs[0].test_results().iter();
-    tests.map(|test| Context { records, record, trial, test }.judge(criteria)).collect()
+    let Judgement { record, trial, .. } = *row;
+    let judged = trial.runs[0].test_results().iter().map(|test| {
+        let lost = row.lost_imports.iter().find(|lost| lost.tests.contains(&&*test.id));
+        Context { records, record, trial, test }.judge(lost, criteria)
+    });
+    judged.collect()
 }
 
 /// The tests to run again before a difference or a failure can be laid to a release.
@@ -120,21 +144,40 @@ pub(super) fn repeats_needed(records: &[Record], criteria: &Criteria) -> Vec<Rep
 }
 
 impl<'a> Context<'a> {
-    fn judge(&self, criteria: &Criteria) -> Result<TestJudgement<'a>> {
+    fn judge(
+        &self,
+        lost: Option<&LostImport<'a>>,
+        criteria: &Criteria,
+    ) -> Result<TestJudgement<'a>> {
         let mut judgement = TestJudgement {
             test: self.test,
             status: TestStatus::Ok,
             is_everywhere: false,
             failed_before: self.before().is_some_and(Test::has_failed),
             reference: None,
+            is_compared: false,
             differences: Vec::new(),
+            hidden: None,
+            log: &self.test.log,
         };
+        if let Some(lost) = lost {
+            judgement.blame(&lost.import.failure, lost.reference, lost.failed_before);
+            judgement.log = &lost.import.log;
+            return Ok(judgement);
+        }
         let is_unavailable =
             self.test.failure.as_ref().is_some_and(|one| one.cause == Cause::Unavailable);
         match self.test.outcome {
             // A test may skip itself on catching an error of the library, which is then its failure.
             Outcome::Skipped if is_unavailable || !self.works_somewhere() => {
                 judgement.status = TestStatus::Skipped;
+            }
+            _ if is_unavailable && self.lacks_module_only_here() => {
+                judgement.status = if self.failed_alike_before() {
+                    TestStatus::FailedBefore
+                } else {
+                    TestStatus::Error
+                };
             }
             _ if is_unavailable => judgement.status = TestStatus::Unavailable,
             Outcome::Skipped | Outcome::Failed | Outcome::Stopped | Outcome::Unsupported => {
@@ -144,6 +187,9 @@ impl<'a> Context<'a> {
                 judgement.reference = self.launcher().filter(|_| !self.test.used_dsl());
                 if judgement.reference.is_some() {
                     judgement.status = TestStatus::Error;
+                } else if let Some((caught, other)) = self.test.caught.first().zip(self.fuller()) {
+                    let mut old = self.before().into_iter().flat_map(|old| &old.caught);
+                    judgement.blame(caught, other, old.any(|old| old.has_same_cause(caught)));
                 } else if self.trial.arch.is_none() {
                     self.compare(criteria, &mut judgement)?;
                 }
@@ -160,14 +206,40 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// The environments share all other packages, so the release or the change is to blame.
+    fn lacks_module_only_here(&self) -> bool {
+        let passes = |run: &Run| match run.test(&self.test.id) {
+            Some(other) => other.has_passed(),
+            None => {
+                run.test_results().iter().any(|it| it.is_within(&self.test.id) && it.has_passed())
+            }
+        };
+        self.test.failure.as_ref().is_some_and(|failure| failure.missing_module.is_some())
+            && self.others().any(|(_, run)| passes(run))
+    }
+
+    /// That the old code failed in some other way, or lacked what is tested, excuses nothing.
+    fn failed_alike_before(&self) -> bool {
+        let old = self.before().and_then(|old| old.failure.as_ref());
+        old.zip(self.test.failure.as_ref()).is_some_and(|(old, new)| old.has_same_cause(new))
+    }
+
+    /// A record in which the test has all the kernels that it has here, and others too.
+    fn fuller(&self) -> Option<&'a Record> {
+        let names = |test: &'a Test| test.kernels.iter().map(|kernel| &kernel.name).collect();
+        let own: BTreeSet<_> = names(self.test);
+        let has_more = |test: &'a Test| {
+            let others = names(test);
+            test.has_passed() && test.caught.is_empty() && own != others && own.is_subset(&others)
+        };
+        let mut others = self.others();
+        others.find(|(_, run)| run.test(&self.test.id).is_some_and(has_more)).map(|(it, _)| it)
+    }
+
     fn judge_failure(&self, judgement: &mut TestJudgement) {
         let (test, works_somewhere) = (self.test, self.works_somewhere());
         let peers = self.peers().filter_map(|(_, run)| run.test(&test.id));
         judgement.is_everywhere = !works_somewhere && peers.into_iter().any(Test::has_failed);
-        // That the old code could not even be imported does not excuse another failure.
-        let is_old_failure = self.before().is_some_and(|old| {
-            old.has_failed() && (!old.is_collection || old.message() == test.message())
-        });
         let second = self.trial.runs.get(1).and_then(|run| run.test(&test.id));
         let is_own_fault = test
             .failure
@@ -177,7 +249,7 @@ impl<'a> Context<'a> {
         judgement.status =
             if !works_somewhere && (test.is_collection || test.outcome != Outcome::Failed) {
                 TestStatus::Unavailable
-            } else if is_old_failure {
+            } else if self.failed_alike_before() {
                 TestStatus::FailedBefore
             } else if second.is_some_and(Test::has_passed) {
                 TestStatus::Nondeterministic
@@ -190,6 +262,10 @@ impl<'a> Context<'a> {
 
     fn compare(&self, criteria: &Criteria, judgement: &mut TestJudgement<'a>) -> Result<()> {
         let Some((reference, expected)) = self.reference(criteria) else { return Ok(()) };
+        // With no old code, a test that no other environment ran is its own reference.
+        let mut peers = self.peers().filter_map(|(_, run)| run.test(&self.test.id));
+        judgement.is_compared = !std::ptr::eq(expected, self.test)
+            || peers.any(|other| other.has_passed() || other.has_failed());
         let sides = [(self.record, Side::WorkingTree), (reference, reference.expected_side())];
         let unsteady = sides.map(|(record, side)| unsteady(record, side, &self.test.id));
         let mut names = differing(&expected.outputs, &self.test.outputs);
@@ -247,7 +323,7 @@ impl<'a> Context<'a> {
 
     /// Those, and the old code here.
     fn others(&self) -> impl Iterator<Item = (&'a Record, &'a Run)> {
-        self.peers().chain(self.trial.before.first().map(|run| (self.record, run)))
+        self.record.others(self.records, self.trial)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::source::absolute;
 
 /// How far below the root a sub-project's `pyproject.toml` is looked for.
 const SUB_PROJECT_DEPTH: usize = 4;
-const VENDORED: [&str; 7] =
+pub(super) const VENDORED: [&str; 7] =
     ["3rdparty", "deps", "extern", "external", "third_party", "thirdparty", "vendor"];
 
 pub(super) struct Layout {

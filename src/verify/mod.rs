@@ -17,6 +17,7 @@ mod judge;
 mod judge_suite;
 mod judge_tests;
 mod layout;
+mod lost_imports;
 mod record;
 mod revision;
 mod runner;
@@ -25,6 +26,7 @@ mod sites;
 mod store;
 mod subject;
 mod workers;
+mod workspace;
 
 pub(crate) use case::Case;
 pub(crate) use coverage::{Definition, defined_kernels};

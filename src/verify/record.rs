@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Definition;
@@ -93,6 +95,25 @@ pub(crate) struct Tests {
     pub(super) repeated: Vec<String>,
     /// Sorted by id.
     pub(crate) results: Vec<Test>,
+    /// It ran only some named tests, so that a test is absent says nothing.
+    #[serde(default)]
+    pub(super) is_partial: bool,
+    #[serde(default)]
+    pub(super) failed_imports: Vec<FailedImport>,
+    /// The options of pytest's that had no effect.
+    #[serde(default)]
+    pub(crate) ignored_options: Vec<String>,
+}
+
+/// A module of the project whose import raised an error, whether or not that was caught.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct FailedImport {
+    /// Below the project's root.
+    pub(crate) file: String,
+    pub(crate) failure: Failure,
+    pub(crate) log: String,
+    /// The handler of the error imported another module of DSL code.
+    pub(super) is_replaced: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -112,6 +133,12 @@ pub(crate) struct Test {
     /// The tensors that its launches were given, as each launch left them.
     pub(crate) outputs: Vec<Output>,
     pub(crate) caught: Vec<Failure>,
+    /// The project's files through which it reached the DSL, or that define what it compiled.
+    #[serde(default)]
+    pub(super) files: Vec<String>,
+    /// It was stopped for loading a compiled kernel that may be another release's.
+    #[serde(default)]
+    pub(super) loads_foreign_kernel: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -222,6 +249,15 @@ impl Record {
         let others = all.iter().filter(|other| !std::ptr::eq(*other, self));
         others.filter_map(|other| Some((other, &other.trial_like(trial)?.runs[0])))
     }
+
+    /// Those, and the old code in this environment.
+    pub(super) fn others<'a>(
+        &'a self,
+        all: &'a [Self],
+        trial: &'a Trial,
+    ) -> impl Iterator<Item = (&'a Self, &'a Run)> {
+        self.peers(all, trial).chain(trial.before.first().map(|run| (self, run)))
+    }
 }
 
 impl Trial {
@@ -251,6 +287,14 @@ impl Trial {
 impl Run {
     pub(crate) fn test_results(&self) -> &[Test] {
         self.tests.as_ref().map_or(&[], |tests| &tests.results)
+    }
+
+    pub(super) fn failed_imports(&self) -> &[FailedImport] {
+        self.tests.as_ref().map_or(&[], |tests| &tests.failed_imports)
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.tests.as_ref().is_some_and(|tests| tests.is_partial)
     }
 
     /// The test, or else the file or folder that holds it, if that was not collected.
@@ -305,17 +349,43 @@ impl Test {
     }
 
     pub(crate) fn used_dsl(&self) -> bool {
-        self.launches > 0 || !self.compiled.is_empty() || !self.kernels.is_empty()
+        self.launches > 0
+            || !self.compiled.is_empty()
+            || !self.kernels.is_empty()
+            || !self.outputs.is_empty()
     }
 
-    pub(super) fn message(&self) -> Option<&str> {
-        self.failure.as_ref().map(|failure| &*failure.message)
+    /// Whether it is the test with this id, or is in the file or folder with it.
+    pub(super) fn is_within(&self, id: &str) -> bool {
+        let rest = self.id.strip_prefix(id);
+        rest.is_some_and(|rest| id.is_empty() || rest.is_empty() || rest.starts_with([':', '/']))
+    }
+}
+
+impl Kernel {
+    /// `sm_100a` and `sm_100f` are for the same GPU.
+    pub(crate) fn is_for(&self, arch: &str) -> bool {
+        self.arch.trim_end_matches(['a', 'f']) == arch.trim_end_matches(['a', 'f'])
     }
 }
 
 impl Failure {
     pub(super) fn new(cause: Cause, message: String) -> Self {
         Self { cause, message, path: None, line: None, missing_module: None, is_in_library: false }
+    }
+
+    /// Whether the code is at fault, if it works elsewhere. That includes a missing module.
+    pub(super) fn is_of_code(&self) -> bool {
+        self.cause != Cause::Unavailable || self.missing_module.is_some()
+    }
+
+    /// Code moves between revisions, so places do not count. Nor do addresses and measurements.
+    pub(super) fn has_same_cause(&self, other: &Self) -> bool {
+        static INCIDENTAL: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"0x[0-9a-f]+|(:|%|line )\d+|\d+\.\d+(e[-+]?\d+)?").expect("it is valid")
+        });
+        let [own, others] = [self, other].map(|it| INCIDENTAL.replace_all(&it.message, ""));
+        self.cause == other.cause && own == others
     }
 
     pub(crate) fn with_remedy(&self) -> String {

@@ -124,8 +124,6 @@ impl Revision {
 
     /// Each side runs its own tests, but pytest would refuse a path that the old code lacks.
     fn provide_tests(&self, suite: &Suite) -> Result<OldCase> {
-        // pytest looks upwards for its settings, and must not find those of the cache's folder.
-        fs::write(self.scratch.path().join("pytest.ini"), "")?;
         let mut provided = OldCase::Same;
         for path in suite.paths.iter().filter(|path| !self.place(path).exists()) {
             let entries = WalkDir::new(path).into_iter().flatten();
@@ -168,11 +166,11 @@ fn git(folder: &Path) -> Command {
 }
 
 #[cfg(unix)]
-fn link(original: &Path, place: &Path) -> std::io::Result<()> {
+pub(super) fn link(original: &Path, place: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(original, place)
 }
 
 #[cfg(not(unix))]
-fn link(original: &Path, place: &Path) -> std::io::Result<()> {
+pub(super) fn link(original: &Path, place: &Path) -> std::io::Result<()> {
     if original.is_file() { fs::copy(original, place).map(drop) } else { Ok(()) }
 }

@@ -15,7 +15,9 @@ use super::layout::pyproject;
 use super::record::{Cause, Failure, Kernel, Run};
 use super::schedule::Job;
 use super::subject::path_in;
+use super::workspace::Workspace;
 use super::{Experiment, Revision, Subject, crash};
+use crate::config::boundary;
 use crate::sandbox::{Script, supervise};
 use crate::source::{absolute, shown};
 
@@ -50,6 +52,8 @@ pub(super) struct Launch<'a> {
     pub(super) job: &'a Job<'a>,
     /// The code to run, if it is not the working tree.
     pub(super) revision: Option<&'a Revision>,
+    /// The copy of that code to run in, if it does not run in place.
+    pub(super) workspace: Option<&'a Workspace>,
     /// Earlier ones hide later ones.
     pub(super) sites: &'a [PathBuf],
 }
@@ -124,7 +128,11 @@ impl Launch<'_> {
     }
 
     fn place(&self, path: &Path) -> PathBuf {
-        self.revision.map_or(path.into(), |revision| revision.place(path))
+        match (self.workspace, self.revision) {
+            (Some(workspace), _) => workspace.place(path),
+            (None, Some(revision)) => revision.place(path),
+            (None, None) => path.into(),
+        }
     }
 
     fn system_sites(&self) -> &[PathBuf] {
@@ -146,7 +154,8 @@ impl Launch<'_> {
         command.args(["-c", &start]).arg(home).arg(home.join("request.json"));
         let here = self.place(&env::current_dir()?);
         fs::create_dir_all(&here)?;
-        command.current_dir(here).envs(CACHES_OFF);
+        command.env("PWD", &here).current_dir(here).envs(CACHES_OFF);
+        command.envs(self.workspace.map(Workspace::variables).unwrap_or_default());
         command.envs(PRIVATE_FOLDERS.map(|name| (name, home)));
         if let Some(arch) = self.job.arch {
             command.envs(ARCH_VARIABLES.map(|name| (name, arch)));
@@ -183,6 +192,7 @@ impl Launch<'_> {
                     "arguments": suite.arguments.iter().map(|one| self.argument(one)).collect_vec(),
                     "is_sampled": suite.is_sampled,
                     "only": self.job.only,
+                    "also": self.job.also,
                     "shared": text(shared)?,
                     "events": text(&home.join("events.jsonl"))?,
                     "retire_above": memory.map(|limit| limit / 2),
@@ -190,7 +200,18 @@ impl Launch<'_> {
                 (json!(null), suite)
             }
         };
+        let workspace = self.workspace.map(|workspace| {
+            let private = [&workspace.folder, workspace.temporary.path(), home, shared];
+            anyhow::Ok(json!({
+                "original": text(&workspace.original)?,
+                "copy": text(&workspace.copy)?,
+                "checkout": text(boundary(&layout.root).unwrap_or(&layout.root))?,
+                "private": texts(&private.map(PathBuf::from))?,
+                "stamp": text(&workspace.stamp())?,
+            }))
+        });
         let request = json!({
+            "workspace": workspace.transpose()?,
             "case": case,
             "suite": suite,
             "root": placed(&layout.root)?,
@@ -212,7 +233,7 @@ impl Launch<'_> {
         Ok(request.to_string())
     }
 
-    /// An absolute path must lead to the old revision's tests, when those are to run.
+    /// An absolute path must lead to the copy of the tests.
     fn argument(&self, argument: &str) -> String {
         match path_in(argument).filter(|path| path.is_absolute()) {
             Some(path) => {

@@ -15,7 +15,8 @@ use super::experiment::Missing;
 use super::record::{Cause, Failure, Run, Side};
 use super::runner::Launch;
 use super::workers::Team;
-use super::{Dependencies, Experiment, Subject};
+use super::workspace::Workspace;
+use super::{Dependencies, Experiment, Revision, Subject};
 use crate::matrix::Environment;
 
 const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -27,6 +28,8 @@ pub(super) struct Job<'a> {
     pub(super) side: Side,
     /// The ids of the tests to run, if not the whole sample.
     pub(super) only: Option<&'a [String]>,
+    /// The ids of tests that the sample must hold, so that they can be compared.
+    pub(super) also: &'a [String],
 }
 
 impl fmt::Display for Job<'_> {
@@ -48,6 +51,7 @@ pub(super) struct Schedule<'a> {
 /// A job, and what has become of it.
 struct Slot<'a> {
     job: &'a Job<'a>,
+    workspace: OnceLock<Workspace>,
     /// The workers of a suite, once its environment is installed.
     team: OnceLock<(Vec<PathBuf>, Team)>,
     result: OnceLock<Result<Run>>,
@@ -64,14 +68,19 @@ impl<'a> Schedule<'a> {
 
     /// One run for each job, unless a module turns out to be missing that can be installed.
     pub(super) fn run(&self, jobs: &[Job]) -> Result<Result<Vec<Run>, Missing>> {
-        let slots =
-            jobs.iter().map(|job| Slot { job, team: OnceLock::new(), result: OnceLock::new() });
+        let slots = jobs.iter().map(|job| Slot {
+            job,
+            workspace: OnceLock::new(),
+            team: OnceLock::new(),
+            result: OnceLock::new(),
+        });
         let slots = slots.collect_vec();
         let (next, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let work = || {
             while let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed)) {
                 let start = Instant::now();
                 let result = slot.result.get_or_init(|| self.lead(slot));
+                slot.workspace.get().inspect(|workspace| workspace.clear());
                 if let (Ok(run), false) = (result, self.is_cancelled()) {
                     let number = finished.fetch_add(1, Ordering::Relaxed) + 1;
                     let word = if run.failure.is_some() { "stopped" } else { "done" };
@@ -117,11 +126,17 @@ impl<'a> Schedule<'a> {
             }
         };
         let installs = self.experiment.sites.installs;
-        let run = match self.experiment.subject {
+        let subject = self.experiment.subject;
+        // A case that is really run has true results, and may keep them where it likes.
+        if matches!(subject, Subject::Suite(_)) || slot.job.arch.is_some() {
+            let workspace = Workspace::new(subject, self.revision(slot), installs)?;
+            slot.workspace.get_or_init(|| workspace);
+        }
+        let run = match subject {
             Subject::Case(_) => self.launch(slot, &sites).run_case(installs.scratch()?.path())?,
             Subject::Suite(suite) => {
                 let team =
-                    Team::new(installs.scratch()?, suite.is_sampled && slot.job.only.is_none());
+                    Team::new(installs.scratch()?, suite.is_sampled, slot.job.only.is_some());
                 let (sites, team) = slot.team.get_or_init(|| (sites, team));
                 team.lead(&self.launch(slot, sites), self)?
             }
@@ -144,7 +159,11 @@ impl<'a> Schedule<'a> {
     }
 
     fn launch<'b>(&'b self, slot: &'b Slot, sites: &'b [PathBuf]) -> Launch<'b> {
-        let revision = self.experiment.revision.filter(|_| slot.job.side == Side::Before);
-        Launch { experiment: self.experiment, job: slot.job, revision, sites }
+        let (revision, workspace) = (self.revision(slot), slot.workspace.get());
+        Launch { experiment: self.experiment, job: slot.job, revision, workspace, sites }
+    }
+
+    fn revision(&self, slot: &Slot) -> Option<&'a Revision> {
+        self.experiment.revision.filter(|_| slot.job.side == Side::Before)
     }
 }

@@ -65,6 +65,14 @@ impl Subject {
         }
     }
 
+    /// The case's file, or the files and folders that pytest's arguments name.
+    pub(super) fn named_paths(&self) -> &[PathBuf] {
+        match self {
+            Self::Case(case) => std::slice::from_ref(&case.file),
+            Self::Suite(suite) => &suite.paths,
+        }
+    }
+
     /// What to hand to the check, so that it finds the range of the code that will run.
     pub(crate) fn paths_to_check(&self) -> Vec<PathBuf> {
         let layout = self.layout();

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::record::{Cause, Failure, Outcome, Run, Test, Tests};
+use super::record::{Cause, FailedImport, Failure, Outcome, Run, Test, Tests};
 use super::runner::Launch;
 use super::schedule::Schedule;
 use crate::sandbox::memory;
@@ -30,7 +30,9 @@ enum Event {
     Plan {
         collected: usize,
         chosen: usize,
+        ignored_options: Vec<String>,
     },
+    FailedImport(FailedImport),
     Claim(serde::de::IgnoredAny),
     Start(String),
     Test(Box<Test>),
@@ -70,8 +72,8 @@ struct Progress {
 }
 
 impl Team {
-    pub(super) fn new(folder: TempDir, is_sampled: bool) -> Self {
-        let tests = Tests { is_sampled, ..Tests::default() };
+    pub(super) fn new(folder: TempDir, is_sampled: bool, is_partial: bool) -> Self {
+        let tests = Tests { is_sampled: is_sampled && !is_partial, is_partial, ..Tests::default() };
         let state = Mutex::new(State { tests, workers: 1, ..State::default() });
         Self { folder, state, worker_left: Condvar::new() }
     }
@@ -88,6 +90,8 @@ impl Team {
         // Every worker reports the files that it could not collect.
         tests.results.sort_by(|a, b| a.id.cmp(&b.id));
         tests.results.dedup_by(|a, b| a.id == b.id);
+        tests.failed_imports.sort_by(|a, b| a.file.cmp(&b.file));
+        tests.failed_imports.dedup_by(|a, b| a.file == b.file);
         Ok(Run { tests: Some(tests), ..std::mem::take(&mut state.run) })
     }
 
@@ -192,9 +196,14 @@ impl Team {
             let line = std::mem::take(&mut progress.partial_line);
             let mut state = self.state();
             match serde_json::from_slice(&line) {
-                Ok(Event::Plan { collected, chosen }) => {
+                Ok(Event::Plan { collected, chosen, ignored_options }) => {
+                    state.tests.ignored_options = ignored_options;
                     (state.tests.collected, state.chosen) = (collected, chosen);
                     progress.has_plan = true;
+                }
+                Ok(Event::FailedImport(mut import)) => {
+                    launch.show_paths([&mut import.failure].into_iter(), &mut []);
+                    state.tests.failed_imports.push(import);
                 }
                 Ok(Event::Claim(_)) => {
                     state.claimed += 1;

@@ -149,6 +149,21 @@ No test compiled 2 of the project's kernels: `_fragile` (kern/ops.py:12), `_forg
 }
 
 #[test]
+fn denying_spills_needs_something_to_compare() {
+    let folder = copy_of("records-1-suite");
+    let alone = |options: &[&str]| {
+        let record = folder.path().join("4.5.2-cu12-sm_90a/record.json");
+        let text = fs::read_to_string(&record).unwrap();
+        // With no second environment, a test that fails would be an error.
+        fs::write(record, text.replace("\"failed\"", "\"skipped\"")).unwrap();
+        compare(folder.path(), &[&["4.5.2-cu12-sm_90a"], options].concat())
+    };
+    assert_eq!(alone(&[]).status, 0);
+    let done = alone(&["--deny-spills"]);
+    assert!(done.status == 2 && done.stdout.contains("compared nothing"), "{}", done.stdout);
+}
+
+#[test]
 fn a_tests_id_and_message_stay_text() {
     let folder = copy_of("records-1-suite");
     let path = folder.path().join("4.9.0-cu12-sm_90a/record.json");

@@ -99,7 +99,7 @@ def test_each_kind_of_outcome_is_told_apart(tmp_path):
     assert "No test compiled 1 of the project's kernels: `_forgotten` (kern/ops.py:21)" in text
 
 
-def test_a_sample_has_each_value_and_equal_kernels_are_compiled_once(tmp_path):
+def test_a_sample_has_each_value_and_equal_kernels_are_compiled_once(tmp_path, monkeypatch):
     tests = """
         @pytest.mark.parametrize("factor", [1, 2, 3])
         @pytest.mark.parametrize("mode", ["a", "b", "unsupported"])
@@ -110,23 +110,26 @@ def test_a_sample_has_each_value_and_equal_kernels_are_compiled_once(tmp_path):
             ops.steady(float(size), factor)
     """
     counter = """
+        import os
+
         from cutlass.base_dsl.compiler import Compiler
 
         def counting(*arguments, real=Compiler.compile, **keywords):
-            open("compiles", "a").write(".")
+            open(os.environ["COUNTER"], "a").write(".")
             return real(*arguments, **keywords)
 
         Compiler.compile = counting
     """
-    library(tmp_path, tests, **{"conftest.py": counter})
-    status, results = verify(*COMPILE, *BOTH, cwd=tmp_path)
+    project = library(tmp_path / "project", tests, **{"conftest.py": counter})
+    monkeypatch.setenv("COUNTER", str(tmp_path / "compiles"))
+    status, results = verify(*COMPILE, *BOTH, cwd=project)
     assert status == 0 and statuses_of(results[OLD]) == statuses_of(results[NEW])
     ran = [name for name, status in statuses_of(results[NEW]).items() if status == "ok"]
     sizes, modes, factors = map(set, zip(*(name[10:-1].split("-") for name in ran), strict=True))
     assert (sizes, modes, factors) == (set("01234"), set("ab"), set("123")) and len(ran) <= 7
 
     (tmp_path / "compiles").unlink()
-    _, results = verify(*COMPILE, "--all-tests", "--env", NEW, "--jobs", "1", cwd=tmp_path)
+    _, results = verify(*COMPILE, "--all-tests", "--env", NEW, "--jobs", "1", cwd=project)
     assert (len(results[NEW]["tests"]), len(results[NEW]["kernels"])) == (45, 3)
     assert (tmp_path / "compiles").read_text() == "..."
 

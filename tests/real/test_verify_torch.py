@@ -154,6 +154,133 @@ IDIOMS = """
         torch.distributed.all_reduce(x := rand(2))
         use(x)
 """
+# These run as the library's code, whose assertions are real.
+PROBES = """
+    import numpy
+    import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.nn import functional
+    from torch.utils import dlpack
+
+    def rand(*shape, **options):
+        return torch.randn(*shape, device="cuda", **options)
+
+    def need(*tensors):
+        assert [tensor.is_cuda for tensor in tensors] == [True] * len(tensors)
+
+    @torch.library.custom_op("kern::make", mutates_args=(), device_types="cuda")
+    def make(size: int, device: torch.device) -> torch.Tensor:
+        return torch.zeros(size, device=device)
+
+    @torch.library.custom_op("kern::make_beside", mutates_args=())
+    def make_beside(x: torch.Tensor, *, device: torch.device) -> torch.Tensor:
+        return torch.zeros(2, device=device)
+
+    def probe_large_inputs():
+        if not (torch.ones(1024, 1024, device="cuda") > 0).all(): raise ValueError("not positive")
+        assert (torch.rand(1024, 1024, device="cuda") > 0.5).sum().cpu().numpy() > 0
+        experts = (rand(256, 128) @ rand(128, 8)).argmax(-1)
+        assert min(torch.bincount(experts, minlength=8).tolist()) > 0
+
+    def probe_autocast():
+        x = rand(4, 4).bfloat16()
+        with torch.autocast("cuda", torch.bfloat16):
+            wide = [x.softmax(-1), functional.layer_norm(x, (4,)), torch.exp(x), x.sum(), x**2]
+            narrow = [x.float() @ x, x + x, x.sum(dtype=x.dtype), x.cpu().exp()]
+            with torch.autocast("cuda", enabled=False):
+                narrow.append(x.exp())
+        assert [one.dtype for one in wide + narrow] == [torch.float32] * 5 + [x.dtype] * 5
+
+    def probe_ways_to_stay():
+        x = rand(2, 2)
+        need(x.new(4), x.new([1.0]), x.to_sparse(), x.to_sparse().to_dense())
+        need(dlpack.from_dlpack(dlpack.to_dlpack(x)), torch.from_dlpack(x), x.cpu().type(x.type()))
+        need(torch.func.grad(lambda inner: need(inner) or inner.sum())(x))
+        need(make(2, x.device), make_beside(x, device=x.device), make_fx(torch.sin)(x)(x))
+        assert x.type() == "torch.cuda.FloatTensor" and x.untyped_storage().device == x.device
+
+    def probe_ways_to_leave():
+        x, host = rand(2), {"device": "cpu"}
+        left = [torch.zeros_like(x, **host), torch.empty_like(x, **host), x.new_zeros(2, **host)]
+        left += [torch.as_tensor(x, **host), x.new_tensor([1], **host), x.type("torch.FloatTensor")]
+        assert not any(one.is_cuda for one in left + [torch.from_dlpack(numpy.ones(2))])
+        need(x, torch.zeros_like(x), x.new_zeros(2))
+
+    def probe_pinning():
+        x, pinned = torch.ones(2), {"pin_memory": True}
+        made = [x.pin_memory()[1:], torch.zeros(2, **pinned), torch.tensor([1], **pinned)]
+        assert [one.is_pinned() for one in [*made, x, made[0].cuda()]] == [True] * 3 + [False] * 2
+
+    def probe_resizing():
+        for size in range(1, 20):
+            grown = torch.ones(size, device="cuda").resize_(99)
+            made = [grown, rand(0).resize_(size), torch.add(rand(size), 1, out=rand(0))]
+            need(*made)
+            assert grown[0] == 1 and not any(one.data_ptr() % 256 for one in made)
+
+    def probe_the_runtime():
+        assert torch.cuda.is_initialized() and isinstance(torch.cuda.memory_summary(), str)
+        generator = torch.cuda.default_generators[0]
+        generator.set_offset(generator.get_offset() + 4)
+        torch.Stream("cuda").wait_stream(torch.cuda.current_stream())
+        with torch.accelerator.device_index(0), torch.cuda.use_mem_pool(torch.cuda.MemPool()):
+            need(rand(1))
+
+    def probe_a_compiled_module():
+        module = torch.nn.Linear(2, 2).cuda()
+        compiled = torch.compile(module).eval()
+        assert compiled._orig_mod is module and compiled.weight is module.weight
+        assert not module.training
+        need(compiled(rand(2)))
+"""
+
+
+def test_the_librarys_own_checks_hold_as_on_a_gpu(tmp_path):
+    tests = """
+        from kern import probes
+
+        @pytest.mark.parametrize("name", [one for one in vars(probes) if one.startswith("probe_")])
+        def test_probe(name):
+            getattr(probes, name)()
+            ops.steady(1.0)
+    """
+    library(tmp_path, tests, **{"kern/probes.py": PROBES})
+    status, results = verify("--pytest", "--compile-only", "--env", NEW, cwd=tmp_path)
+    problems = [test["message"] for test in results[NEW]["tests"] if test["status"] != "ok"]
+    assert (problems, len(results[NEW]["tests"]), status) == ([], 8, 0)
+
+
+def test_only_an_error_that_depends_on_values_is_excused(tmp_path):
+    code = """
+        def view(x): return x.view(7, -1)
+        def split(x, counts): return x.split(counts.tolist())
+        def positive(x):
+            assert (x > 0).all()
+    """
+    tests = """
+        import torch
+        from kern import code
+
+        def ones(*shape): return torch.ones(shape, device="cuda")
+        def test_wrong_view(): code.view(ones(1024, 1024))
+        def test_truly_negative(): code.positive(-ones(1024, 1024))
+        def test_too_large_to_compute(): code.positive(ones(1 << 14, 1 << 14))
+        def test_counts_of_a_kernel():
+            ops.steady(1.0)
+            code.split(ones(4), torch.empty(2, dtype=torch.int32, device="cuda"))
+        def test_saves():
+            torch.save(ones(2), "third_party/golden.pt")
+    """
+    library(tmp_path, tests, **{"kern/code.py": code, "third_party/golden.pt": "true values"})
+    _, results = verify("--pytest", "--compile-only", "--env", NEW, cwd=tmp_path)
+    assert statuses_of(results[NEW]) == {
+        "test_wrong_view": "error",
+        "test_truly_negative": "error",
+        "test_too_large_to_compute": "unavailable",
+        "test_counts_of_a_kernel": "unavailable",
+        "test_saves": "ok",
+    }
+    assert (tmp_path / "third_party/golden.pt").read_bytes() == b"true values"
 
 
 def test_common_idioms_keep_up_the_pretence(tmp_path):

@@ -13,8 +13,10 @@ from . import (
     no_gpu,
     seeds,
     source_lookups,
+    threads,
     uninitialised,
     versions,
+    workspace,
 )
 from .compiles import Compiles
 from .loading import after_import, project_sources, refuse_working_tree, set_search_path
@@ -23,6 +25,9 @@ from .suite import worker
 
 
 def run(request: Request, report: Report) -> None:
+    if request.workspace:
+        workspace.enter(request.workspace, request)
+    threads.watch(request)
     after_import("cutlass", lambda: versions.confirm(request, report))
     after_import("cutlass", Compiles(request).watch)
     if request.arch:

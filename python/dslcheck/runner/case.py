@@ -6,12 +6,11 @@ from pathlib import Path
 
 from . import activity, containment, driver, failures, outputs, seeds
 from .loading import load_case
-from .no_gpu.errors import is_for_want_of_results
+from .no_gpu.errors import is_for_want_of_results, may_need_real_values
 from .report import Case, Report, Request, Unavailable
 
 
 def run(case: Case, request: Request, report: Report) -> None:
-    seen = activity.current
     try:
         with containment.time_limit(request.import_seconds):
             function = load_case(case)
@@ -23,10 +22,13 @@ def run(case: Case, request: Request, report: Report) -> None:
                 returned = function()
                 driver.synchronize()
     finally:
+        seen = activity.current
         report.compiled, report.kernels = seen.compiled, seen.kernels
         report.launches, report.ignored = seen.launches, seen.ignored
     if seen.refusal:
         raise seen.refusal
+    if seen.thread_error and not is_for_want_of_results(seen.thread_error, request):
+        raise seen.thread_error
     for error in seen.errors:
         print(failures.log_of(error, request), file=sys.__stderr__)
         report.caught.append(failures.describe(error, request))
@@ -41,9 +43,16 @@ def compile_only(function: Callable[[], object], request: Request, report: Repor
     try:
         function()
     except Exception as error:
-        if not is_for_want_of_results(error, request):
+        if may_need_real_values(error, request):
+            activity.current.needs_second_try = True
+        elif is_for_want_of_results(error, request):
+            # What it compiled until then stands.
+            report.stopped = failures.describe(error, request)
+        else:
             raise
-        # What it compiled until then stands.
-        report.stopped = failures.describe(error, request)
-    if activity.current.errors and not activity.current.compiled:
+    if activity.current.needs_second_try:
+        activity.begin_second_try()
+        seeds.seed_for_call()
+        compile_only(function, request, report)
+    elif activity.current.errors and not activity.current.compiled:
         raise activity.current.errors[0]

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import re
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,6 +71,9 @@ class Compiles:
             if self.trace:
                 return call(dsl, function, *arguments, **keywords)
             self.local.trace = Trace(getattr(function, "__func__", function).__name__)
+            callers = (frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe()))
+            codes = filter(None, [getattr(function, "__code__", None), *callers])
+            activity.current.files.update(code.co_filename for code in codes)
             try:
                 with self.launches.of_plain_call(arguments, keywords):
                     return call(dsl, function, *arguments, **keywords)
@@ -133,9 +137,9 @@ class Compiles:
     def compile(self, dsl: Any, module: Any, build: Callable[[], Any]) -> Any:
         wanted = self.request.arch
         own = getattr(getattr(dsl, "compile_options", None), "gpu_arch", None)
-        if self.request.case and wanted and own and own != wanted:
-            activity.refuse(f"the case itself compiles for {own}; pass `--arch {own}`")
         arch = str(own or dsl.envar.arch)
+        if self.request.case and wanted and arch != wanted:
+            activity.refuse(f"the case itself compiles for {arch}; pass `--arch {arch}`")
 
         found, get_compiled = self.compile_once(dsl, module, build)
         kernels = [self.kernel(resources, arch, code) for resources, code in found]

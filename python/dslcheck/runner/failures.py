@@ -1,5 +1,6 @@
 """Turns an exception into a failure at the user's line, and tells whose fault it is."""
 
+import dis
 import os
 import re
 import sys
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from . import activity, driver
 from .loading import project_path
-from .origins import has_library_frame
-from .report import Failure, Request, Unavailable
+from .origins import has_library_frame, is_test_code
+from .report import Cause, Failure, Request, Unavailable
+from .workspace import as_in_checkout
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 PYTEST_FRAME = re.compile(r'  File "([^"]*[/\\](_pytest|pluggy)[/\\]|<frozen importlib)')
@@ -45,7 +47,7 @@ LONGEST_MESSAGE = 400
 
 def describe(error: BaseException, request: Request) -> Failure:
     if isinstance(error, Unavailable):
-        failure = Failure("unavailable", str(error))
+        failure = Failure(Cause.UNAVAILABLE, str(error))
     else:
         failure = classify(error, request)
     failure.is_in_library = is_compile_error(error) or has_library_frame(error, request)
@@ -57,9 +59,30 @@ def describe(error: BaseException, request: Request) -> Failure:
         for file, line in places:
             if path := project_path(file, request):
                 failure.path, failure.line = path, line
-                if failure.kind == "exception":
+                if failure.kind is Cause.EXCEPTION:
                     failure.message = headline(link)
+    failure.message = as_in_checkout(failure.message)
     return failure
+
+
+def underlying(error: BaseException, request: Request) -> BaseException:
+    """What test code caught, if it only passes that on, as in `except Exception: pytest.fail()`."""
+    caught = error.__context__
+    if not (caught and caught.__traceback__ and is_deliberate(error)):
+        return error
+    catcher = caught.__traceback__.tb_frame.f_code
+    *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
+    is_passed_on = raiser.f_code is catcher or raiser.f_code.co_name in ("fail", "__call__")
+    is_in_test = is_test_code(catcher.co_filename, request)
+    return caught if is_passed_on and is_in_test and not isinstance(error, Unavailable) else error
+
+
+def is_deliberate(error: BaseException) -> bool:
+    """Whether `raise` or `assert` made it, and not an operation that went wrong."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return bool(last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS")
 
 
 def is_compile_error(error: BaseException) -> bool:
@@ -75,21 +98,21 @@ def log_of(error: BaseException, request: Request) -> str:
     log = "".join(part for part in parts if not PYTEST_FRAME.match(part))
     for folder in [*request.sites, request.root]:
         log = log.replace(f'File "{folder}{os.sep}', 'File "')
-    return log
+    return as_in_checkout(log)
 
 
 def classify(error: BaseException, request: Request) -> Failure:
     if lack := lack_of_gpu(error, request):
-        return Failure("unavailable", f"{lack}: {headline(error).split('. ')[0]}")
+        return Failure(Cause.UNAVAILABLE, f"{lack}: {headline(error).split('. ')[0]}")
     if type(error).__name__ in ("SkipTest", "Skipped"):
-        return Failure("unavailable", f"it skipped itself: {error}")
+        return Failure(Cause.UNAVAILABLE, f"it skipped itself: {error}")
     for link in chain(error):
         name = link.name if isinstance(link, ModuleNotFoundError) else None
         if name == "quack":
-            return Failure("unavailable", "it imports quack; add `--range quack-kernels`")
+            return Failure(Cause.UNAVAILABLE, "it imports quack; add `--range quack-kernels`")
         if name and "." not in name:
-            return Failure("unavailable", f"`{name}` is not installed", missing_module=name)
-    return Failure("exception", headline(error))
+            return Failure(Cause.UNAVAILABLE, f"`{name}` is not installed", missing_module=name)
+    return Failure(Cause.EXCEPTION, headline(error))
 
 
 def lack_of_gpu(error: BaseException, request: Request) -> str | None:

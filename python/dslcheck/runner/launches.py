@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import activity, driver
+from . import activity, driver, workspace
 from .arguments import ArgumentReader
 from .held_back import HeldBack
 from .report import Kernel, Request
@@ -25,6 +25,7 @@ PRINTED_FAILURE = re.compile(r"call \S+ failed, got error code: \d+")
 
 class Launches:
     def __init__(self, request: Request) -> None:
+        self.request = request
         self.is_compile_only = request.arch is not None
         is_comparing = request.suite and not self.is_compile_only
         self.reader = ArgumentReader(request) if is_comparing else None
@@ -110,6 +111,8 @@ class Launches:
     def loading(self, load: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(load)
         def wrapper(*arguments: Any, **keywords: Any) -> Any:
+            for file in [*arguments, *keywords.values()][:1]:
+                workspace.refuse_foreign_kernel(file, self.request)
             return LoadedModule(load(*arguments, **keywords), self.loaded_function)
 
         return wrapper

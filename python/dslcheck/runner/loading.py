@@ -104,6 +104,12 @@ def import_script(file: Path) -> ModuleType:
 
 def project_path(file: str, request: Request) -> str | None:
     """The path below the project's root, unless the file is not the project's."""
+    if (workspace := request.workspace) and not request.checkout:
+        # Resolving a link, or an absolute path, leads from the copy to the working tree.
+        original = request.root.replace(workspace.copy, workspace.original, 1)
+        is_private = file.startswith(tuple(workspace.private))
+        if not is_private and (path := path_below(original, file, request)):
+            return path
     return path_below(request.root, file, request)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from enum import Enum
 from pathlib import Path
 
 
@@ -23,6 +24,8 @@ class Suite:
     is_sampled: bool
     # The ids of the tests to run, where an earlier run has chosen them.
     only: list[str] | None
+    # The ids of tests that the sample must hold.
+    also: list[str]
     # The folder in which the workers of one run share out tests and compiles.
     shared: str
     # The file to which this worker appends what happens.
@@ -32,10 +35,24 @@ class Suite:
 
 
 @dataclass
+class Workspace:
+    # The job runs in this copy of that folder.
+    copy: str
+    original: str
+    # The user's repository.
+    checkout: str
+    # The folders that no other job sees.
+    private: list[str]
+    # A file that was written just before the job began.
+    stamp: str
+
+
+@dataclass
 class Request:
     # One of these two is set.
     case: Case | None
     suite: Suite | None
+    workspace: Workspace | None
     # The project's files are below this folder.
     root: str
     search_path: list[str]
@@ -61,13 +78,20 @@ class Request:
     @staticmethod
     def read(file: Path) -> "Request":
         fields = json.loads(file.read_text(encoding="utf-8"))
-        case, suite = fields.pop("case"), fields.pop("suite")
-        return Request(case=case and Case(**case), suite=suite and Suite(**suite), **fields)
+        for name, kind in {"case": Case, "suite": Suite, "workspace": Workspace}.items():
+            fields[name] = fields[name] and kind(**fields[name])
+        return Request(**fields)
+
+
+class Cause(str, Enum):
+    EXCEPTION = "exception"
+    # It says nothing about the release: a GPU or a package is missing.
+    UNAVAILABLE = "unavailable"
 
 
 @dataclass
 class Failure:
-    kind: str
+    kind: Cause
     message: str
     path: str | None = None
     line: int | None = None

@@ -97,6 +97,7 @@ struct Test<'a> {
     log: &'a str,
     fails_everywhere: bool,
     failed_before: bool,
+    compared: bool,
     differences: &'a [Difference],
 }
 
@@ -147,7 +148,9 @@ fn details<'a>(
 ) -> Details<'a> {
     let run = row.run();
     let errors = row.tests.iter().filter(|one| one.status == TestStatus::Error);
-    let failure = run.failure.iter().chain(errors.flat_map(|one| &one.test.failure)).next();
+    let lost = row.new_lost_imports().map(|lost| &lost.import.failure);
+    let failure =
+        run.failure.iter().chain(errors.filter_map(TestJudgement::failure)).chain(lost).next();
     let of_tests = run.test_results().iter().flat_map(|test| &test.compiled);
     let regressions = row.drifts.iter().map(|drift| Regression {
         test: drift.test,
@@ -195,7 +198,7 @@ fn kernels<'a>(row: &'a Judgement) -> impl Iterator<Item = UsedKernel<'a>> {
 
 fn tests<'a>(row: &'a Judgement) -> impl Iterator<Item = Test<'a>> {
     row.tests.iter().map(|judged: &TestJudgement| {
-        let failure = judged.test.failure.as_ref().filter(|_| judged.status != TestStatus::Skipped);
+        let failure = judged.failure().filter(|_| judged.status != TestStatus::Skipped);
         Test {
             id: &judged.test.id,
             status: judged.status,
@@ -204,9 +207,10 @@ fn tests<'a>(row: &'a Judgement) -> impl Iterator<Item = Test<'a>> {
             line: failure.and_then(|failure| failure.line),
             arch: row.trial.arch.as_deref(),
             cause: failure.map(|failure| failure.cause),
-            log: &judged.test.log,
+            log: judged.log,
             fails_everywhere: judged.is_everywhere,
             failed_before: judged.failed_before,
+            compared: judged.is_compared,
             differences: &judged.differences,
         }
     })

@@ -1,12 +1,12 @@
 //! What the cubins say of the kernels, and which kernels no test compiled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Itertools, MinMaxResult};
 
 use super::words::Words;
 use crate::report::counted;
-use crate::verify::{Drift, Kernel, Status};
+use crate::verify::{Drift, Judgement, Kernel, Status};
 
 /// JSON has all of each.
 const MOST_ROWS: usize = 60;
@@ -97,6 +97,48 @@ pub(super) fn uncompiled(words: &Words) -> Option<String> {
         let count = names.len();
         let names = shortened(names, MOST_UNCOMPILED, |rest| format!("and {rest} more, in JSON"));
         format!("No test compiled {count} of the project's kernels: {}.", names.join(", "))
+    })
+}
+
+/// The kernels that an environment with no error lacks, though another compiled them. A project may
+/// do without them on purpose.
+pub(super) fn uneven(words: &Words) -> Vec<String> {
+    fn names<'a>(row: &Judgement<'a>) -> BTreeSet<&'a str> {
+        row.trial.runs[0].all_kernels().map(|(_, kernel)| &*kernel.name).collect()
+    }
+    let is_whole = |row: &&Judgement| row.status == Status::Ok && !row.trial.runs[0].is_partial();
+    let notes = words.rows().iter().filter(is_whole).filter_map(|row| {
+        let own = names(row);
+        let peers = words.rows().iter().filter(|other| other.trial.arch == row.trial.arch);
+        let extras = peers.map(|other| (other, &names(other) - &own));
+        let (other, extra) = extras.max_by_key(|(_, extra)| extra.len())?;
+        let listed = extra.iter().map(|name| format!("`{name}`")).collect();
+        let listed = shortened(listed, MOST_UNCOMPILED, |rest| format!("and {rest} more"));
+        (!extra.is_empty()).then(|| {
+            format!(
+                "{} compiled on {} and not on {}: {}.",
+                counted(extra.len(), "kernel"),
+                words.name(other),
+                words.name(row),
+                listed.join(", ")
+            )
+        })
+    });
+    notes.collect()
+}
+
+/// The kernels for which the code named a target other than that of `--arch`.
+pub(super) fn for_other_targets(words: &Words) -> Option<String> {
+    let rows = words.rows().iter().filter(|row| row.status != Status::Unavailable);
+    let others = rows.flat_map(|row| {
+        let kernels = row.trial.runs[0].all_kernels().map(|(_, kernel)| kernel);
+        kernels.filter(|kernel| row.trial.arch.as_ref().is_some_and(|arch| !kernel.is_for(arch)))
+    });
+    let named = others.map(|kernel| format!("`{}` ({})", kernel.name, kernel.arch));
+    let named = named.sorted().dedup().collect_vec();
+    (!named.is_empty()).then(|| {
+        let named = shortened(named, MOST_UNCOMPILED, |rest| format!("and {rest} more, in JSON"));
+        format!("The code chose another target than `--arch` for {}.", named.join(", "))
     })
 }
 

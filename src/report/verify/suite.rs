@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 
+use super::kernels;
+use super::table::named;
 use super::words::Words;
 use crate::report::counted;
 use crate::verify::{Failure, Judgement, Run, TestStatus};
@@ -22,7 +24,25 @@ pub(super) fn summary(row: &Judgement) -> String {
         let tensors = run.test_results().iter().map(|test| test.outputs.len()).sum();
         format!("{} read", counted(tensors, "tensor"))
     });
+    let uncompared = uncompared(row).count();
+    parts.extend((uncompared > 0).then(|| format!("{uncompared} not compared")));
+    parts.extend(row.new_lost_imports().map(|lost| {
+        let (import, other) = (lost.import, Words::reference(row, lost.reference));
+        let cause = import.failure.with_remedy();
+        format!("{} cannot be imported, though {other} uses it: {cause}", import.file)
+    }));
     parts.join("; ")
+}
+
+/// The ids of the tests that passed with nothing to hold their tensors or their kernels to.
+fn uncompared<'a>(row: &'a Judgement) -> impl Iterator<Item = &'a str> {
+    let passed = row.tests.iter().filter(|one| one.status == TestStatus::Ok);
+    let uncompared = passed.filter(|one| match (&row.trial.arch, row.trial.before.first()) {
+        (None, _) => !one.is_compared && !one.test.outputs.is_empty(),
+        (Some(_), Some(old)) => old.test(&one.test.id).is_none() && !one.test.kernels.is_empty(),
+        (Some(_), None) => false,
+    });
+    uncompared.map(|one| &*one.test.id)
 }
 
 /// What became of the old revision's tests.
@@ -70,5 +90,19 @@ pub(super) fn notes(words: &Words) -> Vec<String> {
             counted(caught.len(), "error")
         )
     });
-    [sample, unread, caught].into_iter().flatten().collect()
+    let alone = words.rows().iter().flat_map(uncompared).sorted().dedup().collect_vec();
+    let alone = (!alone.is_empty()).then(|| {
+        let has_old_code = words.rows()[0].record.against.is_some();
+        let why =
+            if has_old_code { "the old code lacks or fails" } else { "no other environment ran" };
+        format!("Not compared, since {why} them: {}.", named(&alone))
+    });
+    let runs = words.rows().iter().filter_map(|row| row.trial.runs[0].tests.as_ref());
+    let ignored = runs.flat_map(|tests| &tests.ignored_options).unique().collect_vec();
+    let ignored = (!ignored.is_empty()).then(|| {
+        let options = ignored.iter().map(|option| format!("`{option}`")).join(", ");
+        format!("Ignored, since several processes share the tests of each environment: {options}.")
+    });
+    let notes = [sample, unread, alone, caught, ignored].into_iter().flatten();
+    notes.chain(kernels::uneven(words)).chain(kernels::for_other_targets(words)).collect()
 }

@@ -109,7 +109,7 @@ impl Cause<'_> {
 
 /// One line may raise with other words for each set of parameters, and is still one cause.
 fn identity<'a>(test: &TestJudgement<'a>) -> (TestStatus, Option<&'a str>, Option<u32>, &'a str) {
-    match &test.test.failure {
+    match test.failure() {
         Some(Failure { path: Some(path), line, message, .. }) => {
             (test.status, Some(path), *line, message.split(':').next().unwrap_or(message))
         }
@@ -122,6 +122,10 @@ fn identity<'a>(test: &TestJudgement<'a>) -> (TestStatus, Option<&'a str>, Optio
 pub(super) fn message(row: &Judgement, judged: &TestJudgement) -> String {
     let test = judged.test;
     let caught = test.caught.iter().map(|one| format!("; it caught {}", one.located())).join("");
+    let other = judged.reference.map(|reference| Words::reference(row, reference));
+    if let Some((hidden, other)) = judged.hidden.zip(other.as_ref()) {
+        return format!("it leaves out DSL code that {other} runs, over {}", hidden.with_remedy());
+    }
     if let Some(failure) = &test.failure {
         let start = match judged.status {
             TestStatus::Skipped => return failure.message.clone(),
@@ -134,9 +138,11 @@ pub(super) fn message(row: &Judgement, judged: &TestJudgement) -> String {
             _ if judged.is_everywhere => "it fails in every environment: ",
             _ => "",
         };
-        return format!("{start}{}", failure.with_remedy());
+        let old = row.trial.before.first().and_then(|run| run.test(&test.id)?.failure.as_ref());
+        let old = old.filter(|_| judged.failed_before && judged.status == TestStatus::Error);
+        let old = old.map(|old| format!("; the old code failed otherwise: {}", old.located()));
+        return format!("{start}{}{}", failure.with_remedy(), old.unwrap_or_default());
     }
-    let other = judged.reference.map(|reference| Words::reference(row, reference));
     match (judged.status, other) {
         (TestStatus::Error, Some(other)) => {
             format!("it passed without running any DSL code, which it does run on {other}{caught}")
@@ -147,12 +153,15 @@ pub(super) fn message(row: &Judgement, judged: &TestJudgement) -> String {
         _ if row.trial.arch.is_some() => {
             format!("{} compiled{caught}", counted(test.kernels.len(), "kernel"))
         }
+        _ if !judged.is_compared && !test.outputs.is_empty() => {
+            format!("{} read, and not compared{caught}", counted(test.outputs.len(), "tensor"))
+        }
         _ => format!("{} read{caught}", counted(test.outputs.len(), "tensor")),
     }
 }
 
 /// Such as `12 tests: tests/test_a.py::test_b (10), test_c (2)`.
-fn named(ids: &[&str]) -> String {
+pub(super) fn named(ids: &[&str]) -> String {
     match ids {
         [""] => return "the whole suite".into(),
         [only] => return format!("`{only}`"),

@@ -27,8 +27,8 @@ def pretend(request: Request) -> None:
     def pretend_in_torch() -> None:
         # These modules subclass torch's classes, so they can only be loaded after it.
         importlib.import_module(".torch_cuda", __name__).install(gpu)
-        importlib.import_module(".torch_features", __name__).install()
-        importlib.import_module(".torch_tensors", __name__).install()
+        for name in ("autocast", "features", "exchange", "tensors"):
+            importlib.import_module(f".torch_{name}", __name__).install()
 
     after_import("torch", pretend_in_torch)
     cuda_bindings.install(gpu)

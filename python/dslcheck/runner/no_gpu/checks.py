@@ -6,12 +6,12 @@ Test code is loaded with each statement that may be such a check inside a guard:
                              ->        assert out.sum() == 1
 
 The guard swallows a failed check once a launch has been skipped. It lets through whatever the
-library or the compiler raises, assertions included.
+library or the compiler raises, assertions included. That holds too where a handler only passes such
+an error on, as in `except Exception as error: pytest.fail(str(error))`.
 """
 
 import ast
 import builtins
-import re
 import sys
 import traceback
 from importlib.machinery import SourceFileLoader
@@ -22,19 +22,21 @@ from .. import activity, failures
 from ..loading import project_path
 from ..origins import is_library_code, is_test_code
 from ..report import Request
+from .errors import COMPARISON, is_for_want_of_results
 
 GUARD, RAISE_GUARD = "__dslcheck_guard__", "__dslcheck_raise_guard__"
+NOTE_CAUGHT = "__dslcheck_note_caught__"
 # The decorators of functions that are traced. An assertion in one is part of a kernel.
 TRACED = {"jit", "kernel", "script"}
 # These are known by their exact names, since pytest's `XFailed` is a subclass of its `Failed`.
 FAILURES = ("Failed", "GradcheckError")
-COMPARISON = re.compile(r"(assert|check)\w*(close|equal|similar)", re.IGNORECASE)
 MOST_NAMED = 3
 
 
 def install(request: Request) -> None:
     setattr(builtins, GUARD, Guard(request, is_raise=False))
     setattr(builtins, RAISE_GUARD, Guard(request, is_raise=True))
+    setattr(builtins, NOTE_CAUGHT, note_caught)
     get_code = SourceFileLoader.get_code
 
     def get_guarded_code(loader: SourceFileLoader, name: str) -> CodeType | None:
@@ -72,6 +74,16 @@ class AddGuards(ast.NodeTransformer):
                 block[-1] = guarded(last, RAISE_GUARD)
         return node
 
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self.generic_visit(node)
+        call = ast.Expr(ast.Call(ast.Name(NOTE_CAUGHT, ast.Load()), [], []))
+        node.body.insert(0, ast.fix_missing_locations(ast.copy_location(call, node.body[0])))
+        return node
+
+
+def note_caught() -> None:
+    activity.current.just_caught = sys.exc_info()[1]
+
 
 def guarded(statement: ast.stmt, guard: str) -> ast.With:
     name = ast.copy_location(ast.Name(guard, ast.Load()), statement)
@@ -90,6 +102,13 @@ class Guard:
         if error is None or not seen.has_skipped or not self.is_check(error):
             return False
         if failures.is_compile_error(error) or self.is_of_library(error):
+            return False
+        caught = error.__context__
+        if (
+            caught is seen.just_caught
+            and caught
+            and not is_for_want_of_results(caught, self.request)
+        ):
             return False
         if len(seen.ignored) < MOST_NAMED:
             seen.ignored.append(failures.describe(error, self.request))

@@ -72,6 +72,14 @@ def capture(cuda_graph: Graph, *_: object, **__: object) -> Iterator[None]:
 
 class GpuGenerator(torch.Generator):  # type: ignore[misc]
     device = GPU
+    offset = 0
+
+    def get_offset(self) -> int:
+        return self.offset
+
+    def set_offset(self, offset: int) -> "GpuGenerator":
+        self.offset = offset
+        return self
 
 
 class HostGenerator(type):
@@ -103,6 +111,7 @@ def install(gpu: Gpu) -> None:
     silent = ("init", "_lazy_init", "set_device", "ipc_collect", "set_sync_debug_mode", "_sleep")
     silent_on_memory = ("reset_accumulated_memory_stats", "set_per_process_memory_fraction")
     answers = {
+        "_lazy_call": None,
         "current_device": 0,
         "_exchange_device": 0,
         "_maybe_exchange_device": 0,
@@ -116,6 +125,11 @@ def install(gpu: Gpu) -> None:
         "is_tf32_supported": True,
         "mem_get_info": (memory, memory),
         "memory_stats": defaultdict(int),
+        "memory_stats_as_nested_dict": {},
+        "memory_summary": "",
+        "memory_snapshot": [],
+        "MemPool": SimpleNamespace(id=(0, 0)),
+        "use_mem_pool": contextlib.nullcontext(),
         "graph_pool_handle": (0, 0),
         "get_rng_state": torch.get_rng_state(),
         "get_rng_state_all": [torch.get_rng_state()],
@@ -135,13 +149,17 @@ def install(gpu: Gpu) -> None:
             "default_generators": (GpuGenerator(),),
         }
     )
+    # torch's submodules have their own name for this, and must go on leaving the driver alone.
+    set_answers(cuda, {"is_initialized": True})
     set_answers(cuda.profiler, dict.fromkeys(("start", "stop")))
     set_answers(cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark")))
     if hasattr(torch, "accelerator"):
         set_answers(torch.accelerator, common | {"current_device_index": 0})
-        set_answers(torch.accelerator, {"current_accelerator": torch.device("cuda")})
+        devices = {"set_device_index": None, "device_index": contextlib.nullcontext()}
+        set_answers(torch.accelerator, devices | {"current_accelerator": torch.device("cuda")})
     native = {"_cuda_getDevice": 0, "_cuda_getCurrentRawStream": 0}
     set_answers(torch._C, native | {"_cuda_getCurrentStream": (0, 0, 1)})
+    torch.Stream, torch.Event = Stream, Event
     torch.Generator = HostGenerator("Generator", (), {})
 
 

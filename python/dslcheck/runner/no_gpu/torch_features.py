@@ -17,7 +17,6 @@ def install() -> None:
     torch._C._set_sdp_use_math = always(None)
     # Fake tensors must not believe in the GPU, or they would start the driver.
     sys.modules["torch._subclasses.fake_tensor"].FakeTensorMode.avoid_device_init = True
-    autocast_on_host()
     profile_on_host()
     communicate_on_host()
     if "torch.nn.attention.flex_attention" in sys.modules:
@@ -28,31 +27,36 @@ def install() -> None:
 
 def eager(model: Any = None, **_: object) -> Any:
     """Stands for `torch.compile`, whose own kernels would only be skipped."""
+    if isinstance(model, torch.nn.Module):
+        return OptimizedModule(model)
     return eager if model is None else model
+
+
+class OptimizedModule(torch.nn.Module):  # type: ignore[misc]
+    """As dynamo's, it holds the module as `_orig_mod`, and hands attributes on to it."""
+
+    def __init__(self, module: Any) -> None:
+        super().__init__()
+        self._modules["_orig_mod"] = module
+        self.training = module.training
+
+    def forward(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._orig_mod(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        module = super().__getattr__("_orig_mod")
+        return module if name == "_orig_mod" else getattr(module, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "training":
+            object.__setattr__(self, name, value)
+        setattr(self._orig_mod, name, value)
 
 
 def call_operator(op: Any, args: Any, kwargs: Any = None, **_: object) -> dict[str, str]:
     """Stands for `opcheck`, which compares an operator's results with those of its tracing."""
     op(*args, **(kwargs or {}))
     return {}
-
-
-def autocast_on_host() -> None:
-    """Autocasting for CUDA would leave host tensors alone, and kernels would get other types."""
-    autocast = torch.amp.autocast
-    enter, leave = autocast.__enter__, autocast.__exit__
-
-    def enter_both(self: Any) -> Any:
-        if self.device == "cuda":
-            self.on_host = autocast("cpu", self.fast_dtype, self._enabled)
-            enter(self.on_host)
-        return enter(self)
-
-    def leave_both(self: Any, *error: object) -> Any:
-        leave(self, *error)
-        return self.device == "cuda" and leave(self.on_host, *error)
-
-    autocast.__enter__, autocast.__exit__ = enter_both, leave_both
 
 
 def profile_on_host() -> None:

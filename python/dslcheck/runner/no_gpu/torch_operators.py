@@ -1,9 +1,9 @@
 """Runs torch's operators on CUDA tensors that live in host memory.
 
-A tensor counts as being on the GPU when its storage carries a mark, so views share their base's
-device. Small tensors get real values, since libraries read sequence lengths and the like. Large
-ones are left as zeros that take no memory, since a test's reference result would take a CPU
-minutes to compute, and nothing can be compared with it.
+Small tensors get real values, since libraries read sequence lengths and the like. Large ones are
+left as zeros that take no memory, since a test's reference result would take a CPU minutes to
+compute, and nothing can be compared with it. If the library reads such zeros and then fails, the
+test gets a second try, in which more is computed.
 """
 
 import functools
@@ -14,17 +14,32 @@ import sys
 from typing import Any
 
 from .. import activity
+from .errors import note_read
+from .torch_marks import (
+    MADE_UP,
+    PINNED,
+    has_mark,
+    has_plain_storage,
+    is_on_gpu,
+    is_wrapper,
+    mark,
+    place,
+    storage_of,
+)
 
 torch: Any = sys.modules["torch"]
 pytree: Any = sys.modules["torch.utils._pytree"]
 DispatchMode: Any = sys.modules["torch.utils._python_dispatch"].TorchDispatchMode
 
-MARK = "_dslcheck_on_gpu"
 # From this many elements, an operator on data is skipped. A product costs more for each element.
 LARGE, LARGE_FOR_PRODUCTS = 1 << 20, 1 << 14
 # From this many, so is one on integers, which could be indexes or lengths.
 LARGE_FOR_INTEGERS = 1 << 24
+# On a second try, operators with up to this many are computed.
+SECOND_TRY, SECOND_TRY_FOR_PRODUCTS = 1 << 24, 1 << 22
 ALIGNMENT = 512
+# With these, a tensor's values reach Python, as a number or as the shape of the result.
+READING = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 PRODUCT = re.compile(r"mm(_|$)|convolution|attention")
 INTEGERS = (torch.int16, torch.int32, torch.int64)
 # These give a tensor's memory another shape, though their schemas do not say so.
@@ -33,29 +48,6 @@ KEEPS_STORAGE = ("_unsafe_view", "set_", "resize_", "_reshape_alias")
 ANY_DEVICE = "CompositeExplicitAutograd"
 # Lets a mapping be larger than the machine's memory. Python names it only from 3.13.
 MAP_NORESERVE = 0x4000
-
-
-def is_wrapper(tensor: Any) -> bool:
-    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-
-
-def has_plain_storage(tensor: Any) -> bool:
-    return not is_wrapper(tensor) and bool(torch._C._has_storage(tensor))
-
-
-def is_on_gpu(tensor: Any) -> bool:
-    return has_plain_storage(tensor) and getattr(storage_of(tensor), MARK, False)
-
-
-def place(tensor: Any, on_gpu: bool) -> Any:
-    if has_plain_storage(tensor) and not tensor.is_meta:
-        setattr(storage_of(tensor), MARK, on_gpu)
-    return tensor
-
-
-def storage_of(tensor: Any) -> Any:
-    with torch._C.DisableTorchFunction():
-        return tensor.untyped_storage()
 
 
 def is_faking() -> bool:
@@ -91,20 +83,18 @@ class OnHost(DispatchMode):  # type: ignore[misc]
                 return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
         device = kwargs.get("device")
-        is_asked = device is not None and device.type == "cuda"
-        if is_asked:
-            kwargs["device"] = torch.device("cpu")
-        if kwargs.get("pin_memory"):
-            kwargs["pin_memory"] = False
+        is_builtin = op.namespace in ("aten", "prims")
+        is_asked = any(map(is_cuda_device, [device] if is_builtin else [*args, *kwargs.values()]))
         # Autograd makes zero gradients on the device that it believes its tensors to be on.
         is_gradient = not inputs and torch._C._current_graph_task_id() != -1
-        is_meta = device is not None and device.type == "meta"
+        is_meta = is_builtin and device is not None and device.type == "meta"
+        if is_builtin and kwargs.get("pin_memory"):
+            return mark(op(*args, **kwargs | {"pin_memory": False}), PINNED)
         if is_meta or not (is_asked or is_gradient or any(map(is_on_gpu, inputs))):
             return self.on_host(op, args, kwargs)
-
-        if op.namespace not in ("aten", "prims"):
+        if not is_builtin:
             return self.custom(op, args, kwargs)
-        return placed(op, run_or_skip(op, args, kwargs, inputs))
+        return on_gpu(op, args, kwargs, inputs)
 
     def on_host(self, op: Any, args: Any, kwargs: Any) -> Any:
         if op.namespace in ("aten", "prims") or not has_python_kernel(op, ANY_DEVICE):
@@ -116,7 +106,7 @@ class OnHost(DispatchMode):  # type: ignore[misc]
             return self.call_kernel(op, "CUDA", args, kwargs)
         if has_python_kernel(op, ANY_DEVICE):
             return self.call_kernel(op, "CPU", args, kwargs)
-        return placed(op, run_or_skip(op, args, kwargs, []))
+        return on_gpu(op, args, kwargs, [])
 
     def call_kernel(self, op: Any, key: str, args: Any, kwargs: Any) -> Any:
         """torch leaves this mode while it handles an operator, but the kernel's code needs it."""
@@ -139,39 +129,94 @@ def has_python_kernel(op: Any, key: str) -> bool:
     return f"{op.namespace}/{op.name().split('::')[1]}/{key}" in torch.library._impls
 
 
-def placed(op: Any, result: Any) -> Any:
-    # Copying to the host leaves the target there, and so does taking a view of it.
-    if not op.is_view and op is not torch.ops.aten.copy_.default:
-        for tensor in filter(has_plain_storage, tensors_in(result)):
-            if not is_on_gpu(tensor) and not op._schema.is_mutable:
+def is_cuda_device(value: object) -> bool:
+    return isinstance(value, torch.device) and value.type == "cuda"
+
+
+def on_gpu(op: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
+    if is_cuda_device(kwargs.get("device")):
+        kwargs["device"] = torch.device("cpu")
+    is_made_up = any(has_mark(one, MADE_UP) for one in inputs) and not ignores_values(op)
+    if is_reading(op, inputs):
+        note_read(is_made_up)
+    if op is torch.ops.aten.resize_.default:
+        make_room(args[0], math.prod(args[1]))
+    # An operator that writes in place may also give its output new memory.
+    may_move = op._schema.is_mutable and op.overloadpacket is not torch.ops.aten.set_
+    addresses = [address_of(one) for one in inputs] if may_move else []
+
+    result = run_or_skip(op, args, kwargs, inputs)
+    if op.is_view:
+        return result
+    for tensor in tensors_in(result):
+        # Copying to the host leaves the target there.
+        if op is not torch.ops.aten.copy_.default:
+            is_new = not op._schema.is_mutable and not is_on_gpu(tensor)
+            if is_new or (may_move and address_of(tensor) not in addresses):
                 align(tensor)
             place(tensor, True)
+        if is_made_up:
+            mark(tensor, MADE_UP)
     return result
+
+
+def ignores_values(op: Any) -> bool:
+    name: str = op.overloadpacket.__name__
+    return name.startswith("new_") or name.endswith("_like")
+
+
+def is_reading(op: Any, inputs: list[Any]) -> bool:
+    # Indexing has that tag for the sake of masks.
+    if op.overloadpacket is torch.ops.aten.index:
+        return any(index.dtype == torch.bool for index in inputs[1:])
+    return not READING.isdisjoint(op.tags)
+
+
+def address_of(tensor: Any) -> int:
+    return int(storage_of(tensor).data_ptr()) if has_plain_storage(tensor) else 0
+
+
+def make_room(tensor: Any, elements: int) -> None:
+    """An aligned storage is a part of a larger one, and torch cannot make it grow."""
+    size = (tensor.storage_offset() + elements) * tensor.element_size()
+    if size > storage_of(tensor).nbytes():
+        move_to(tensor, aligned_copy(storage_of(tensor), size))
 
 
 def align(tensor: Any) -> None:
     """Moves a new tensor to an address such as CUDA gives. Kernels count on that alignment."""
-    storage = storage_of(tensor)
-    if storage.data_ptr() % ALIGNMENT and tensor.layout == torch.strided:
-        tensor.set_(aligned_copy(storage), tensor.storage_offset(), tensor.shape, tensor.stride())
+    if tensor.layout == torch.strided and address_of(tensor) % ALIGNMENT:
+        move_to(tensor, aligned_copy(storage_of(tensor)))
 
 
-def aligned_copy(storage: Any) -> Any:
-    room = torch.UntypedStorage(storage.nbytes() + ALIGNMENT)
-    start = -room.data_ptr() % ALIGNMENT
-    return room[start : start + storage.nbytes()].copy_(storage)
+def move_to(tensor: Any, storage: Any) -> None:
+    vars(storage).update(vars(storage_of(tensor)))
+    # A tracer such as `make_fx` must not see this.
+    with torch._C._DisableTorchDispatch():
+        tensor.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def aligned_copy(storage: Any, size: int | None = None) -> Any:
+    size = size or storage.nbytes()
+    with torch._C._DisableTorchDispatch():
+        room = torch.UntypedStorage(size + ALIGNMENT)
+        start = -room.data_ptr() % ALIGNMENT
+        room[start : start + storage.nbytes()].copy_(storage)
+        return room[start : start + size]
 
 
 def run_or_skip(op: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
     name = op.overloadpacket.__name__
     size = largest_size(args, inputs)
-    is_large = size >= (LARGE_FOR_PRODUCTS if PRODUCT.search(name) else LARGE)
+    is_product = PRODUCT.search(name)
+    is_large = size >= (LARGE_FOR_PRODUCTS if is_product else LARGE)
     changes_layout = op.is_view or torch.Tag.inplace_view in op.tags or name in KEEPS_STORAGE
     if is_large and not changes_layout and (shapes := shapes_of(op, args, kwargs)) is not None:
         results = tensors_in(shapes)
         has_integers = any(one.dtype in INTEGERS for one in results)
         is_mask = all(one.dtype in (torch.bool, *INTEGERS) for one in [*inputs, *results])
-        if results and (size >= LARGE_FOR_INTEGERS or not (has_integers or is_mask)):
+        is_cheap = size < LARGE_FOR_INTEGERS and (has_integers or is_mask)
+        if results and not is_cheap and not is_affordable_now(size, results, bool(is_product)):
             return skipped(op, args, kwargs, shapes)
     try:
         result = op(*args, **kwargs)
@@ -185,6 +230,12 @@ def run_or_skip(op: Any, args: Any, kwargs: Any, inputs: list[Any]) -> Any:
     if "empty" in name and has_plain_storage(result):
         storage_of(result).fill_(0)
     return result
+
+
+def is_affordable_now(size: int, results: list[Any], is_product: bool) -> bool:
+    limit = SECOND_TRY_FOR_PRODUCTS if is_product else SECOND_TRY
+    is_small = size <= limit and all(result.numel() <= SECOND_TRY for result in results)
+    return activity.current.computes_more and is_small
 
 
 def largest_size(args: Any, inputs: list[Any]) -> int:
@@ -209,8 +260,15 @@ def shapes_of(op: Any, args: Any, kwargs: Any) -> Any:
 
 
 def skipped(op: Any, args: Any, kwargs: Any, shapes: Any) -> Any:
+    result = stand_in(op, args, kwargs, shapes)
     if "empty" not in op.overloadpacket.__name__:
         activity.skip()
+        for tensor in tensors_in(result):
+            mark(tensor, MADE_UP)
+    return result
+
+
+def stand_in(op: Any, args: Any, kwargs: Any, shapes: Any) -> Any:
     schema = op._schema
     if not any(result.alias_info for result in schema.returns):
         return pytree.tree_map_only(torch.Tensor, zeros, shapes)

@@ -6,25 +6,17 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .. import dlpack, torch_functions
+from .. import torch_functions
+from .errors import note_read
 from .patching import always
 from .torch_cuda import GPU
-from .torch_operators import (
-    MARK,
-    OnHost,
-    align,
-    aligned_copy,
-    is_faking,
-    is_on_gpu,
-    is_wrapper,
-    place,
-)
+from .torch_marks import MADE_UP, ON_GPU, PINNED, has_mark, is_on_gpu, is_wrapper, mark, place
+from .torch_operators import OnHost, align, is_faking
 
 torch: Any = sys.modules["torch"]
 Tensor: Any = torch.Tensor
 # The C class, whose attributes still tell the truth.
 Real: Any = torch._C.TensorBase
-DLPACK_CUDA = 2
 
 
 def install() -> None:
@@ -36,15 +28,20 @@ def install() -> None:
     Tensor.cuda = lambda tensor, *_, **__: to(tensor, GPU)
     Tensor.cpu = lambda tensor, *_, **__: to(tensor, "cpu")
     Tensor.type_as = lambda tensor, other: to(tensor, other)
-    Tensor.pin_memory = lambda tensor, *_, **__: tensor.clone()
+    Tensor.pin_memory = lambda tensor, *_, **__: mark(tensor.clone(), PINNED)
+    Tensor.is_pinned = lambda tensor, *_, **__: has_mark(tensor, PINNED)
+    Tensor.type, Tensor.new, Tensor.tolist = type_of, new, to_list
+    torch.UntypedStorage.device = property(device_of_storage)
+    torch.UntypedStorage.is_cuda = property(lambda storage: getattr(storage, ON_GPU, False))
     Tensor.record_stream = always(None)
     Tensor.__deepcopy__ = keeping_device(Tensor.__deepcopy__)
     Tensor.new_tensor = from_data(Real.new_tensor)
     for name in ("tensor", "as_tensor", "asarray"):
         torch_functions.wrap(torch, name, from_data)
-    # The lowest number is asked first.
-    torch.serialization.register_package(0, saved_location, restored_storage)
-    export_as_cuda()
+    for name in ("empty", "full", "ones", "rand", "randint", "randn", "zeros"):
+        torch_functions.wrap(torch, f"{name}_like", MakingLike)
+    for name in ("new_empty", "new_empty_strided", "new_full", "new_ones", "new_zeros"):
+        setattr(Tensor, name, on_asked_device(getattr(Real, name)))
 
     # A mode holds for one thread. This way of entering it leaves torch's global flags alone.
     enter = functools.partial(torch._C._push_on_torch_dispatch_stack, OnHost())
@@ -77,6 +74,7 @@ def to(tensor: Any, *arguments: Any, copy: bool = False, **keywords: Any) -> Any
         return Real.to(tensor, dtype=dtype or tensor.dtype, copy=copy, **layout)
     was_on_gpu = is_on_gpu(tensor)
     if was_on_gpu:
+        note_read(has_mark(tensor, MADE_UP))
         result = place(Real.to(tensor, dtype=dtype or tensor.dtype, copy=True, **layout), False)
     else:
         result = torch.ops.aten._to_copy(tensor, dtype=dtype, device=GPU, **layout)
@@ -89,16 +87,66 @@ def to(tensor: Any, *arguments: Any, copy: bool = False, **keywords: Any) -> Any
     return result
 
 
-def saved_location(storage: Any) -> str | None:
-    return str(GPU) if getattr(storage, MARK, False) else None
+def type_of(tensor: Any, dtype: Any = None, *arguments: Any, **keywords: Any) -> Any:
+    """The old names of types, such as `torch.cuda.HalfTensor`, hold the device too."""
+    if dtype is None:
+        name = Real.type(tensor)
+        return name.replace("torch.", "torch.cuda.") if is_on_gpu(tensor) else name
+    if isinstance(dtype, torch.dtype):
+        return Real.type(tensor, dtype, *arguments, **keywords)
+    name = dtype if isinstance(dtype, str) else f"{dtype.__module__}.{dtype.__name__}"
+    converted = Real.type(tensor, name.replace(".cuda.", "."), *arguments, **keywords)
+    return to(converted, GPU if ".cuda." in name else "cpu")
 
 
-def restored_storage(storage: Any, location: str) -> Any:
-    if not location.startswith("cuda"):
-        return None
-    restored = aligned_copy(storage)
-    setattr(restored, MARK, True)
-    return restored
+def new(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+    if not is_on_gpu(tensor):
+        return Real.new(tensor, *arguments, **keywords)
+    return to(Real.new(tensor, *arguments), GPU)
+
+
+def to_list(tensor: Any) -> Any:
+    if is_on_gpu(tensor):
+        note_read(has_mark(tensor, MADE_UP))
+    return Real.tolist(tensor)
+
+
+def device_of_storage(storage: Any) -> Any:
+    """torch's own code is told the truth, since it would allocate on that device."""
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    is_pretended = getattr(storage, ON_GPU, False) and not caller.startswith("torch.")
+    return GPU if is_pretended else torch._C.StorageBase.device.__get__(storage)
+
+
+class MakingLike:
+    """Wraps a function such as `zeros_like`, whose `device="cpu"` the operators cannot honour.
+
+    torch's own C++ code passes that too, where it means the device of the other tensor.
+    """
+
+    def __init__(self, make: Callable[..., Any]) -> None:
+        self.make, self.make_on_device = make, on_asked_device(make)
+        functools.update_wrapper(self, make)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.make_on_device(*arguments, **keywords)
+
+    # Subclasses of tensors look the real function up in tables that were keyed by this one.
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.make
+
+    def __hash__(self) -> int:
+        return hash(self.make)
+
+
+def on_asked_device(make: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(make)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        made, device = make(*arguments, **keywords), keywords.get("device")
+        is_for_host = device is not None and torch.device(device).type == "cpu"
+        return place(made, False) if is_for_host else made
+
+    return wrapper
 
 
 def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -109,8 +157,12 @@ def from_data(make: Callable[..., Any]) -> Callable[..., Any]:
         sources = [one for one in arguments[:1] if isinstance(one, Tensor)]
         if device is None:
             device = sources[0].device if sources else default_device()
-        if torch.device(device).type != "cuda" or is_faking():
+        if is_faking():
             return make(*arguments, device=device, **keywords)
+        if torch.device(device).type != "cuda":
+            is_pinned = keywords.pop("pin_memory", False)
+            made = to(make(*arguments, device=device, **keywords), device)
+            return mark(made, PINNED) if is_pinned else made
         needs_gradient = keywords.pop("requires_grad", False)
         moved = to(make(*arguments, device="cpu", **keywords), GPU)
         return moved.requires_grad_() if needs_gradient else moved
@@ -135,25 +187,3 @@ def keeping_device(copy: Callable[..., Any]) -> Callable[..., Any]:
         return copied
 
     return wrapper
-
-
-def export_as_cuda() -> None:
-    """The DSL reads a tensor's device from DLPack, and gives its address space accordingly."""
-    export, exported_device = Tensor.__dlpack__, Tensor.__dlpack_device__
-
-    def export_marked(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
-        if not is_on_gpu(tensor):
-            return export(tensor, *arguments, **keywords)
-        if tensor.requires_grad:
-            raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
-        capsule = torch._C._to_dlpack(tensor)
-        dlpack.tensor_in(capsule).device_type = DLPACK_CUDA
-        return capsule
-
-    Tensor.__dlpack__ = export_marked
-    Tensor.__dlpack_device__ = lambda tensor: (
-        (DLPACK_CUDA, 0) if is_on_gpu(tensor) else exported_device(tensor)
-    )
-    for name in ("__dlpack_c_exchange_api__", "__c_dlpack_exchange_api__"):
-        if name in vars(Tensor):
-            delattr(Tensor, name)

@@ -6,7 +6,7 @@ import random
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from .outcomes import id_of
+from .ids import id_of
 
 # A parameter's name, and one of its values.
 Value = tuple[str, Hashable]
@@ -24,18 +24,22 @@ class Pick(NamedTuple):
     others: list[Any]
 
 
-def sample(items: list[Any], named: list[str]) -> list[Pick]:
-    """The picks, in the order of collection. A set that the command line names is always one."""
+def sample(items: list[Any], named: list[str], also: set[str]) -> list[Pick]:
+    """The picks, in the order of collection.
+
+    A set that the command line names is always one, and so is one whose id is in `also`.
+    """
     functions: dict[str, list[Any]] = {}
     for item in items:
         functions.setdefault(function_of(item), []).append(item)
     picks = {}
     for function, sets in functions.items():
         # Seeded by the test's name, so that adding one test changes no other's sample.
-        sets.sort(key=lambda item: item.name)
+        sets.sort(key=id_of)
         random.Random(function).shuffle(sets)
         sets.sort(key=is_marked_to_skip)
-        chosen = dict(cover(sets))
+        given = [item for item in sets if id_of(item) in also]
+        chosen = dict.fromkeys(given, frozenset[Value]()) | dict(cover(sets, given))
         for item in sets:
             if not values_of(item) or any(one.endswith(f"::{item.name}") for one in named):
                 chosen.setdefault(item, frozenset())
@@ -44,9 +48,9 @@ def sample(items: list[Any], named: list[str]) -> list[Pick]:
     return [picks[item] for item in items if item in picks]
 
 
-def cover(sets: list[Any]) -> Iterator[tuple[Any, frozenset[Value]]]:
+def cover(sets: list[Any], given: list[Any]) -> Iterator[tuple[Any, frozenset[Value]]]:
     """Takes the set with the most new values, until there are none. Skipped sets come last."""
-    covered: set[Value] = set()
+    covered = {value for item in given for value in values_of(item)}
     for is_skipped in (False, True):
         values = {item: values_of(item) for item in sets if is_marked_to_skip(item) == is_skipped}
         while values := {item: new for item, own in values.items() if (new := own - covered)}:

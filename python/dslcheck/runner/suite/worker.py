@@ -14,8 +14,11 @@ from typing import Any
 
 from .. import activity, containment, driver, failures, origins, seeds
 from ..report import Request, Suite, Unavailable, encode
-from . import sampling
-from .outcomes import Test, id_of
+from . import ids, sampling
+from .fixtures import SharedFixtures
+from .ids import id_of
+from .imports import Imports
+from .outcomes import Outcome, Test
 
 OPTIONS = [
     # Rewritten assertions would be cached in the project's folders.
@@ -24,15 +27,19 @@ OPTIONS = [
     "--capture=no",
     "--tb=no",
     "--continue-on-collection-errors",
-    # The runner has its own use for faulthandler.
+    # The runner has its own use for faulthandler, and for the errors that end threads.
     "-pno:faulthandler",
+    "-pno:threadexception",
 ]
+# The options that have no effect, by the names under which pytest keeps them.
+IGNORED_OPTIONS = {"xmlpath": "--junitxml", "cov_source": "--cov", "maxfail": "--maxfail (-x)"}
 Hook = Generator[None, Any, None]
 
 
 def run(suite: Suite, request: Request) -> None:
     pytest = importlib.import_module("pytest")
     worker = Worker(suite, request)
+    worker.imports.watch()
     with containment.time_limit(request.import_seconds):
         status = pytest.main([*suite.arguments, *OPTIONS], plugins=[worker])
     if not worker.has_collected:
@@ -55,12 +62,23 @@ class Worker:
         self.has_collected = False
         self.complaint = ""
         self.test = Test("")
-        # The fixtures that outlive a test, and hold results that were never computed.
-        self.stale_fixtures: set[str] = set()
+        self.previous: Any = None
+        self.fixtures = SharedFixtures()
+        self.imports = Imports(request)
+        self.ignored_options: list[str] = []
 
     def emit(self, event: str, content: object) -> None:
         with Path(self.suite.events).open("ab") as events:
             events.write(encode({event: content}) + b"\n")
+
+    def emit_failed_imports(self) -> None:
+        for failed in self.imports.take():
+            self.emit("failed-import", asdict(failed))
+
+    def pytest_addoption(self, parser: Any) -> None:
+        """With its plugin turned off, `--strict-config` would refuse these settings."""
+        for name in ("faulthandler_timeout", "faulthandler_exit_on_timeout"):
+            parser.addini(name, "Has no effect here")
 
     @hook(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_parse(self) -> Hook:
@@ -81,8 +99,10 @@ class Worker:
         if hasattr(config.option, "numprocesses"):
             config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
         config._inicache["cache_dir"] = str(Path(self.suite.events).with_name("pytest-cache"))
-        # The workers would overwrite each other's reports, and in the project's folders.
-        config.option.xmlpath = None
+        given = vars(config.option)
+        self.ignored_options = [flag for name, flag in IGNORED_OPTIONS.items() if given.get(name)]
+        # The workers would overwrite each other's reports, and each stop at another test.
+        config.option.xmlpath, config.option.maxfail = None, 0
         if coverage := config.pluginmanager.get_plugin("_cov"):
             config.pluginmanager.unregister(coverage)
         outcome = yield
@@ -120,7 +140,6 @@ class Worker:
             error = error.__cause__
         test = Test(place, is_collection=True)
         test.fail(error, self.request)
-        test.outcome = "failed"
         self.emit("test", asdict(test))
 
     @hook(tryfirst=True)
@@ -128,18 +147,23 @@ class Worker:
         self.has_collected = True
         if session.config.option.collectonly:
             raise Unavailable("with `--collect-only`, pytest runs no test")
+        ids.assign(session.items)
         picks = self.choose(session.items)
-        self.emit("plan", {"collected": len(session.items), "chosen": len(picks)})
+        counts = {"collected": len(session.items), "chosen": len(picks)}
+        self.emit("plan", counts | {"ignored_options": self.ignored_options})
+        self.emit_failed_imports()
         for pick in picks:
             if not self.claim(pick.item):
                 continue
-            if self.run_test(pick.item) == "skipped":
+            if self.run_test(pick.item) is Outcome.SKIPPED:
                 substitutes = sampling.Substitutes(pick)
                 while item := substitutes.next():
-                    substitutes.note(item, self.run_test(item) == "skipped")
+                    substitutes.note(item, self.run_test(item) is Outcome.SKIPPED)
             if self.is_spent():
                 self.emit("retire", True)
                 break
+        with containment.time_limit(self.request.seconds):
+            self.emit_tests(self.tear_down(session, None))
         return True
 
     def choose(self, items: list[Any]) -> list[sampling.Pick]:
@@ -147,7 +171,7 @@ class Worker:
             wanted = set(self.suite.only)
             items = [item for item in items if id_of(item) in wanted]
         elif self.suite.is_sampled:
-            return sampling.sample(items, self.suite.arguments)
+            return sampling.sample(items, self.suite.arguments, set(self.suite.also))
         return [sampling.Pick(item, frozenset(), []) for item in items]
 
     def claim(self, item: Any) -> bool:
@@ -159,43 +183,59 @@ class Worker:
             return True
         return False
 
-    def run_test(self, item: Any) -> str:
-        self.test = Test(id_of(item))
+    def run_test(self, item: Any) -> Outcome:
         self.emit("start", id_of(item))
         with containment.time_limit(self.request.seconds):
-            # Which test comes next is not known until it is claimed. So each test keeps the
-            # fixtures of its class and module, and the next one ends those that it does not share.
-            with contextlib.suppress(Exception):
-                item.session._setupstate.teardown_exact(item)
-            used = getattr(item, "fixturenames", ())
-            activity.begin().has_skipped = not self.stale_fixtures.isdisjoint(used)
-            seeds.seed_for_call()
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
-        self.test.add_activity(self.request)
-        self.emit("test", asdict(self.test))
+            teardowns = self.tear_down(item.session, item)
+            activity.begin()
+            self.attempt(item)
+        if activity.current.needs_second_try:
+            with containment.time_limit(self.request.seconds):
+                activity.begin_second_try()
+                self.attempt(item)
+        self.previous = item
+        self.emit_tests([self.test, *teardowns])
+        self.emit_failed_imports()
         return self.test.outcome
+
+    def attempt(self, item: Any) -> None:
+        self.test = Test(id_of(item))
+        activity.current.has_skipped = self.fixtures.has_stale(item)
+        seeds.seed_for_call()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+        self.test.add_activity(self.request)
+
+    def tear_down(self, session: Any, next_item: Any) -> list[Test]:
+        """Ends the shared fixtures that the next test does not use, and returns any failure.
+
+        Which test comes next is not known until it is claimed, so each test leaves those of its
+        class and module. A failure belongs to the file, since any test may have been its last.
+        """
+        activity.begin().has_skipped = bool(self.request.arch)
+        try:
+            session._setupstate.teardown_exact(next_item)
+        except BaseException as error:
+            test = Test(f"{id_of(self.previous).partition('::')[0]}::(teardown)")
+            # Several errors come as a group.
+            test.fail(getattr(error, "exceptions", [error])[0], self.request)
+            return [test]
+        return []
+
+    def emit_tests(self, tests: list[Test]) -> None:
+        for test in tests:
+            self.emit("test", asdict(test))
 
     @hook(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Hook:
-        """What a shared fixture launches belongs to no one test, whichever happens to be first."""
-        if fixturedef.scope == "function":
+        is_shared = fixturedef.scope != "function"
+        with self.fixtures.setting_up(fixturedef) if is_shared else contextlib.nullcontext():
             yield
-            return
-        seen = activity.current
-        launches, readings, outputs = seen.launches, seen.readings, len(seen.outputs)
-        seeds.seed_for_call()
-        yield
-        seeds.seed_for_call()
-        if seen.has_skipped:
-            self.stale_fixtures.add(fixturedef.argname)
-        seen.launches, seen.readings, seen.outputs = launches, readings, seen.outputs[:outputs]
 
     @hook(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> Hook:
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Hook:
         report = (yield).get_result()
-        self.test.launches = activity.current.launches
-        if self.test.outcome != "passed":
-            return
+        if call.when == "call":
+            self.test.outputs = self.fixtures.outputs_for(item)
         if report.skipped:
             is_expected = hasattr(report, "wasxfail")
             reason = f"expected to fail: {report.wasxfail}" if is_expected else report.longrepr[2]
@@ -205,6 +245,8 @@ class Worker:
         elif report.failed and not self.request.arch:
             # A strict `xfail` passed. Without launches, that says nothing.
             self.test.fail(AssertionError(str(report.longrepr)), self.request)
+        elif call.when == "call":
+            self.test.finish_call()
 
     def is_spent(self) -> bool:
         """Whether the tests that follow need a new process."""
