@@ -50,7 +50,7 @@ def test_odd_ids_and_shared_fixtures_are_compared(tmp_path):
         @pytest.mark.parametrize("choose", [lambda: 2.0, lambda: 2.0 + IS_NEW], ids=str)
         def test_address(choose): scaled(choose())
 
-        @pytest.mark.parametrize("file", [__file__])
+        @pytest.mark.parametrize("file", [pytest.param(None, id=__file__)])
         def test_path(file): scaled(2.0 + IS_NEW)
 
         @pytest.fixture(scope="module")

@@ -37,12 +37,13 @@ def test_the_checkout_and_the_home_are_left_as_they_were(tmp_path, monkeypatch):
         def test_writes():
             ops.steady(1.0)
             names = ["tests/golden.txt", "tuned.json", "large", "linked/ops.txt", "vendor/a/b"]
+            names.append("vendor/../new")
             for name in names:
                 with (ROOT / name).open("a") as file:
                     file.write("made up")
             Path("~/.timings").expanduser().write_text("made up")
             subprocess.run("echo made up > tuned.json", shell=True, check=True)
-            shutil.rmtree("vendor/c")
+            shutil.rmtree(ROOT / "vendor/c")
             1 / ((ROOT / "vendor/a/b").read_text() == "truemade up")
 
         def test_names_the_checkout():

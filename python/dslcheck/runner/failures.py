@@ -72,7 +72,8 @@ def underlying(error: BaseException, request: Request) -> BaseException:
         return error
     catcher = caught.__traceback__.tb_frame.f_code
     *_, (raiser, _) = traceback.walk_tb(error.__traceback__)
-    is_passed_on = raiser.f_code is catcher or raiser.f_code.co_name in ("fail", "__call__")
+    is_verdict = type(error).__name__ == "Failed" or raiser.f_code.co_name == "fail"
+    is_passed_on = is_verdict or raiser.f_code is catcher
     is_in_test = is_test_code(catcher.co_filename, request)
     return caught if is_passed_on and is_in_test and not isinstance(error, Unavailable) else error
 

@@ -102,8 +102,7 @@ class Writes:
     def prepare(self, event: str, given: object) -> None:
         if not isinstance(given, (str, bytes, os.PathLike)):
             return
-        # This leaves links alone, and so keeps the way by which the path was reached.
-        path = Path(os.path.abspath(os.fsdecode(given)))  # noqa: PTH100
+        path = Path(os.fsdecode(given)).absolute()
         changed = path if event in CHANGES_CONTENT else path.parent
         if changed.is_relative_to(self.workspace.copy):
             self.unshare(changed)
@@ -115,7 +114,9 @@ class Writes:
     def unshare(self, path: Path) -> None:
         place = Path(self.workspace.copy)
         for part in path.relative_to(place).parts:
-            place /= part
+            place = place.parent if part == ".." else place / part
+            if not place.is_relative_to(self.workspace.copy):
+                return
             if place.is_symlink() and place.resolve().is_relative_to(self.workspace.copy):
                 self.unshare(place := place.resolve())
             elif place.is_symlink() and not is_below(place, self.workspace.private):

@@ -49,7 +49,7 @@ def is_for_want_of_results(error: BaseException, request: Request) -> bool:
         return code in seen.readers_of_made_up
     if isinstance(error, KeyError) and any(isinstance(key, str) for key in error.args):
         return False
-    is_comparing = any(COMPARISON.search(code.co_name) for code in codes)
+    is_comparing = any(COMPARISON.search(inner.co_name) for inner in codes[codes.index(code) :])
     is_of_values = isinstance(error, OF_VALUES) and (seen.has_read or is_comparing)
     return is_of_values or isinstance(error, ArithmeticError)
 
