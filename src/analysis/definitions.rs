@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Node;
 use super::inline_hints::{BodyHints, InlineHints};
+use super::model::dsl::front_end::Treatment;
 use super::scope::{Closure, Names};
 use super::value::Value;
 use crate::snapshots::{Catches, Exception};
@@ -28,6 +29,9 @@ pub(super) struct Function {
     pub(super) binding: Binding,
     /// Set for a function nested in a traced one too.
     pub(super) tracing: Option<Tracing>,
+    pub(super) treatment: Treatment,
+    /// How many decorators it has.
+    pub(super) decorators: usize,
     /// It has a return annotation, and a call gives what that says.
     pub(super) declares_result: bool,
     /// It ends in `raise` or `sys.exit`, and has no `return` and no decorator that could replace it.

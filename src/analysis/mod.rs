@@ -26,6 +26,7 @@ use memchr::memmem::Finder;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use model::dsl::front_end::{Match, Pattern, Proviso};
 pub(crate) use model::dsl::{Construct, refusing_keyword};
 pub(crate) use reach::Reach;
 pub(crate) use targeting::{Comparison, Targeting};

@@ -7,10 +7,10 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
-use super::Construct;
 use super::chunks::Chunks;
 use super::targeting::Gates;
-use crate::api::SymbolId;
+use super::{Construct, Match};
+use crate::api::{Passed, SymbolId};
 use crate::packages::EnvSet;
 use crate::project::ModuleId;
 use crate::snapshots::{CallShape, Catches, Exception, Signature};
@@ -168,6 +168,8 @@ pub(crate) enum UseKind {
     KernelKeyword(Box<Name>),
     /// Code that some preprocessors cannot read, in the file of a traced function.
     Unreadable(Construct),
+    /// A pattern that the front end of some releases refuses.
+    Tracing(Box<Match>),
     /// The project assigns to this name, for the whole process.
     Patch,
     /// The project assigns to an attribute of this symbol, by a name that is not known.
@@ -188,10 +190,29 @@ pub(crate) struct Call {
     pub(crate) shape: CallShape,
     /// The arguments whose value is known, counting the positional ones and then the keywords.
     pub(crate) arguments: Vec<(usize, EnvSet, Argument)>,
+    /// The symbols within tuples, each after the index of its argument and its own. They are kept
+    /// only for a callee that refuses some values.
+    pub(crate) items: Vec<(usize, usize, EnvSet, SymbolId)>,
     /// It is in code that the DSL's preprocessor rewrites.
     pub(crate) is_traced: bool,
     /// Where the `functools.partial` that this call goes through, or is, was written.
     pub(crate) partial: Option<(ModuleId, TextRange)>,
+}
+
+impl Call {
+    /// The symbols that it passes, whole or within a tuple.
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = Passed<'_>> + Clone {
+        let whole = self.arguments.iter().filter_map(|(index, envs, argument)| match argument {
+            Argument::Symbol(id) => Some(Passed { index: *index, item: None, envs, symbol: *id }),
+            Argument::Text(_) => None,
+        });
+        whole.chain(self.items.iter().map(|(index, item, envs, id)| Passed {
+            index: *index,
+            item: Some(*item),
+            envs,
+            symbol: *id,
+        }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

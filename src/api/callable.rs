@@ -3,7 +3,7 @@
 use super::resolve::Via;
 use super::{Object, Symbol, SymbolId, Timeline};
 use crate::packages::{EnvSet, PerEnv, add_to, covered, restricted};
-use crate::snapshots::{CallShape, Choices, Fact, Key, Mismatch, Signature};
+use crate::snapshots::{CallShape, Choices, Fact, Key, Mismatch, Refusal, Signature};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Callable {
@@ -19,6 +19,9 @@ pub(crate) struct Callable {
     taken: Vec<Box<str>>,
     pub(crate) deprecated_parameters: Vec<Box<str>>,
     pub(crate) choices: Vec<Choices>,
+    pub(crate) refusals: Vec<Refusal>,
+    /// The parameters that must be sequences.
+    pub(crate) sequences: Vec<Box<str>>,
     pub(super) returns: Option<Object>,
 }
 
@@ -233,7 +236,14 @@ impl Timeline {
 
 /// Adds a detail to the callables, splitting those for which it holds only in part.
 fn refine(callables: &mut PerEnv<Callable>, holds: &EnvSet, fact: &Fact) {
-    if !matches!(fact, Fact::Overload(_) | Fact::DeprecatedParameter(_) | Fact::Choices(_)) {
+    if !matches!(
+        fact,
+        Fact::Overload(_)
+            | Fact::DeprecatedParameter(_)
+            | Fact::Choices(_)
+            | Fact::Refuses(_)
+            | Fact::Sequences(_)
+    ) {
         return;
     }
     for (envs, callable) in std::mem::take(callables) {
@@ -242,6 +252,8 @@ fn refine(callables: &mut PerEnv<Callable>, holds: &EnvSet, fact: &Fact) {
             Fact::Overload(signature) => refined.overloads.push(signature.clone()),
             Fact::DeprecatedParameter(name) => refined.deprecated_parameters.push(name.clone()),
             Fact::Choices(choices) => refined.choices.push(choices.clone()),
+            Fact::Refuses(refusal) => refined.refusals.push(refusal.clone()),
+            Fact::Sequences(parameters) => refined.sequences.clone_from(parameters),
             _ => {}
         }
         add_to(callables, &envs - holds, callable);

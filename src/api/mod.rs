@@ -7,6 +7,7 @@ mod classes;
 mod failures;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod in_memory;
+mod refusals;
 mod replacement;
 mod resolve;
 mod route;
@@ -16,5 +17,6 @@ mod timeline;
 
 pub(crate) use callable::Callable;
 pub(crate) use failures::Failure;
+pub(crate) use refusals::Passed;
 pub(crate) use symbol::{Link, Object, Symbol, SymbolId};
 pub(crate) use timeline::Timeline;

@@ -6,10 +6,10 @@ use super::Context;
 use super::binding::Bound;
 use super::context::Break;
 use crate::analysis::{Argument, Call, Use};
-use crate::api::Object;
+use crate::api::{Object, SymbolId};
 use crate::finding::{Finding, Rule};
 use crate::packages::{EnvSet, restricted};
-use crate::snapshots::{Choices, EnumMembers, Exception};
+use crate::snapshots::{Choices, EnumMembers, Exception, Refusal};
 
 /// A known value that a call gives a parameter which takes certain strings.
 pub(super) struct Choice<'a> {
@@ -88,6 +88,63 @@ impl Choice<'_> {
 }
 
 pub(super) fn check(context: &Context) -> Vec<Finding> {
+    let mut findings = refused_strings(context);
+    let has_refusals =
+        |id, _: &Call| context.callables(id).any(|(_, one)| !one.refusals.is_empty());
+    for (at, call) in context.calls(has_refusals) {
+        findings.extend(refused_members(context, at, call));
+    }
+    findings
+}
+
+fn refused_members(context: &Context, at: &Use, call: &Call) -> Vec<Finding> {
+    let timeline = context.timeline;
+    let callee = &timeline[at.symbol];
+    let refused = timeline.refused_members(at.symbol, &call.shape, call.symbols());
+    let everywhere = EnvSet::union_of(refused.iter().map(|one| &one.envs));
+    let is_overridable = callee.parent.as_ref().is_some_and(|(it, _)| timeline.is_declared(*it));
+    let unsure = if is_overridable { EnvSet::ALL } else { EnvSet::EMPTY };
+    let findings = refused.iter().flat_map(|one| {
+        let (member, refusal) = (&timeline[one.member], one.refusal);
+        let fault = Break::new(Rule::BadArgument, at, &one.envs - &context.patches.of(at))
+            .raising(refusal.exception)
+            .unsure(unsure.clone(), "the object may be of a subclass that takes it");
+        context.report(&fault, |finding| {
+            finding.symbol.clone_from(&member.path);
+            finding.message = format!(
+                "`{}` does not take `{}` {} `{}`",
+                callee.short_path(),
+                member.short_path(),
+                if refusal.item.is_some() { "in" } else { "for" },
+                refusal.parameter
+            );
+            finding.curable = !(&callee.present & &member.present).is_subset(&everywhere);
+            finding.help = Some(advice(context, at, one.member, &finding.environments));
+        })
+    });
+    findings.collect()
+}
+
+/// Names a class beside the callee's whose method of that name does not refuse the member.
+fn advice(context: &Context, at: &Use, member: SymbolId, envs: &EnvSet) -> String {
+    let timeline = context.timeline;
+    let (callee, name) = (&timeline[at.symbol], timeline[member].name());
+    let module = timeline.dotted(&timeline.module_of(at.symbol).0);
+    let takes = |class: &String| {
+        let method = timeline.attribute(timeline.attribute(module, class), callee.name());
+        let mut callables = timeline.callables(method).iter().filter(|it| it.0.intersects(envs));
+        let is_refused = |one: &Refusal| one.members.iter().any(|it| **it == *name);
+        envs.is_subset(&timeline[method].present)
+            && callables.all(|(_, callable)| !callable.refusals.iter().any(is_refused))
+    };
+    let taker = timeline.names_under(&timeline[module].path).into_iter().find(takes);
+    taker.map_or_else(
+        || "pass another member there".into(),
+        |class| format!("`{class}.{}` does not refuse it there", callee.name()),
+    )
+}
+
+fn refused_strings(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     let has_choices = |id, call: &Call| {
         !call.arguments.is_empty() && context.callables(id).any(|(_, one)| !one.choices.is_empty())

@@ -21,6 +21,7 @@ mod patches;
 mod refused_release;
 mod swallowed_break;
 mod syntax_error;
+mod tracing;
 mod unchecked_code;
 mod undeclared_dependency;
 mod unknown_release;
@@ -67,8 +68,11 @@ pub(crate) fn check(context: &Context) -> Vec<Finding> {
         let Finding { location, level, rule, symbol, message, .. } = finding;
         (&location.source.path, location.range.start(), level, rule, symbol, message)
     }
-    let mut findings: Vec<Finding> =
-        Rule::ALL.par_iter().flat_map_iter(|rule| findings_of(*rule, context)).collect();
+    let (mut findings, of_tracing): (Vec<Finding>, _) = rayon::join(
+        || Rule::ALL.par_iter().flat_map_iter(|rule| findings_of(*rule, context)).collect(),
+        || tracing::check(context),
+    );
+    findings.extend(of_tracing);
     findings.sort_by(|a, b| key(a).cmp(&key(b)));
     findings.dedup_by(|next, first| {
         let is_same = key(first) == key(next);

@@ -52,6 +52,9 @@ pub(crate) enum Fact {
     Deprecated(Deprecation),
     DeprecatedParameter(Box<str>),
     Choices(Choices),
+    Refuses(Refusal),
+    /// The parameters of a generated binding that it iterates over.
+    Sequences(Vec<Box<str>>),
     Forwards(Arc<str>),
     Subclass(Key),
     /// The class calls this method on `self`, in the method `by`.
@@ -121,6 +124,17 @@ pub(crate) enum EnumMembers {
     Unknown,
 }
 
+/// The members of an enum for which a function raises, whatever its other arguments are.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Refusal {
+    pub(crate) parameter: Box<str>,
+    /// The member's position, if the parameter is a tuple.
+    pub(crate) item: Option<usize>,
+    pub(crate) exception: Exception,
+    pub(crate) class: Key,
+    pub(crate) members: Vec<Box<str>>,
+}
+
 /// The architectures for which a call compiles, of those that the release can target.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Admission {
@@ -161,6 +175,8 @@ impl Fact {
                 | Self::Deprecated(_)
                 | Self::DeprecatedParameter(_)
                 | Self::Choices(_)
+                | Self::Refuses(_)
+                | Self::Sequences(_)
                 | Self::Forwards(_)
                 | Self::Subclass(_)
                 | Self::Called { .. }
@@ -241,6 +257,12 @@ impl Fact {
                 },
                 strings: boxed(strings),
             }),
+            ("refuses", [place, exception, of, members @ ..]) => {
+                let (parameter, item) = parse_place(place)?;
+                let (exception, members) = (Exception::from_name(exception), boxed(members));
+                Self::Refuses(Refusal { parameter, item, exception, class: key(of), members })
+            }
+            ("sequences", parameters) => Self::Sequences(boxed(parameters)),
             ("forwards", [path]) => Self::Forwards((*path).into()),
             ("subclass", [child]) => Self::Subclass(key(child)),
             ("called", [by, shape @ ..]) => {
@@ -251,6 +273,12 @@ impl Fact {
             _ => Self::Step(Step::parse(kind, fields, key)?),
         })
     }
+}
+
+/// `agent`, or `agent[0]`.
+fn parse_place(text: &str) -> Option<(Box<str>, Option<usize>)> {
+    let Some((parameter, item)) = text.split_once('[') else { return Some((text.into(), None)) };
+    Some((parameter.into(), Some(item.strip_suffix(']')?.parse().ok()?)))
 }
 
 fn parse_admission(targets: &str, marks: &[&str]) -> Option<Admission> {

@@ -8,7 +8,8 @@ use itertools::Itertools;
 use crate::packages::{Build, Package};
 
 const MAGIC: &str = "dslcheck-signatures";
-const FORMAT: u32 = 1;
+/// Format 2 added the facts `refuses` and `sequences`.
+const FORMAT: u32 = 2;
 
 pub(super) struct Header {
     /// Sorted.
@@ -24,7 +25,7 @@ impl Header {
         let mut lines = text.lines();
         let mut field = |name: &str| lines.next()?.strip_prefix(name)?.strip_prefix('\t');
         match field(MAGIC).and_then(|version| version.parse::<u32>().ok()) {
-            Some(FORMAT) => {}
+            Some(1..=FORMAT) => {}
             Some(newer) if newer > FORMAT => {
                 bail!("1: format {newer} is newer than this dslcheck reads; upgrade dslcheck")
             }

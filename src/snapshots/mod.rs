@@ -13,10 +13,13 @@ mod sections;
 mod signature;
 mod steps;
 pub(crate) mod store;
+pub(crate) mod tracing;
 pub(crate) mod witnessed;
 
 pub(crate) use exception::{Catches, Exception};
-pub(crate) use fact::{Admission, Choices, Deprecation, EnumMembers, Fact, Key, Receiver, Trigger};
+pub(crate) use fact::{
+    Admission, Choices, Deprecation, EnumMembers, Fact, Key, Receiver, Refusal, Trigger,
+};
 pub(crate) use layer::{Layer, Line};
 pub(crate) use signature::{CallShape, Kind, Mismatch, Parameter, Signature};
 pub(crate) use steps::{Action, Condition, Step, body_key};

@@ -65,7 +65,7 @@ fn judge(folder: &Path) {
 fn every_case_agrees_with_its_runs() {
     let entries = fs::read_dir(repository().join("corpus/cases")).unwrap();
     let folders: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
-    assert!(folders.len() >= 53);
+    assert!(folders.len() >= 63);
     folders.par_iter().for_each(|folder| judge(folder));
 }
 

@@ -60,8 +60,8 @@ fn a_damaged_snapshot_is_refused_with_its_line() {
         (text.replace("function", "fnuction"), ":8: `fnuction a` is not a fact"),
         (text.replace("\ta\n", "\tb\n"), ":8: the file ends here with the wrong checksum"),
         (
-            text.replace("signatures\t1", "signatures\t2"),
-            ":1: format 2 is newer than this dslcheck reads; upgrade",
+            text.replace("signatures\t1", "signatures\t3"),
+            ":1: format 3 is newer than this dslcheck reads; upgrade",
         ),
         (String::new(), ":1: expected"),
     ] {

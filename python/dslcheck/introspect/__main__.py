@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from . import Entry
@@ -14,6 +15,8 @@ from .architectures import Architectures
 from .describe import Describer
 from .modules import import_tree, missing_third_party, nearest_builtin
 from .patches import Namespaces
+from .refusals import refusal_entries
+from .tracing import tracing_entries
 from .witness import run_witness
 
 
@@ -23,23 +26,20 @@ def append(output: Path, entries: Iterable[Entry]) -> None:
         file.writelines(f"{line}\n" for line in sorted(lines))
 
 
-def record_witnesses(
-    witnesses: list[tuple[str, dict[str, str]]], output: Path, describer: Describer
-) -> None:
-    """They run in a child, because tracing rewrites the DSL's functions and fills its caches, and
-    what is recorded afterwards must not depend on which programs the table has."""
+def append_apart(output: Path, entries: Iterable[Entry], what: str) -> None:
+    """Works the entries out in a child, because tracing rewrites the DSL's functions and fills its
+    caches, and what is recorded afterwards must not depend on which programs a table has."""
     if (child := os.fork()) == 0:
         status = 1
         try:
-            for name, witness in witnesses:
-                append(output, run_witness(name, witness, output.parent, describer))
+            append(output, entries)
             status = 0
         except BaseException:
             traceback.print_exc()
         finally:
             os._exit(status)
     if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
-        raise RuntimeError(f"the witnesses ended with status {status}")
+        raise RuntimeError(f"{what} ended with status {status}")
 
 
 def main() -> None:
@@ -63,7 +63,12 @@ def main() -> None:
     if before:
         append(output, before.patched())
     if witnesses := request["witnesses"]:
-        record_witnesses(witnesses, output, describer)
+        each = (run_witness(name, row, output.parent, describer) for name, row in witnesses)
+        append_apart(output, chain.from_iterable(each), "the witnesses")
+    if rules := request["tracing"]:
+        append_apart(output, tracing_entries(rules, output.parent), "the rules of tracing")
+    if not dependency:
+        append_apart(output, refusal_entries(describer.functions, describer.names), "the refusals")
     if table := request["instructions"]:
         append(output, Architectures(describer, table, output.parent).entries())
 

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
+from types import FunctionType
 
 from . import Fact, sources
 from .naming import Names
@@ -69,6 +70,18 @@ def warning_in(statement: ast.stmt) -> str | None:
 
 def message_in_body(node: sources.Def) -> str | None:
     return next(filter(None, map(warning_in, node.body)), None)
+
+
+def is_factory_of_deprecated(function: FunctionType | None, cls: type) -> bool:
+    """Whether a static or class method always returns a new instance of its deprecated class."""
+    node = sources.definition(function) if function and "__deprecated__" in vars(cls) else None
+    if node is None or [parameter.arg for parameter in node.args.args[:1]] == ["self"]:
+        return False
+    results = [part.value for part in ast.walk(node) if isinstance(part, ast.Return)]
+    return isinstance(node.body[-1], ast.Return) and all(
+        isinstance(result, ast.Call) and ast.unparse(result.func) in ("cls", cls.__name__)
+        for result in results
+    )
 
 
 def deprecated_parameters(node: sources.Def) -> Iterator[str]:

@@ -41,6 +41,8 @@ class Describer:
         self.tree = tree
         self.names = Names(tree, dependency)
         self.described: set[str] = set()
+        self.functions: dict[str, object] = {}
+        """Every function and method that has been described, by key."""
 
     def entries(self) -> Iterator[Entry]:
         for name, exception in self.tree.raising.items():
@@ -130,6 +132,7 @@ class Describer:
         if is_class(value):
             yield from self.cls(key, value)
         else:
+            self.functions[key] = value
             yield from ((key, fact) for fact in function_facts(value, self.names))
 
     def value(self, value: Any, public: bool) -> Fact:
@@ -219,7 +222,12 @@ class Describer:
         elif isinstance(value, staticmethod | classmethod | types.FunctionType):
             # `@deprecated` gives a class a `__new__` that only warns.
             if not (key.endswith(".__new__") and unwrap(value).layers[-1] is object.__new__):
-                facts = function_facts(value, self.names)
+                self.functions[key] = value
+                facts = list(function_facts(value, self.names))
+                if deprecations.is_factory_of_deprecated(unwrap(value).function, cls) and all(
+                    fact[0] != "deprecated" for fact in facts
+                ):
+                    facts.append(("deprecated", "use"))
                 shim = key.endswith(".__new__") and "__deprecated__" in vars(cls)
                 yield from ((key, f) for f in facts if not (shim and f[0] == "deprecated"))
         elif is_function(value) or is_dunder(key.rpartition(".")[2]):

@@ -11,6 +11,7 @@ from types import FunctionType
 from . import Fact, deprecations, rendering, sources
 from .choices import choices
 from .naming import Names, home, is_class
+from .sequences import sequence_parameters
 from .wrappers import VARIADIC, Unwrapped, own_signature, unwrap
 
 UNKNOWN = "?"
@@ -135,6 +136,8 @@ def function_facts(value: object, names: Names) -> Iterator[Fact]:
                 marks = [] if deprecation_message(stub) is None else ["@deprecated"]
                 yield ("overload", *marks, *signature_fields(stub.function, wrappers, names))
 
+    if listed := sequence_parameters(function):
+        yield ("sequences", *listed)
     node = sources.definition(function)
     if node is None:
         return

@@ -36,6 +36,8 @@ def run_witness(
 
     if seen is None:
         yield key, ("value", "True")
+    elif isinstance(seen, set):
+        yield from ((f"{key}-{member}", ("value", "True")) for member in seen)
     elif isinstance(seen, FunctionType):
         yield key, ("class",)
         for attribute, value in vars(seen).items():

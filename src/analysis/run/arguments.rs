@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Interpreter;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Argument, Call};
+use crate::api::SymbolId;
 use crate::packages::EnvSet;
 use crate::project::ModuleId;
 use crate::snapshots::CallShape;
@@ -102,5 +103,20 @@ pub(super) fn describe(
             _ => None,
         }));
     }
-    Call { shape, arguments: known, is_traced, partial }
+    Call { shape, arguments: known, items: Vec::new(), is_traced, partial }
+}
+
+/// The symbols within the arguments that are tuples, as [`Call::items`] has them.
+pub(super) fn items(arguments: &Arguments) -> Vec<(usize, usize, EnvSet, SymbolId)> {
+    let mut found = Vec::new();
+    for (index, value) in arguments.values().enumerate().filter(|_| arguments.star.is_none()) {
+        for (envs, atom) in value.parts() {
+            let Atom::Tuple(items) = atom else { continue };
+            found.extend(items.iter().enumerate().filter_map(|(item, atom)| match atom {
+                Atom::Api(symbol) => Some((index, item, envs.clone(), *symbol)),
+                _ => None,
+            }));
+        }
+    }
+    found
 }

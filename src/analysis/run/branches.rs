@@ -228,7 +228,9 @@ impl<'a> Interpreter<'a> {
     pub(super) fn if_statement(&mut self, node: &'a StmtIf) {
         let decisions = self.activity.decisions;
         let earlier = (std::mem::take(&mut self.diverted), self.frame().returns.len());
+        let regions = self.open_regions();
         self.choose_branch(node);
+        self.close_regions(regions);
         if self.activity.decisions > decisions {
             let returns = self.frame().returns[earlier.1..].iter().map(|end| &end.path.reach);
             let left = (EnvSet::union_of(returns) | &self.diverted) & &self.flow.reach;
@@ -257,6 +259,8 @@ impl<'a> Interpreter<'a> {
                 break;
             };
             let truth = self.test(test);
+            self.note_outcomes(test, &truth);
+            self.open_test(test);
             let traced = self.traced_truth(test, &truth);
             fork.note(&truth);
             failed |= &(&self.flow.reach - &truth.yes - &truth.no);

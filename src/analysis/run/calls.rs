@@ -7,17 +7,17 @@ use ruff_python_ast::name::Name;
 use ruff_python_ast::{self as ast, Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::arguments::describe;
+use super::arguments::{describe, items};
 use super::attributes::name_range;
 use super::members::Receiver;
 use super::{Interpreter, Phase, Reading};
 use crate::analysis::definitions::{ClassId, Foreign, Form};
 use crate::analysis::value::{Arguments, Atom, Partial, Value};
-use crate::analysis::{UseKind, model};
+use crate::analysis::{Call, UseKind, model};
 use crate::api::{Link, SymbolId};
 use crate::packages::EnvSet;
 use crate::project::ModuleId;
-use crate::snapshots::{CallShape, Exception};
+use crate::snapshots::Exception;
 
 impl<'a> Interpreter<'a> {
     pub(super) fn call(&mut self, node: &'a ExprCall) -> Value {
@@ -38,6 +38,7 @@ impl<'a> Interpreter<'a> {
         }
         let first_edge = self.record.edges.len();
         let lists = self.arguments(&node.arguments);
+        self.match_call(node, &callee, &lists);
         if let [(_, arguments)] = &lists[..] {
             self.doubt_callbacks(first_edge, arguments, node.range());
         }
@@ -143,10 +144,14 @@ impl<'a> Interpreter<'a> {
         // Outside a `try`, nothing depends on the verdict but the rules, which run later.
         let is_judged_now = !self.try_frames.is_empty() || self.phase == Phase::TopLevels;
         if is_judged_now || self.is_recording() {
-            let call = self.program.share(describe(arguments, partial, self.frame().is_traced));
+            let mut call = describe(arguments, partial, self.frame().is_traced);
+            if self.timeline.callables(symbol).iter().any(|(_, it)| !it.refusals.is_empty()) {
+                call.items = items(arguments);
+            }
+            let call = self.program.share(call);
             self.record_use(envs, range, symbol, UseKind::Call(call.clone()));
             if is_judged_now {
-                self.judge_call(envs, symbol, &call.shape);
+                self.judge_call(envs, symbol, &call);
             }
         } else {
             // All that `record_use` would do, without the cost of describing the call.
@@ -184,8 +189,11 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn judge_call(&mut self, envs: &EnvSet, symbol: SymbolId, shape: &CallShape) {
-        self.fail(&(self.timeline.rejecting(symbol, shape) & envs), Exception::Type);
+    fn judge_call(&mut self, envs: &EnvSet, symbol: SymbolId, call: &Call) {
+        self.fail(&(self.timeline.rejecting(symbol, &call.shape) & envs), Exception::Type);
+        for refused in self.timeline.refused_members(symbol, &call.shape, call.symbols()) {
+            self.fail(&(&refused.envs & envs), refused.refusal.exception);
+        }
         for failure in self.timeline.call_failures(symbol).iter().filter(|failure| !failure.maybe) {
             self.fail(&(&failure.envs & envs), failure.exception);
         }

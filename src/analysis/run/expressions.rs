@@ -32,7 +32,12 @@ impl<'a> Interpreter<'a> {
     pub(super) fn unmentioned(&mut self, expression: &'a Expr) -> Value {
         let before = self.activity;
         let value = match expression {
-            Expr::Name(name) => self.read_name(&name.id, name.range),
+            Expr::Name(name) => {
+                if name.id == "_" {
+                    self.match_underscore(name);
+                }
+                self.read_name(&name.id, name.range)
+            }
             Expr::Attribute(node) => {
                 let owner = self.owner_of(node);
                 self.read_attribute(node, &owner, name_range(expression))
@@ -240,6 +245,9 @@ impl<'a> Interpreter<'a> {
             return self.compute(&[container, lower, upper, step], |atoms| Ok(model::slice(atoms)));
         }
         let key = self.expression(&node.slice);
+        if matches!(container.one(), Some(Atom::List(_) | Atom::Tuple(_))) {
+            self.match_index(node);
+        }
         if let Some(module) = self.loaded_module(&container, &key) {
             return module;
         }
@@ -255,6 +263,7 @@ impl<'a> Interpreter<'a> {
 
     /// The body may run later, or not at all.
     fn lambda(&mut self, node: &'a ExprLambda) -> Value {
+        self.match_lambda(node);
         let parameters = || node.parameters.iter().flat_map(|parameters| parameters.iter());
         parameters()
             .filter_map(ruff_python_ast::AnyParameterRef::default)

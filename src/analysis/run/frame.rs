@@ -7,6 +7,7 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
+use super::tracing::Matching;
 use crate::analysis::Node;
 use crate::analysis::definitions::{ClassId, FunctionId};
 use crate::analysis::scope::{Closure, Mark, Names, Scope};
@@ -44,6 +45,7 @@ pub(super) struct Frame<'a> {
     pub(super) closure: Option<Arc<Closure>>,
     /// The DSL's preprocessor rewrites this code.
     pub(super) is_traced: bool,
+    pub(super) matching: Matching<'a>,
     pub(super) loops: Vec<Loop>,
     pub(super) returns: Vec<Return>,
     /// Where a `return` may have been taken; likewise a `break` or `continue` of an open loop.
@@ -123,6 +125,7 @@ impl Frame<'_> {
             scope: Scope::default(),
             closure: None,
             is_traced: false,
+            matching: Matching::default(),
             loops: Vec::new(),
             returns: Vec::new(),
             returned: EnvSet::EMPTY,

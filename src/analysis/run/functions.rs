@@ -7,6 +7,7 @@ use super::frame::{Frame, Kind};
 use super::try_frames::{Handler, HandlerKind};
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{Binding, Function, FunctionCache, FunctionId, Tracing};
+use crate::analysis::model::dsl::front_end::{self, Treatment};
 use crate::analysis::uses::{Doubt, Visibility};
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{Definition, Node, UseKind, model};
@@ -154,6 +155,19 @@ impl<'a> Interpreter<'a> {
             }
         }
 
+        let outer = self.frames.iter().rev().find_map(Frame::function);
+        let outer = outer.map_or(Treatment::Plain, |id| self.program[id].treatment);
+        let (treatment, fault) = front_end::decorated(
+            self.timeline,
+            syntax,
+            &decoration.makers,
+            outer,
+            self.frame().kind == Kind::Module,
+        );
+        if let Some((range, found)) = fault {
+            self.match_decorator(node, range, found);
+        }
+
         self.inline_stats.definitions += 1;
         let id = self.program.add_function(Function {
             node,
@@ -162,6 +176,8 @@ impl<'a> Interpreter<'a> {
             owner: self.frame().class(),
             binding,
             tracing: tracing.or(self.frame().is_traced.then_some(Tracing::Nested)),
+            treatment,
+            decorators: syntax.decorator_list.len(),
             declares_result: syntax.returns.is_some()
                 && !syntax.is_async
                 && tracing != Some(Tracing::Kernel),
@@ -302,6 +318,7 @@ impl<'a> Interpreter<'a> {
         self.bind_parameters(id, &syntax.parameters, call);
         if self.reading == Reading::Code {
             self.meet_preconditions(id);
+            self.start_matching(id, syntax);
         }
         let recovered = self.program[id].recovered;
         if recovered.is_any() {

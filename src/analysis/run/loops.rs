@@ -8,6 +8,7 @@ use ruff_text_size::{Ranged, TextRange};
 use super::Interpreter;
 use super::frame::{Loop, PathEnd};
 use crate::analysis::model;
+use crate::analysis::model::dsl::front_end;
 use crate::analysis::value::{Atom, LENGTH_LIMIT, Truth, Value};
 use crate::packages::EnvSet;
 use crate::syntax;
@@ -26,10 +27,16 @@ type Rounds<'r, 'a> = &'r mut dyn FnMut(&mut Interpreter<'a>) -> Option<Truth>;
 
 impl<'a> Interpreter<'a> {
     pub(super) fn for_statement(&mut self, node: &'a StmtFor) {
+        let regions = self.open_regions();
         let iterable = match &*node.iter {
             Expr::Call(call) if self.frame().is_traced && model::dsl::is_rewritten_range(call) => {
                 self.read_rewritten(&call.func);
                 let lists = self.arguments(&call.arguments);
+                if let (true, Some((_, arguments))) = (self.is_rewritten(), lists.first())
+                    && front_end::dynamic_range(node).is_some()
+                {
+                    self.open_loop(node, call, arguments);
+                }
                 match lists.first().map(|(_, arguments)| &arguments.positional[..]) {
                     Some([count]) if count.depends_on_packages => count.map(model::counted_range),
                     _ => Value::UNKNOWN,
@@ -48,6 +55,7 @@ impl<'a> Interpreter<'a> {
             Some(truth)
         });
         self.repeats = repeats;
+        self.close_regions(regions);
     }
 
     /// The preprocessor replaces `cutlass.range` in a loop, so it works before the name was added.
@@ -61,11 +69,14 @@ impl<'a> Interpreter<'a> {
     }
 
     pub(super) fn while_statement(&mut self, node: &'a StmtWhile) {
+        let regions = self.open_regions();
+        self.open_test(&node.test);
         self.widen(&node.body, &EnvSet::ALL);
         let mut test = Some(&node.test);
         self.run_loop(&node.body, &node.orelse, node.test.range(), &mut |this| {
             Some(this.test(test.take()?))
         });
+        self.close_regions(regions);
     }
 
     fn iterable(&mut self, expression: &'a Expr) -> Value {

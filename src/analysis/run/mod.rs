@@ -25,6 +25,7 @@ mod preconditions;
 mod probes;
 mod refusals;
 mod statements;
+mod tracing;
 mod try_frames;
 
 use std::cell::Cell;

@@ -13,9 +13,16 @@ use crate::snapshots::Exception;
 impl<'a> Interpreter<'a> {
     /// Code that no environment reaches is walked too, for what it mentions.
     pub(super) fn block(&mut self, statements: &'a [Stmt]) {
+        let is_rewritten = self.is_rewritten();
         for statement in statements {
             self.fuel = self.fuel.saturating_sub(1);
+            if is_rewritten {
+                self.before_rewritten(statement);
+            }
             self.watching_refusal(statement, |this| this.statement(statement));
+            if is_rewritten {
+                self.after_rewritten(statement);
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::packages::Package;
 use crate::sandbox::{Python, Script, Site, run};
-use crate::snapshots::{instructions, witnessed};
+use crate::snapshots::{instructions, tracing, witnessed};
 
 /// Lines of a key, a tab and a fact. Earlier sites hide later ones.
 pub(super) fn introspect(python: &Python, package: Package, sites: &[&Site]) -> Result<String> {
@@ -18,6 +18,7 @@ pub(super) fn introspect(python: &Python, package: Package, sites: &[&Site]) -> 
         "dependency": (!is_dsl).then_some(Package::Dsl.module()),
         "site": sites.iter().map(|site| site.path()).collect::<Vec<_>>(),
         "witnesses": witnessed::TABLE.witness.iter().filter(|_| is_dsl).collect::<Vec<_>>(),
+        "tracing": is_dsl.then(|| &*tracing::TABLE),
         "instructions": is_dsl.then(|| &*instructions::TABLE),
         "output": output,
     });

@@ -1,8 +1,9 @@
 //! The DSL's own semantics: tracing, `const_expr`, versions and structs.
 //!
 //! This is the only part of the analysis that names anything in the DSL. What differs between
-//! releases comes from `signatures/witnessed.toml`.
+//! releases comes from `signatures/witnessed.toml` and `signatures/tracing.toml`.
 
+pub(in crate::analysis) mod front_end;
 pub(in crate::analysis) mod target;
 
 use itertools::Itertools;
