@@ -6,7 +6,7 @@
   description: Check CuTe DSL kernels against every release that their requirements allow.
   entry: dslcheck check
   language: python
-  files: &files '(\.py|\.toml|(^|/)(requirements|constraints).*\.(txt|in)|requirements\.txt|setup\.cfg|dslcheck-baseline\.json)$'
+  files: &files '(\.(py|ipynb|cu|cuh|toml|lock)|(^|/)(requirements|constraints).*\.(txt|in)|requirements\.txt|(env|conda)[^/]*\.ya?ml|Pipfile|setup\.cfg|dslcheck-baseline\.json)$'
   pass_filenames: false
 
 - id: dslcheck-installed

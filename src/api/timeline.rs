@@ -12,7 +12,7 @@ use super::failures::{Body, Failure};
 use super::{Link, Symbol, SymbolId};
 use crate::gpu::Arch;
 use crate::memo::Memo;
-use crate::packages::{Build, EnvSet, Package, PerEnv, Spans, Universe};
+use crate::packages::{Build, EnvSet, Package, Pair, PerEnv, Spans, Universe};
 use crate::snapshots::{Fact, Key, Layer, Line, Store};
 
 /// Answers queries from any thread, and remembers them.
@@ -73,7 +73,7 @@ impl Timeline {
             .sorted_by_key(|(build, _)| *build)
             .map(|(_, range)| range)
             .collect();
-        Self::new(Universe::new(builds, quack_requires, &[]), sources)
+        Self::new(Universe::new(builds, quack_requires, Vec::new(), &[]), sources)
     }
 
     fn new(universe: Universe, sources: Vec<Source>) -> Self {
@@ -94,13 +94,22 @@ impl Timeline {
     /// The same facts, over each environment with each of some architectures. No set and no
     /// symbol of one timeline means anything in the other.
     pub(crate) fn spanning(&self, targets: &[Arch]) -> Self {
+        self.over(self.universe.spanning(targets))
+    }
+
+    /// The same facts, also over pairs of releases that only an override or a lock installs.
+    pub(crate) fn forcing(&self, pairs: &[Pair]) -> Self {
+        self.over(self.universe.forcing(pairs))
+    }
+
+    fn over(&self, universe: Universe) -> Self {
         let copy = |Source { package, layer, owned, .. }: &Source| Source {
             package: *package,
             layer: layer.clone(),
             owned: owned.clone(),
             spans: Memo::default(),
         };
-        Self::new(self.universe.spanning(targets), self.sources.iter().map(copy).collect())
+        Self::new(universe, self.sources.iter().map(copy).collect())
     }
 
     pub(crate) fn universe(&self) -> &Universe {

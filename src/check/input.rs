@@ -34,9 +34,9 @@ impl Input {
                 "--installed and --range each give the range; use one"
             );
             let environment = Environment::find(Some(&**place).filter(|it| *it != Path::new("")))?;
-            let all = environment.distributions()?;
-            installed = Some(Range::of_environment(&environment, &all)?);
+            installed = Some(Range::of_environment(&environment)?);
             if paths.iter().any(|path| is_package_name(path)) {
+                let all = environment.distributions()?;
                 packages = Some(find_packages(&std::mem::take(&mut paths), &all, request)?);
             }
         }

@@ -16,12 +16,13 @@ pub(crate) use hiding::Hidden;
 pub(crate) use scope::{Scope, Scopes};
 
 use self::input::Input;
+use self::unresolved::{UnresolvedScope, UnresolvedScopes};
 use crate::analysis::{Analysis, analyse};
 use crate::api::Timeline;
 use crate::config::Overlay;
 use crate::finding::Finding;
 use crate::gpu::Arch;
-use crate::packages::{EnvSet, Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package, Pair};
 use crate::project::Project;
 use crate::range::{self, Range};
 use crate::rules::{self, Context};
@@ -51,6 +52,9 @@ pub(crate) struct Request {
     pub(crate) includes_unsupported: bool,
     /// Read Jupyter notebooks too. Their text is not the file's, so a command that edits must not.
     pub(crate) notebooks: bool,
+    /// The pairs of releases that an earlier check added to its universe. With them, the sets of
+    /// environments of both checks can be compared.
+    pub(crate) forced_pairs: Vec<Pair>,
 }
 
 pub(crate) struct Checked {
@@ -85,12 +89,25 @@ pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked
 fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> {
     let mut input = Input::new(request)?;
     let signatures = input.settings.root.signature_folders();
+    let is_first = timeline.is_none();
     let load = || timeline.map_or_else(|| Timeline::load(&signatures), Ok);
     let (project, timeline) = rayon::join(|| input.read(request), load);
-    let (mut project, timeline) = (project?, timeline?);
-    let analysis = analyse(&project, &timeline);
+    let (mut project, mut timeline) = (project?, timeline?);
+    let survey = |timeline: &Timeline| -> Result<_> {
+        let analysis = analyse(&project, timeline);
+        let scopes = UnresolvedScopes::gather(request, &input, &project, timeline, &analysis)?;
+        Ok((analysis, scopes))
+    };
+    let (mut analysis, mut unresolved) = survey(&timeline)?;
+    // The analysis knows nothing of the range, so pairs that only the range brings take a second one.
+    let forced = UnresolvedScope::forced_pairs(&unresolved, timeline.universe())?;
+    let forced = [&request.forced_pairs[..], &forced].concat();
+    if is_first && !forced.is_empty() {
+        timeline = timeline.forcing(&forced);
+        (analysis, unresolved) = survey(&timeline)?;
+    }
 
-    let mut scopes = Scopes::find(request, &input, &project, &timeline, &analysis)?;
+    let mut scopes = Scopes::resolve(unresolved, request, &project, &timeline, &analysis)?;
     let mut findings =
         scopes.gather(&mut project, |project, Scope { range, envs, conflict, .. }| {
             rules::check(&Context::new(

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use ignore::WalkBuilder;
@@ -13,8 +14,10 @@ use super::input::Input;
 use crate::config::{Override, Settings, Text, boundary, unknown};
 use crate::installed::{self, Distribution, Environment};
 use crate::packages::Package;
-use crate::range::{Choice, Kind, Listing, Range};
-use crate::source::{Location, shown};
+use crate::project::File;
+use crate::range::{Choice, Kind, Listing, Range, UnreadPin, may_have_script_block};
+use crate::source::{Location, Source, shown};
+use crate::syntax;
 
 const SUB_PROJECT_DEPTH: usize = 4;
 
@@ -23,6 +26,8 @@ pub(super) struct DeclaredRange {
     pub(super) range: Range,
     /// The folder, wheel or patterns that it is for. `None` for the root.
     pub(super) label: Option<String>,
+    /// The folder whose files declare it.
+    folder: Option<PathBuf>,
     /// The override that narrows a range from the command line, and so may leave none of it.
     pub(super) narrowed_by: Option<Location>,
 }
@@ -38,6 +43,10 @@ pub(super) struct Ranges<'a> {
     sites: FxHashMap<PathBuf, Vec<Distribution>>,
     overridden: FxHashMap<(*const DeclaredRange, *const Override), Rc<DeclaredRange>>,
     fallback: Option<Rc<DeclaredRange>>,
+    /// The folder that the project starts at.
+    start: PathBuf,
+    /// The files that may install packages, among those that the search for sub-projects has met.
+    install_scripts: Vec<PathBuf>,
     offered: Vec<Choice>,
 }
 
@@ -53,6 +62,8 @@ impl<'a> Ranges<'a> {
             sites: FxHashMap::default(),
             overridden: FxHashMap::default(),
             fallback: None,
+            start: start.into(),
+            install_scripts: Vec::new(),
             offered: Vec::new(),
         };
         let chosen = ranges.chosen(&input.settings.root);
@@ -80,10 +91,48 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    pub(super) fn of(&mut self, file: &Path) -> Result<Rc<DeclaredRange>> {
+    /// Whether the project's own files give the ranges, rather than a flag or a built package.
+    pub(super) fn are_from_files(&self) -> bool {
+        self.imposed.is_none() && self.input.wheels.is_empty()
+    }
+
+    /// The files near a range's own that give no range, but may install packages.
+    pub(super) fn install_scripts(&self, declared: &DeclaredRange) -> Vec<Arc<Source>> {
+        match (&declared.label, &declared.folder) {
+            (None, _) => UnreadPin::sources_in(&self.start, &self.install_scripts),
+            (Some(_), Some(folder)) => UnreadPin::sources_in(folder, &[]),
+            (Some(_), None) => Vec::new(),
+        }
+    }
+
+    /// What a script declares for itself.
+    fn of_script(&self, file: &File) -> Result<Option<Rc<DeclaredRange>>> {
+        if !may_have_script_block(&file.source.text)
+            || !file.path.is_file()
+            || syntax::is_notebook(&file.path)
+        {
+            return Ok(None);
+        }
+        // A pin edits the file as it is on the disk, and the text in hand may be a repaired one.
+        let (path, overlay) = (&file.path, &self.request.overlay);
+        let (text, _) = match overlay.bytes(path) {
+            Some(bytes) => syntax::load(bytes.len() as u64, || Ok(bytes.to_vec())),
+            None => syntax::read(path),
+        };
+        let range = Range::of_script(path, &Source::new(shown(path), text), overlay)?;
+        let label = Some(shown(path));
+        Ok(range.map(|range| Rc::new(DeclaredRange { range, label, ..DeclaredRange::default() })))
+    }
+
+    pub(super) fn of(&mut self, code: &File) -> Result<Rc<DeclaredRange>> {
+        let file = &code.path;
         let own = match &self.imposed {
             Some(imposed) => Some(imposed.clone()),
-            None => self.at(file.parent().unwrap_or(file))?,
+            None => match self.of_script(code)? {
+                // It is kept, since its address stands for it in `overridden`.
+                Some(own) => self.folders.entry(file.clone()).or_insert(Some(own)).clone(),
+                None => self.at(file.parent().unwrap_or(file))?,
+            },
         };
         let base = own.unwrap_or_else(|| self.fallback());
         let settings = self.input.settings.of(file);
@@ -108,7 +157,12 @@ impl<'a> Ranges<'a> {
         let own = self.configured(&special.range, settings)?;
         self.offered.extend(own.offered.iter().cloned());
         let mut base = base.clone();
+        base.locks.clear();
         if self.imposed.is_none() {
+            // The rest of a lock was chosen to fit the release that is replaced.
+            if base.is_locked() && own.is_declared() {
+                base = Range::default();
+            }
             let replaced = Package::ALL.into_iter().filter(|package| own.requires(*package));
             base = replaced.fold(base, Range::without);
             if base.requirements.is_empty() {
@@ -118,6 +172,7 @@ impl<'a> Ranges<'a> {
         Ok(DeclaredRange {
             range: base.and(own)?,
             label: Some(special.patterns.iter().map(|pattern| &pattern.text).join(", ")),
+            folder: None,
             narrowed_by: self.imposed.as_ref().map(|_| special.range[0].location.clone()),
         })
     }
@@ -160,7 +215,7 @@ impl<'a> Ranges<'a> {
             return Range::of_distributions(&owners, &chosen);
         }
         let is_root = self.input.root.as_deref() == Some(folder);
-        Range::in_folder(listing, &chosen, is_root, &self.request.overlay)
+        Range::of_project(listing, &chosen, is_root, &self.request.overlay)
     }
 
     /// The distributions in a folder such as `site-packages`.
@@ -187,7 +242,12 @@ impl<'a> Ranges<'a> {
             let walk = self.input.root.iter().flat_map(|root| {
                 WalkBuilder::new(root).max_depth(Some(SUB_PROJECT_DEPTH)).build().flatten()
             });
-            let manifests = walk.filter(|entry| {
+            let walk = walk.collect_vec();
+            let paths = walk.iter().map(ignore::DirEntry::path).filter(|path| {
+                UnreadPin::may_be_in(path) && !self.input.settings.excludes(path, false)
+            });
+            self.install_scripts = paths.map(PathBuf::from).sorted().collect();
+            let manifests = walk.iter().filter(|entry| {
                 let is_manifest = ["pyproject.toml", "setup.cfg", "setup.py"]
                     .map(Some)
                     .contains(&entry.file_name().to_str());
@@ -202,7 +262,12 @@ impl<'a> Ranges<'a> {
 
     fn declared(&mut self, range: Range, folder: Option<&Path>) -> Rc<DeclaredRange> {
         self.offered.extend(range.offered.iter().cloned());
-        Rc::new(DeclaredRange { range, label: folder.map(shown), narrowed_by: None })
+        Rc::new(DeclaredRange {
+            range,
+            label: folder.map(shown),
+            folder: folder.map(PathBuf::from),
+            narrowed_by: None,
+        })
     }
 
     /// The extras and groups to add, each with the setting that names it.

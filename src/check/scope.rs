@@ -7,8 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Request;
-use super::input::Input;
-use super::unresolved::{UnresolvedScope, UnresolvedScopes};
+use super::unresolved::UnresolvedScope;
 use crate::analysis::Analysis;
 use crate::api::Timeline;
 use crate::finding::{Finding, Rule};
@@ -49,14 +48,13 @@ impl Deref for Scopes {
 }
 
 impl Scopes {
-    pub(super) fn find(
+    pub(super) fn resolve(
+        unresolved: Vec<UnresolvedScope>,
         request: &Request,
-        input: &Input,
         project: &Project,
         timeline: &Timeline,
         analysis: &Analysis,
     ) -> Result<Self> {
-        let unresolved = UnresolvedScopes::gather(request, input, project, timeline, analysis)?;
         let owners = unresolved.iter().enumerate();
         let owners =
             owners.flat_map(|(at, scope)| scope.paths.iter().map(move |it| (it.clone(), at)));
@@ -65,9 +63,13 @@ impl Scopes {
             all: unresolved.into_iter().map(|scope| Scope::new(scope, timeline)).try_collect()?,
         };
 
+        // A lock also holds what only the project's dependencies need.
+        let is_asked_for = |range: &Range| {
+            range.is_declared() && (!range.is_locked() || !request.ranges.is_empty())
+        };
         let has_work = request.force_exclude
             || analysis.has_targets()
-            || scopes.iter().any(|scope| scope.range.is_declared())
+            || scopes.iter().any(|scope| is_asked_for(&scope.range))
                 && project.files().any(|(_, file)| file.is_reported)
             || Package::ALL.iter().any(|it| analysis.imports(timeline, *it).next().is_some())
             || project.files().any(|(_, file)| file.is_reported && file.tree.problem().is_some());
@@ -89,7 +91,13 @@ impl Scopes {
 
     fn refuse_if_all_unchecked(&self, request: &Request, timeline: &Timeline) -> Result<()> {
         let has_result = |scope: &Scope| {
-            !scope.envs.is_empty() || matches!(scope.conflict, Some(Conflict::Between { .. }))
+            !scope.envs.is_empty()
+                || matches!(scope.conflict, Some(Conflict::Between { .. }))
+                || scope
+                    .range
+                    .damage
+                    .iter()
+                    .any(|it| it.package == Package::Dsl && it.faults[0].is_harmful)
         };
         if self.iter().any(has_result) || request.force_exclude && self.owners.is_empty() {
             return Ok(());
@@ -183,15 +191,11 @@ impl Scopes {
 }
 
 impl Scope {
-    fn new(
-        UnresolvedScope { declared, mut policy, .. }: UnresolvedScope,
-        timeline: &Timeline,
-    ) -> Result<Self> {
-        let mut range = declared.range.clone();
+    fn new(unresolved: UnresolvedScope, timeline: &Timeline) -> Result<Self> {
+        let mut range = unresolved.range()?;
+        let UnresolvedScope { declared, mut policy, .. } = unresolved;
         if range.installed.is_some() {
             policy.imports_quack &= range.requires(Package::Quack);
-        } else if policy.imports_quack {
-            range = range.with_optional_quack()?;
         }
         // A conflict is among the requirements, so it is looked for without the setting.
         let supported = policy.supported.take();

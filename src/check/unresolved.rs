@@ -13,9 +13,9 @@ use super::ranges::{DeclaredRange, Ranges};
 use crate::analysis::Analysis;
 use crate::api::Timeline;
 use crate::config::{Settings, Text};
-use crate::packages::{EnvSet, Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package, Pair, Universe};
 use crate::project::Project;
-use crate::range::{Policy, Range, Supported};
+use crate::range::{Policy, Range, Supported, UnreadPin};
 
 /// A scope whose range is not resolved yet.
 pub(super) struct UnresolvedScope {
@@ -24,6 +24,44 @@ pub(super) struct UnresolvedScope {
     pub(super) paths: Vec<String>,
     /// It stands for the project, in which no file that was asked about uses the packages.
     is_kept: bool,
+    unread: Vec<UnreadPin>,
+}
+
+impl UnresolvedScope {
+    /// The declared range, with what the imports of its files add to it.
+    pub(super) fn range(&self) -> Result<Range> {
+        let mut range = self.declared.range.clone();
+        range.unread.clone_from(&self.unread);
+        if self.policy.imports_quack && range.installed.is_none() {
+            range = range.with_optional_quack()?;
+        }
+        range.check_markers()?;
+        Ok(range)
+    }
+
+    pub(super) fn forced_pairs(all: &[Self], universe: &Universe) -> Result<Vec<Pair>> {
+        all.iter().map(|scope| Ok(scope.range()?.forced_pairs(universe))).flatten_ok().collect()
+    }
+
+    /// Looks in other files for the versions that the requirements of its packages lack.
+    fn find_unread_pins(&mut self, ranges: &Ranges, project: &Project) -> Result<()> {
+        let range = self.range()?;
+        let is_used = |it: &Package| *it == Package::Dsl || self.policy.imports_quack;
+        let lacking =
+            Package::ALL.into_iter().filter(|it| is_used(it) && range.lacks_versions(*it));
+        let lacking = lacking.collect_vec();
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let mut files = ranges.install_scripts(&self.declared);
+        let own: FxHashSet<_> = self.paths.iter().collect();
+        let code = project.files().map(|(_, file)| file).filter(|file| {
+            file.is_user && (self.declared.label.is_none() || own.contains(&file.source.path))
+        });
+        files.extend(code.map(|file| file.source.clone()));
+        self.unread = range.find_unread(&lacking, &files);
+        Ok(())
+    }
 }
 
 /// The places of the requirements, and the policy. Two folders that include one file are one.
@@ -63,7 +101,7 @@ impl<'a> UnresolvedScopes<'a> {
                 continue;
             }
             let settings = input.settings.of(&file.path);
-            match ranges.of(&file.path).and_then(|declared| unresolved.entry(declared, settings)) {
+            match ranges.of(file).and_then(|declared| unresolved.entry(declared, settings)) {
                 Ok(scope) => {
                     scope.policy.imports_quack |= importers.contains(&id);
                     scope.paths.extend(is_judged.then(|| file.source.path.clone()));
@@ -80,9 +118,13 @@ impl<'a> UnresolvedScopes<'a> {
         ranges.refuse_unknown_choices()?;
         let used =
             unresolved.all.into_values().filter(|scope| scope.is_kept || !scope.paths.is_empty());
-        Ok(used
+        let mut used = used
             .sorted_by_key(|it| (it.declared.label.clone(), it.paths.first().cloned()))
-            .collect())
+            .collect_vec();
+        if ranges.are_from_files() {
+            used.iter_mut().try_for_each(|scope| scope.find_unread_pins(&ranges, project))?;
+        }
+        Ok(used)
     }
 
     fn entry(
@@ -100,6 +142,7 @@ impl<'a> UnresolvedScopes<'a> {
             policy,
             paths: Vec::new(),
             is_kept: false,
+            unread: Vec::new(),
         }))
     }
 
@@ -116,7 +159,7 @@ impl<'a> UnresolvedScopes<'a> {
         Ok(Policy {
             supported: supported.transpose()?.filter(|_| applies),
             flavors: flavors.into_iter().flatten().sorted().dedup().collect(),
-            prereleases: self.request.prereleases || settings.prereleases,
+            prereleases: self.request.prereleases || settings.prereleases || range.prereleases,
             imports_quack: false,
         })
     }

@@ -3,13 +3,20 @@
 //! `--range` and `--flavor` narrow a run, not the project. And where the project names no releases,
 //! the check guesses the newest, but the code may be in use on any.
 
+use std::sync::OnceLock;
+
 use crate::api::SymbolId;
 use crate::check::{Checked, Request, Scope, check};
-use crate::packages::{EnvSet, Package};
+use crate::packages::{EnvSet, Package, Universe};
 
+#[derive(Default)]
 pub(super) struct Coverage {
     /// What the project's own files allow, if the command line changed that.
     declared: EnvSet,
+    /// The universe of that set, and the set in the universe of the repair. An override or a lock
+    /// may add pairs of releases to one and not to the other.
+    universe: Option<Universe>,
+    adopted: OnceLock<EnvSet>,
     /// Only `--range` gave a range, so nothing tells what an earlier run's adapters were for.
     is_open_ended: bool,
 }
@@ -22,7 +29,7 @@ impl Coverage {
                 && request.extras.is_empty()
                 && request.groups.is_empty());
         if !is_narrowed {
-            return Self { declared: EnvSet::EMPTY, is_open_ended: false };
+            return Self::default();
         }
         let plain = check(&Request {
             paths: request.paths.clone(),
@@ -34,7 +41,7 @@ impl Coverage {
         // A project whose own files cannot be checked declares nothing that could be kept to.
         let Ok(plain) = plain else {
             let declared = if has_range { EnvSet::EMPTY } else { EnvSet::ALL };
-            return Self { declared, is_open_ended: true };
+            return Self { declared, is_open_ended: true, ..Self::default() };
         };
         let scopes =
             plain.scopes.iter().filter(|scope| !has_range || !is_unknown(scope, Package::Dsl));
@@ -42,12 +49,17 @@ impl Coverage {
         Self {
             declared: declared - &plain.verdict.unimportable,
             is_open_ended: plain.scopes.iter().any(|scope| is_unknown(scope, Package::Dsl)),
+            universe: Some(plain.timeline.universe().clone()),
+            adopted: OnceLock::new(),
         }
     }
 
     /// Where code of this scope that works now must still work after an edit.
     pub(super) fn kept(&self, checked: &Checked, scope: &Scope) -> EnvSet {
-        (in_use(checked, scope) - &checked.verdict.unimportable) | &self.declared
+        let declared = self.universe.as_ref().map_or(&self.declared, |universe| {
+            self.adopted.get_or_init(|| checked.timeline.universe().adopt(&self.declared, universe))
+        });
+        (in_use(checked, scope) - &checked.verdict.unimportable) | declared
     }
 
     /// Where an adapter for this symbol must work. Failing at import would break every file that
@@ -78,7 +90,9 @@ impl Coverage {
 
 fn is_unknown(scope: &Scope, package: Package) -> bool {
     let is_imported = package == Package::Dsl || scope.policy.imports_quack;
-    is_imported && !scope.range.declares(package) || scope.guessed().contains(&package)
+    // A lock says what is installed here, and nothing of where else the code runs.
+    let is_declared = scope.range.declares(package) && !scope.range.is_locked();
+    is_imported && !is_declared || scope.guessed().contains(&package)
 }
 
 /// The environments in which a scope's code may be in use.

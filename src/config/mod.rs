@@ -17,8 +17,8 @@ pub(crate) use cache::cache_folder;
 pub(crate) use document::{Text, Value};
 pub(crate) use overlay::Overlay;
 pub(crate) use root::{
-    BASELINE_FILE, boundary, find_root, is_declaration, is_dist_info, names_a_package,
-    package_folders,
+    BASELINE_FILE, boundary, find_root, is_declaration, is_dist_info, is_environment_file, is_lock,
+    names_a_package, package_folders,
 };
 pub(crate) use settings::{Override, Settings};
 pub(crate) use tree::SettingsTree;

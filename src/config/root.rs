@@ -21,7 +21,34 @@ pub(crate) fn is_declaration(path: &Path) -> bool {
             .map(name)
             .iter()
             .any(|name| name.contains("requirements") || name.contains("constraints"));
-    is_list || MANIFESTS.contains(&&*name(path)) || name(path) == BASELINE_FILE
+    let name = name(path);
+    is_list
+        || MANIFESTS.contains(&&*name)
+        || [BASELINE_FILE, "pixi.toml", "Pipfile", "uv.toml"].contains(&&*name)
+        || is_lock(&name)
+        || is_environment_file(&name)
+}
+
+/// `script.py.lock` is uv's lock for one script.
+pub(crate) fn is_lock(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
+    match ending {
+        "lock" => {
+            ["uv", "poetry", "pdm", "pixi", "pipfile"].contains(&stem)
+                || stem.as_bytes().ends_with(b".py")
+        }
+        "toml" => stem == "pylock" || stem.starts_with("pylock."),
+        "yml" | "yaml" => stem.ends_with("conda-lock"),
+        _ => false,
+    }
+}
+
+/// conda's `environment.yml`, and its usual variants, such as `env-cuda.yaml`.
+pub(crate) fn is_environment_file(name: &str) -> bool {
+    let Some((stem, "yml" | "yaml")) = name.rsplit_once('.') else { return false };
+    !is_lock(name)
+        && stem.split(['-', '_', '.']).any(|it| ["environment", "env", "conda"].contains(&it))
 }
 
 pub(crate) fn is_dist_info(name: &str) -> bool {

@@ -46,6 +46,8 @@ pub(crate) struct Finding {
     pub(crate) related: Option<(Location, Role)>,
     pub(crate) notes: Vec<String>,
     pub(crate) help: Option<String>,
+    /// What the help says to run. They are never wrapped, so that they can be pasted.
+    pub(crate) commands: Vec<String>,
 }
 
 /// What a second place has to do with a finding.
@@ -80,11 +82,22 @@ impl Finding {
             related: None,
             notes: Vec::new(),
             help: None,
+            commands: Vec::new(),
         }
     }
 
     pub(crate) fn title(&self) -> &str {
         self.family.as_ref().unwrap_or(&self.message)
+    }
+
+    /// The help with its commands, on one line.
+    pub(crate) fn whole_help(&self) -> Option<String> {
+        let help = self.help.clone()?;
+        Some(if self.commands.is_empty() {
+            help
+        } else {
+            format!("{help} `{}`", self.commands.join(" && "))
+        })
     }
 
     pub(crate) fn is_error(&self) -> bool {

@@ -38,9 +38,11 @@ rules! {
     BadCall => "bad-call", Error;
     BadMethodCall => "bad-method-call", Error;
     BrokenDependency => "broken-dependency", Error;
+    BrokenInstall => "broken-install", Error;
     ChangedDefault => "changed-default", Warning;
     Deprecated => "deprecated", Warning;
     IncompatibleOverride => "incompatible-override", Warning;
+    LockOutsideRange => "lock-outside-range", Warning;
     MissingMember => "missing-member", Error;
     MissingModule => "missing-module", Error;
     MissingName => "missing-name", Error;
@@ -67,7 +69,8 @@ impl Rule {
 
     /// Whether its findings are about a range, rather than about a file.
     pub(crate) fn is_about_range(self) -> bool {
-        matches!(self, Self::UnknownRelease | Self::UnsatisfiableRange)
+        use Rule::{BrokenInstall, LockOutsideRange, UnknownRelease, UnsatisfiableRange};
+        matches!(self, BrokenInstall | LockOutsideRange | UnknownRelease | UnsatisfiableRange)
     }
 
     /// One finding means that nothing was checked, so hiding it would make that look like a pass.

@@ -6,8 +6,22 @@ use crate::config::Overlay;
 use crate::packages::{Flavor, Package};
 use crate::range::{Choice, Kind, Policy, Range};
 
-const NAMES: [&str; 5] =
-    ["METADATA", "pyproject.toml", "requirements.txt", "setup.cfg", "setup.py"];
+const NAMES: [&str; 14] = [
+    "METADATA",
+    "Pipfile",
+    "Pipfile.lock",
+    "conda-lock.yml",
+    "environment.yml",
+    "pixi.lock",
+    "pixi.toml",
+    "poetry.lock",
+    "pylock.toml",
+    "pyproject.toml",
+    "requirements.txt",
+    "setup.cfg",
+    "setup.py",
+    "uv.lock",
+];
 
 /// Reads the input as every kind of file. A range allows only releases that it admits, an empty
 /// one has an explanation, and a requirement means the same when it is printed and read again.

@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use csv::ReaderBuilder;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use super::record::{self, Row};
+use super::wheels::is_part_of;
 use super::{children, editable, text_of};
 use crate::disk;
 use crate::metadata;
 use crate::packages::Package;
-use crate::source::absolute;
+use crate::source::{Location, Source, absolute, shown};
 
 pub(crate) struct Distribution {
     pub(crate) name: String,
@@ -22,7 +23,7 @@ pub(crate) struct Distribution {
     pub(crate) metadata_path: PathBuf,
     pub(crate) metadata: String,
     /// The `.dist-info` or `.egg-info` folder.
-    info: PathBuf,
+    pub(super) info: PathBuf,
 }
 
 impl Distribution {
@@ -67,12 +68,50 @@ impl Distribution {
 
     /// The paths in `RECORD`, relative to the site. `None` if the installer kept no list.
     pub(crate) fn recorded(&self) -> Option<Vec<String>> {
-        let record = text_of(&self.info.join("RECORD"))?;
-        let rows =
-            ReaderBuilder::new().has_headers(false).flexible(true).from_reader(record.as_bytes());
-        let paths = rows.into_records().flatten().map(|row| row[0].replace('\\', "/"));
-        let paths = paths.filter(|path| !path.is_empty());
-        Some(paths.collect())
+        Some(self.record()?.into_iter().map(|row| row.path).collect())
+    }
+
+    pub(super) fn record(&self) -> Option<Vec<Row>> {
+        Some(record::rows(&disk::read_source(&self.info.join("RECORD")).ok()?))
+    }
+
+    /// Its name and version, for messages.
+    pub(super) fn release(&self) -> String {
+        format!("{} {}", self.name, self.version)
+    }
+
+    /// Without the label of a local build.
+    pub(super) fn public_version(&self) -> &str {
+        self.version.split('+').next().unwrap_or_default()
+    }
+
+    /// The line of its metadata that gives the version.
+    pub(crate) fn version_location(&self) -> Location {
+        let source = Source::new(shown(&self.metadata_path), self.metadata.clone());
+        let start = source.text.find("\nVersion:").map_or(0, |at| at + 1);
+        let line = source.text[start..].lines().next().unwrap_or("");
+        Location::at(&source, start..start + line.len())
+    }
+
+    /// The name of the tool that installed it, in lower case.
+    pub(super) fn installer(&self) -> String {
+        text_of(&self.info.join("INSTALLER")).unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    /// Whether its files were unpacked from a wheel as they are.
+    pub(super) fn is_from_wheel(&self) -> bool {
+        !["conda", "debian", "dpkg", "nix", "rpm"].contains(&self.installer().as_str())
+    }
+
+    /// The normalised names of the other wheels of a package that this one requires.
+    pub(super) fn parts_required(&self, package: Package, with_extras: bool) -> Vec<String> {
+        let lines = metadata::values(&self.metadata, "Requires-Dist");
+        let names = lines.filter(|line| with_extras || !line.contains("extra")).map(|line| {
+            Package::normalize(
+                line.split([' ', '=', '<', '>', '~', ';', '[', '(']).next().unwrap_or(""),
+            )
+        });
+        names.filter(|name| is_part_of(package, name)).unique().collect()
     }
 
     /// The project's folder, if this is an editable install.

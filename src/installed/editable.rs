@@ -4,15 +4,56 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use regex_lite::Regex;
+use serde::Deserialize;
 
 use super::{Distribution, children, text_of};
 use crate::packages::Package;
 
+/// `direct_url.json`, which an installer writes for what did not come from an index.
+#[derive(Deserialize)]
+struct DirectUrl {
+    url: String,
+    subdirectory: Option<String>,
+    dir_info: Option<Folder>,
+    vcs_info: Option<Checkout>,
+}
+
+#[derive(Deserialize)]
+struct Folder {
+    #[serde(default)]
+    editable: bool,
+}
+
+#[derive(Deserialize)]
+struct Checkout {
+    vcs: String,
+    commit_id: String,
+}
+
+fn direct_url(info: &Path) -> Option<DirectUrl> {
+    serde_json::from_str(&text_of(&info.join("direct_url.json"))?).ok()
+}
+
 pub(super) fn project(info: &Path) -> Option<PathBuf> {
-    let origin: serde_json::Value =
-        serde_json::from_str(&text_of(&info.join("direct_url.json"))?).ok()?;
-    origin["dir_info"]["editable"].as_bool().filter(|editable| *editable)?;
-    pep508_rs::VerbatimUrl::parse_url(origin["url"].as_str()?).ok()?.raw().to_file_path().ok()
+    let origin = direct_url(info)?;
+    origin.dir_info.filter(|folder| folder.editable)?;
+    pep508_rs::VerbatimUrl::parse_url(origin.url).ok()?.raw().to_file_path().ok()
+}
+
+/// The installer's arguments for the same build again, if it is a checkout's or a folder's.
+pub(super) fn origin(distribution: &Distribution) -> Option<Vec<String>> {
+    if let Some(folder) = distribution.editable_project() {
+        return Some(vec!["--editable".into(), folder.to_string_lossy().into()]);
+    }
+    let DirectUrl { url, subdirectory, dir_info, vcs_info } = direct_url(&distribution.info)?;
+    let address = match (vcs_info, dir_info) {
+        (Some(Checkout { vcs, commit_id }), _) => format!("{vcs}+{url}@{commit_id}"),
+        (None, Some(_)) => url,
+        // The file of a wheel may be gone, and the index has the same release.
+        (None, None) => return None,
+    };
+    let inner = subdirectory.map(|it| format!("#subdirectory={it}")).unwrap_or_default();
+    Some(vec![format!("{} @ {address}{inner}", distribution.name)])
 }
 
 /// The folders and files of the top-level packages and modules.

@@ -2,7 +2,12 @@
 
 mod distribution;
 mod editable;
+mod faults;
+mod install;
+mod mend;
+mod record;
 mod sites;
+mod wheels;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +16,7 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 pub(crate) use distribution::Distribution;
+pub(crate) use install::{Damage, Install};
 
 use crate::disk;
 use crate::packages::Package;
@@ -41,13 +47,18 @@ impl Environment {
 
     /// Sorted by name. Of two with one name, the one that Python would find.
     pub(crate) fn distributions(&self) -> Result<Vec<Distribution>> {
+        let unique = self.records()?.into_iter().unique_by(|found| Package::normalize(&found.name));
+        Ok(unique.sorted_by_cached_key(|found| Package::normalize(&found.name)).collect())
+    }
+
+    /// Every distribution, also those with the name of an earlier one, folder by folder.
+    pub(crate) fn records(&self) -> Result<Vec<Distribution>> {
         let mut found = Vec::new();
         for site in &self.sites {
             let entries = children(site).with_context(|| disk::cannot_read(site))?;
             found.extend(entries.iter().filter_map(|entry| Distribution::at(site, entry)));
         }
-        let unique = found.into_iter().unique_by(|found| Package::normalize(&found.name));
-        Ok(unique.sorted_by_cached_key(|found| Package::normalize(&found.name)).collect())
+        Ok(found)
     }
 
     /// For messages.

@@ -8,4 +8,4 @@ mod universe;
 pub(crate) use env_set::{EnvSet, PerEnv, add_to, covered, restricted};
 pub(crate) use package::{Build, Flavor, Package};
 pub(crate) use spans::Spans;
-pub(crate) use universe::{Environment, Universe};
+pub(crate) use universe::{Environment, Pair, Universe};

@@ -15,14 +15,20 @@ pub(crate) struct Environment<'a> {
     pub(crate) quack: Option<&'a Version>,
 }
 
+/// A release of the DSL, and one of quack.
+pub(crate) type Pair = (Version, Version);
+
 /// Environments are numbered by DSL release, then flavor, then quack release (none first).
 ///
 /// Where it spans architectures, all of them are repeated twice for each one: for the code as the
 /// DSL traces it, and for the code that gets as far as the backend.
+#[derive(Clone)]
 pub(crate) struct Universe {
     builds: [Vec<Build>; 2],
     /// For each quack release, what it requires of the DSL.
     quack_requires: Vec<VersionSpecifiers>,
+    /// The pairs that quack does not admit, but that an override or a lock installs. Sorted.
+    forced: Vec<Pair>,
     /// Indexes into `builds`.
     members: Vec<(usize, Option<usize>)>,
     /// For each build, the environments that hold it.
@@ -36,12 +42,16 @@ impl Universe {
     pub(crate) fn new(
         builds: [Vec<Build>; 2],
         quack_requires: Vec<VersionSpecifiers>,
+        forced: Vec<Pair>,
         targets: &[Arch],
     ) -> Self {
         let mut members = Vec::new();
         for (dsl, build) in builds[Package::Dsl as usize].iter().enumerate() {
             members.push((dsl, None));
-            let admits = quack_requires.iter().positions(|range| range.contains(&build.version));
+            let quacks = builds[Package::Quack as usize].iter().zip(&quack_requires);
+            let admits = quacks.positions(|(quack, range)| {
+                range.contains(&build.version) || is_among(&forced, &build.version, &quack.version)
+            });
             members.extend(admits.map(|quack| (dsl, Some(quack))));
         }
         let (count, size) = (members.len(), members.len() * (2 * targets.len()).max(1));
@@ -57,11 +67,37 @@ impl Universe {
         let slots = |at| EnvSet::from_fn(size, |index| index / count / 2 == at);
         let targets = targets.iter().enumerate().map(|(at, arch)| (slots(at), *arch)).collect();
         let emitted = EnvSet::from_fn(size, |index| index / count % 2 == 1);
-        Self { builds, quack_requires, members, holders, targets, emitted, size }
+        Self { builds, quack_requires, forced, members, holders, targets, emitted, size }
     }
 
     pub(crate) fn spanning(&self, targets: &[Arch]) -> Self {
-        Self::new(self.builds.clone(), self.quack_requires.clone(), targets)
+        Self::new(self.builds.clone(), self.quack_requires.clone(), self.forced.clone(), targets)
+    }
+
+    /// The same releases, with these pairs too.
+    pub(crate) fn forcing(&self, pairs: &[Pair]) -> Self {
+        let forced = self.forced.iter().chain(pairs).cloned().sorted().dedup().collect();
+        Self::new(self.builds.clone(), self.quack_requires.clone(), forced, &[])
+    }
+
+    pub(crate) fn forced_pairs(&self) -> &[Pair] {
+        &self.forced
+    }
+
+    /// The environments of those pairs.
+    pub(crate) fn forced(&self) -> EnvSet {
+        if self.forced.is_empty() {
+            return EnvSet::EMPTY;
+        }
+        self.select(|it| it.quack.is_some_and(|quack| is_among(&self.forced, it.dsl, quack)))
+    }
+
+    /// A set of a universe that has the same releases, but may force other pairs.
+    pub(crate) fn adopt(&self, envs: &EnvSet, other: &Self) -> EnvSet {
+        let is_held = |at: usize| {
+            other.members.binary_search(&self.members[at]).is_ok_and(|there| envs.contains(there))
+        };
+        EnvSet::from_fn(self.members.len(), is_held)
     }
 
     pub(crate) fn spans_targets(&self) -> bool {
@@ -192,4 +228,8 @@ impl Universe {
     fn marks(&self, package: Package, envs: &EnvSet) -> Vec<bool> {
         self.holders[package as usize].iter().map(|holders| holders.intersects(envs)).collect()
     }
+}
+
+fn is_among(sorted: &[Pair], dsl: &Version, quack: &Version) -> bool {
+    sorted.binary_search_by(|pair| (&pair.0, &pair.1).cmp(&(dsl, quack))).is_ok()
 }

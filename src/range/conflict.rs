@@ -49,7 +49,7 @@ impl Range {
         let pairs = universe.select(|environment| {
             range.admits(Package::Dsl, environment.dsl)
                 && environment.quack.is_some_and(|quack| range.admits(Package::Quack, quack))
-        });
+        }) - &universe.forced();
         let reason = if range.requires(Package::Quack) && pairs.is_empty() {
             if let Some(unrecorded) = range.unrecorded_dsl(universe) {
                 return Conflict::Unrecorded(unrecorded);

@@ -11,6 +11,8 @@ use crate::source::Location;
 
 /// Each of many extras may take in the same long list.
 const PART_LINE_LIMIT: usize = 100_000;
+/// How the names of extras start that users do not install.
+const DEVELOPMENT: [&str; 7] = ["bench", "ci", "dev", "doc", "example", "lint", "test"];
 
 #[derive(Clone)]
 pub(super) enum Line {
@@ -21,6 +23,8 @@ pub(super) enum Line {
     Other(String),
     /// `{include-group = "..."}`
     Group(String),
+    /// pip's `--pre`.
+    Prereleases,
     /// It is an error only to those who need this line. `is_ours` if it names the packages.
     Faulty {
         cause: String,
@@ -40,11 +44,23 @@ impl Line {
         }
     }
 
+    /// Alternatives of one line each, all about the same package.
+    pub(super) fn either(lines: impl IntoIterator<Item = Self>) -> Self {
+        let mut ways = Vec::new();
+        for line in lines {
+            match line {
+                Self::Ours(requirement) => ways.push(vec![requirement]),
+                other => return other,
+            }
+        }
+        Self::Either(ways)
+    }
+
     fn requirements(&self) -> Vec<&Requirement> {
         match self {
             Self::Ours(requirement) => vec![requirement],
             Self::Either(lists) => lists.iter().flatten().collect(),
-            Self::Other(_) | Self::Group(_) | Self::Faulty { .. } => Vec::new(),
+            Self::Other(_) | Self::Group(_) | Self::Prereleases | Self::Faulty { .. } => Vec::new(),
         }
     }
 
@@ -86,6 +102,16 @@ pub(super) struct Part {
     lines: Vec<Line>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Deferral {
+    #[default]
+    None,
+    /// setuptools joins the file with the other manifests.
+    Manifests,
+    /// The file says that the dependencies are `dynamic`, so the build may read them anywhere.
+    Any,
+}
+
 #[derive(Default)]
 pub(super) struct Declared {
     /// Empty if there are only files that are parts.
@@ -95,6 +121,8 @@ pub(super) struct Declared {
     pub(super) base: Vec<Line>,
     /// A build wrote it, from what another file declares.
     pub(super) is_built: bool,
+    /// Which later files may hold the dependencies that always apply.
+    pub(super) defers_to: Deferral,
     parts: Vec<Part>,
     /// The first part of each name.
     places: FxHashMap<Choice, usize>,
@@ -135,6 +163,28 @@ impl Declared {
         lines.any(|line| Package::ALL.into_iter().any(|package| line.requires(package)))
     }
 
+    fn base_requires_any(&self) -> bool {
+        self.base.iter().any(|line| Package::ALL.into_iter().any(|package| line.requires(package)))
+    }
+
+    /// Whether the base dependencies of a later file are the project's, rather than this one's extras.
+    fn yields_to(&self, later: &Self) -> bool {
+        let is_manifest =
+            later.is_built || ["setup.cfg", "setup.py"].iter().any(|it| later.file.ends_with(it));
+        let is_for_development = |part: &Part| {
+            let mut words = part.choice.name.split('-');
+            words.any(|word| DEVELOPMENT.iter().any(|start| word.starts_with(start)))
+        };
+        let mut naming = Package::ALL.into_iter().flat_map(|it| self.parts_requiring(it));
+        !self.base_requires_any()
+            && later.base_requires_any()
+            && match self.defers_to {
+                Deferral::None => false,
+                Deferral::Manifests => is_manifest && !later.is_built,
+                Deferral::Any => is_manifest || naming.all(is_for_development),
+            }
+    }
+
     /// The parts that a line pulls in: a group, or the project's own extras.
     fn included_by(&self, line: &Line) -> Vec<Choice> {
         match line {
@@ -163,6 +213,7 @@ impl Declared {
                             range.and(Range::any(lists.iter().cloned().map(Range::of).map(Ok))?)?;
                     }
                     Line::Other(text) if !self.is_itself(text) => range.others.push(text.clone()),
+                    Line::Prereleases => range.prereleases = true,
                     Line::Faulty { cause, .. } => bail!("{cause}"),
                     Line::Other(_) | Line::Group(_) => {}
                 }
@@ -182,7 +233,9 @@ impl Declared {
             Kind::Extra => format!("{} [{name}]", self.file),
             Kind::Group => format!("{} [group {name}]", self.file),
         });
-        self.range_of(&part.lines, origin)
+        let mut range = self.range_of(&part.lines, origin)?;
+        range.requirements.iter_mut().for_each(|line| line.is_in_part = true);
+        Ok(range)
     }
 
     /// The parts that require a package themselves: extras, or failing those, groups.
@@ -203,7 +256,8 @@ pub(super) fn select(files: &[Declared], chosen: &[Choice]) -> Result<Range> {
     let has_groups = |file: &&Declared| {
         Package::ALL.into_iter().any(|package| !file.parts_requiring(package).is_empty())
     };
-    let telling = files.iter().find(|file| file.is_telling());
+    let first = files.iter().find(|file| file.is_telling());
+    let telling = first.and_then(|first| files.iter().find(|it| first.yields_to(it))).or(first);
     // A package that only comes with another may still be held by a constraint.
     let constrains = |file: &&Declared| file.base.iter().any(|line| matches!(line, Line::Ours(_)));
     let main =
@@ -240,8 +294,11 @@ pub(super) fn select(files: &[Declared], chosen: &[Choice]) -> Result<Range> {
         range = range.and(Range::any(parts.iter().map(|part| main.range_of_part(part)))?)?;
     }
     if !range.requires(Package::Quack)
-        && let Some(part) = main.parts_requiring(Package::Quack).first()
-        && let Ok(optional) = main.range_of_part(part)
+        && let Some((file, part)) = first
+            .into_iter()
+            .chain([main])
+            .find_map(|file| Some((file, *file.parts_requiring(Package::Quack).first()?)))
+        && let Ok(optional) = file.range_of_part(part)
     {
         range.optional_quack = Some(Box::new(optional.without(Package::Dsl)));
     }

@@ -5,12 +5,18 @@ mod conflict;
 mod declared;
 mod describe;
 mod files;
+mod fresh;
 mod guess;
+mod locked;
+mod locks;
+mod machines;
+mod overrides;
 mod pep508;
 mod read;
 mod requirement;
 mod resolve;
 mod supported;
+mod unread;
 
 use anyhow::{Result, bail};
 use itertools::{Itertools, iproduct};
@@ -20,12 +26,15 @@ pub(crate) use conflict::Conflict;
 pub(crate) use declared::{Choice, Kind};
 pub(crate) use describe::{describe, describe_releases};
 pub(crate) use files::setup_cfg::setup_cfg_values;
-pub(crate) use files::{Listing, poetry_specifiers};
+pub(crate) use files::{Listing, may_have_script_block, poetry_specifiers};
+pub(crate) use locks::Lock;
 pub(crate) use requirement::{Notation, Requirement};
 pub(crate) use resolve::Policy;
 pub(crate) use supported::{Supported, fitting};
+pub(crate) use unread::UnreadPin;
 
 use self::requirement::Role;
+use crate::installed::Damage;
 use crate::packages::{Flavor, Package};
 
 const WAY_LIMIT: usize = 1024;
@@ -46,6 +55,14 @@ pub(crate) struct Range {
     pub(crate) unrecorded: Vec<Requirement>,
     /// Set for what an environment holds: its flavors.
     pub(crate) installed: Option<Vec<Flavor>>,
+    /// What is wrong with the files that the environment holds.
+    pub(crate) damage: Vec<Damage>,
+    /// The lock files beside the requirements.
+    pub(crate) locks: Vec<Lock>,
+    /// The pins in other files, of the packages for which it has no version.
+    pub(crate) unread: Vec<UnreadPin>,
+    /// Its files tell the installer to take pre-releases.
+    pub(crate) prereleases: bool,
     /// Every requirement on the two packages in the files that it was read from, whether or not
     /// its extra or group was chosen.
     pub(crate) declarations: Vec<Requirement>,
@@ -96,6 +113,8 @@ impl Range {
         self.declarations.extend(other.declarations);
         self.others.extend(other.others);
         self.installed = self.installed.or(other.installed);
+        self.damage.extend(other.damage);
+        self.prereleases |= other.prereleases;
         self.optional_quack = self.optional_quack.or(other.optional_quack);
         self.check_size()?;
         Ok(self)
@@ -113,6 +132,7 @@ impl Range {
             all.ways.extend(next.ways(all.requirements.len()));
             all.requirements.extend(next.requirements);
             all.origins.extend(next.origins);
+            all.prereleases |= next.prereleases;
             all.check_size()?;
         }
         if all.origins.len() > 1 {

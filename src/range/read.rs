@@ -1,18 +1,22 @@
 //! The places that a range comes from.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use pep440_rs::Version;
 
 use super::declared::{first_fault, select};
+use super::files::script;
+use super::files::uv::{UvSettings, workspace_of};
 use super::requirement::names_a_package;
-use super::{Choice, Listing, Notation, Range, Requirement, files};
+use super::{Choice, Listing, Notation, Range, Requirement, files, locks};
 use crate::archive::Archive;
-use crate::config::Overlay;
-use crate::installed::{Distribution, Environment};
+use crate::config::{Overlay, is_lock};
+use crate::disk::is_there;
+use crate::installed::{Distribution, Environment, Install};
 use crate::packages::{Flavor, Package};
-use crate::source::{Location, Source, shown};
+use crate::source::{Location, Source, absolute, shown};
 
 impl Range {
     /// What a folder's own files declare. `is_strict` makes a fault in one an error even if it
@@ -31,6 +35,65 @@ impl Range {
         }
     }
 
+    /// What a folder's files declare, with what uv's settings and the lock files make of that.
+    pub(crate) fn of_project(
+        listing: &Listing,
+        chosen: &[Choice],
+        is_strict: bool,
+        overlay: &Overlay,
+    ) -> Result<Self> {
+        let declared = Self::in_folder(listing, chosen, is_strict, overlay)?;
+        let folder = &absolute(&listing.folder);
+        // A member that names neither package goes with the root of its workspace.
+        let is_member = declared.is_declared() && listing.file("pyproject.toml").is_some();
+        let workspace = is_member.then(|| workspace_of(folder, overlay)).flatten();
+        let locks = workspace.map_or_else(|| listing.locks(), |root| Listing::of(root).locks());
+        let has_settings =
+            ["pyproject.toml", "uv.toml"].iter().any(|it| listing.file(it).is_some());
+        let uv =
+            has_settings.then(|| UvSettings::read(folder, workspace.unwrap_or(folder), overlay));
+        let range = declared.under(&uv.transpose()?.unwrap_or_default())?;
+        range.with_locks(&locks, chosen, overlay)
+    }
+
+    /// What a script's own block declares, or else the lock beside it. `None` if that is nothing.
+    pub(crate) fn of_script(
+        path: &Path,
+        source: &Arc<Source>,
+        overlay: &Overlay,
+    ) -> Result<Option<Self>> {
+        let Some((declared, uv)) = script::read(source)? else { return Ok(None) };
+        let lock = Some(path.with_added_extension("lock")).filter(|lock| is_there(lock));
+        let range =
+            select(&[declared], &[])?.under(&uv)?.with_locks(lock.as_slice(), &[], overlay)?;
+        Ok((range.is_declared() || range.has_bounds()).then_some(range))
+    }
+
+    /// What a file that was asked for declares or locks.
+    fn of_file(path: &Path, chosen: &[Choice], overlay: &Overlay) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if is_lock(&name) {
+            return locks::read(path, chosen, overlay);
+        }
+        if path.extension().is_some_and(|ending| ending == "py")
+            && let Ok(source) = overlay.read(path)
+            && let Some(range) = Self::of_script(path, &source, overlay)?
+        {
+            return Ok(range);
+        }
+        let files = files::read_named(path, overlay)?;
+        let range = select(&files, chosen)?;
+        if let Some(fault) = first_fault(&files) {
+            bail!("{fault}");
+        }
+        if name != "pyproject.toml" {
+            return Ok(range);
+        }
+        let folder = &absolute(&path.with_file_name("."));
+        let root = workspace_of(folder, overlay).unwrap_or(folder);
+        range.under(&UvSettings::read(folder, root, overlay)?)
+    }
+
     /// A `--range` value or a `range` setting: a requirement, or a file or project in `folder`.
     pub(crate) fn named(
         text: &str,
@@ -41,14 +104,10 @@ impl Range {
     ) -> Result<Self> {
         let path = folder.join(text);
         if path.is_dir() {
-            return Self::in_folder(&Listing::of(&path), chosen, true, overlay);
+            return Self::of_project(&Listing::of(&path), chosen, true, overlay);
         }
         if path.exists() {
-            let files = [files::read(&path, overlay)?];
-            let mut range = select(&files, chosen)?;
-            if let Some(fault) = first_fault(&files) {
-                bail!("{fault}");
-            }
+            let mut range = Self::of_file(&path, chosen, overlay)?;
             if range.origins.is_empty() {
                 range.origins.push(shown(&path));
             }
@@ -89,40 +148,30 @@ impl Range {
         select(&files?, chosen)
     }
 
-    /// Exactly the releases that are installed.
-    pub(crate) fn of_environment(environment: &Environment, all: &[Distribution]) -> Result<Self> {
-        let find = |name: &str| all.iter().find(|one| Package::normalize(&one.name) == name);
-        let library = |part: &str| find(&format!("{}-libs-{part}", Package::Dsl));
-        let Some(dsl) = find(Package::Dsl.name()).or_else(|| library("base")) else {
-            bail!("{} is not installed in {}", Package::Dsl, environment.shown());
-        };
-        let is_cu13 = library("cu13").is_some();
-        let pin = |package: Package, installed: &Distribution| -> Result<Requirement> {
-            let source = metadata(installed);
-            let start = source.text.find("\nVersion:").map_or(0, |at| at + 1);
-            let line = source.text[start..].lines().next().unwrap_or("");
-            let location = Location::at(&source, start..start + line.len());
-            let version = installed.version.parse::<Version>();
+    /// Exactly the releases that an import would load.
+    pub(crate) fn of_environment(environment: &Environment) -> Result<Self> {
+        let installed = environment.records()?;
+        let mut range = Self::default();
+        for package in Package::ALL {
+            let Some(Install { loaded, flavors, damage }) = Install::of(package, &installed) else {
+                continue;
+            };
+            let location = loaded.version_location();
+            let version = loaded.version.parse::<Version>();
             let version =
                 version.with_context(|| format!("{location}: cannot read the version"))?;
-            let cu13 = is_cu13 && package == Package::Dsl;
-            Ok(Requirement {
-                cu13,
-                ..Requirement::pin(package, version.without_local(), &location)
-            })
-        };
-        let quack = find(Package::Quack.name()).map(|quack| pin(Package::Quack, quack));
-        let pins: Result<_> = [pin(Package::Dsl, dsl)].into_iter().chain(quack).collect();
-        let flavors = match (is_cu13, library("cu12")) {
-            (true, Some(_)) => Flavor::ALL.into(),
-            (true, None) => vec![Flavor::Cu13],
-            (false, _) => vec![Flavor::Cu12],
-        };
-        Ok(Self {
-            origins: vec![format!("installed in {}", shown(&dsl.site))],
-            installed: Some(flavors),
-            ..Self::of(pins?)
-        })
+            let pin = Requirement::pin(package, version.without_local(), &location);
+            range.push(Requirement { cu13: flavors.contains(&Flavor::Cu13), ..pin })?;
+            range.damage.extend(damage);
+            if package == Package::Dsl {
+                range.origins.push(format!("installed in {}", shown(&loaded.site)));
+                range.installed = Some(flavors);
+            }
+        }
+        if range.installed.is_none() {
+            bail!("{} is not installed in {}", Package::Dsl, environment.shown());
+        }
+        Ok(range)
     }
 }
 
@@ -137,7 +186,7 @@ pub(super) fn with_package_name(text: &str) -> String {
     }
 }
 
-fn metadata(distribution: &Distribution) -> std::sync::Arc<Source> {
+fn metadata(distribution: &Distribution) -> Arc<Source> {
     Source::new(shown(&distribution.metadata_path), distribution.metadata.clone())
 }
 

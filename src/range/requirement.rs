@@ -10,12 +10,17 @@ use crate::packages::Package;
 use crate::source::Location;
 
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
 pub(crate) struct Requirement {
     pub(crate) package: Package,
     pub(crate) specifiers: VersionSpecifiers,
     pub(crate) cu13: bool,
     /// It points at a URL or a folder, and so has no version, unless a wheel's name gives one.
     pub(crate) is_direct: bool,
+    /// It replaces what other packages require of this one.
+    pub(crate) is_override: bool,
+    /// It is from an extra, a group or a feature, which an install may be without.
+    pub(super) is_in_part: bool,
     pub(super) role: Role,
     pub(super) marker: MarkerTree,
     pub(crate) location: Location,
@@ -29,8 +34,11 @@ pub(crate) enum Notation {
     Standard,
     /// In a setting, without the DSL's name: `>=4.5`.
     Nameless,
-    /// As a key and a value of Poetry's, with the place of the string that holds the versions.
+    /// As a key and a value, such as Poetry's, with the place of the string that holds the versions.
     Poetry(Option<Location>),
+    /// As an entry of a lock file, which only its own tool may change. `has_cu13` if that wheel
+    /// may come with it.
+    Locked { has_cu13: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,7 +56,7 @@ pub(super) fn leading_name(text: &str) -> &str {
 }
 
 /// The DSL's `-libs-*` wheels share its version, and `-libs-cu13` stands for its extra.
-fn identify(name: &str) -> Option<(Package, bool)> {
+pub(super) fn identify(name: &str) -> Option<(Package, bool)> {
     let name = Package::normalize(name);
     match name.strip_prefix("nvidia-cutlass-dsl-libs-") {
         Some(part) => Some((Package::Dsl, part == "cu13")),
@@ -133,12 +141,14 @@ impl Requirement {
         Self::parse(&line, location).ok()?
     }
 
-    fn any(package: Package, location: &Location) -> Self {
+    pub(super) fn any(package: Package, location: &Location) -> Self {
         Self {
             package,
             specifiers: VersionSpecifiers::empty(),
             cu13: false,
             is_direct: false,
+            is_override: false,
+            is_in_part: false,
             role: Role::Required,
             marker: MarkerTree::TRUE,
             location: location.clone(),
@@ -149,6 +159,15 @@ impl Requirement {
     pub(super) fn pin(package: Package, version: Version, location: &Location) -> Self {
         let specifiers = VersionSpecifier::equals_version(version).into();
         Self { specifiers, ..Self::any(package, location) }
+    }
+
+    /// An override does not bring a package that nothing requires.
+    pub(super) fn make_override(&mut self) {
+        (self.is_override, self.role) = (true, Role::Constraint);
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        matches!(self.notation, Notation::Locked { .. })
     }
 
     /// The argument of `dslcheck snapshot` that records what this asks for.

@@ -1,13 +1,11 @@
 //! Which of the known environments an installer could produce from the requirements.
 
-use std::sync::LazyLock;
-
 use itertools::{Itertools, iproduct};
 use pep440_rs::{Operator, Version};
-use pep508_rs::{MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree};
+use pep508_rs::MarkerTree;
 
 use super::requirement::Role;
-use super::{Range, Requirement, Supported};
+use super::{Notation, Range, Requirement, Supported};
 use crate::api::Timeline;
 use crate::packages::{EnvSet, Flavor, Package, Universe};
 use crate::snapshots::Fact;
@@ -23,6 +21,10 @@ pub(crate) struct Policy {
 
 impl Range {
     pub(crate) fn environments(&self, timeline: &Timeline, policy: &Policy) -> EnvSet {
+        // Where a lock has quack for some installs, the others are without it.
+        let is_settled = self.is_locked() && self.requires(Package::Quack);
+        let policy =
+            &Policy { imports_quack: policy.imports_quack && !is_settled, ..policy.clone() };
         let sets = self.scenarios().into_iter().map(|one| one.resolve(timeline, policy));
         sets.fold(EnvSet::EMPTY, |all, set| all | &set)
     }
@@ -37,7 +39,8 @@ impl Range {
         if self.is_plain() {
             return vec![Self::of(self.requirements.clone())];
         }
-        let applying = iproduct!(self.ways(0), self.machines()).map(|(mut way, machine)| {
+        let machines = self.machines();
+        let applying = iproduct!(self.ways(0), &machines).map(|(mut way, machine)| {
             way.retain(|at| self.requirements[*at].marker.evaluate(machine, &[]));
             way
         });
@@ -45,18 +48,6 @@ impl Range {
             |at: usize| Requirement { marker: MarkerTree::TRUE, ..self.requirements[at].clone() };
         let scenarios = applying.unique().map(|way| Self::of(way.into_iter().map(plain).collect()));
         scenarios.filter(Self::is_declared).pad_using(1, |_| Self::default()).collect()
-    }
-
-    /// Windows counts only if some line is meant for it. Otherwise `; sys_platform == "linux"` on a
-    /// pin would open the range to every release.
-    fn machines(&self) -> Vec<&'static MarkerEnvironment> {
-        let (linux, windows): (Vec<_>, Vec<_>) =
-            MACHINES.iter().partition(|machine| machine.sys_platform() == "linux");
-        let is_for_windows = |line: &Requirement| {
-            let applies = |machine: &&MarkerEnvironment| line.marker.evaluate(machine, &[]);
-            !linux.iter().any(applies) && windows.iter().any(applies)
-        };
-        if self.requirements.iter().any(is_for_windows) { [linux, windows].concat() } else { linux }
     }
 
     /// A URL requires a package, but names none of its releases.
@@ -73,6 +64,15 @@ impl Range {
         if let Some(supported) = &policy.supported {
             envs &= &supported.envs;
         }
+        let is_forced = self.forces_pairs();
+        if !is_forced {
+            envs -= &universe.forced();
+        }
+        let lacks_cu13 =
+            |it: &Requirement| matches!(it.notation, Notation::Locked { has_cu13: false });
+        if policy.flavors.len() > 1 && self.on(Package::Dsl).any(lacks_cu13) {
+            envs -= &universe.with_flavor(Flavor::Cu13);
+        }
         if self.requirements.iter().any(|requirement| requirement.cu13) {
             envs -= &(universe.with_flavor(Flavor::Cu12) - &with_both_flavors(timeline));
         }
@@ -88,7 +88,7 @@ impl Range {
         if !takes_prereleases(Package::Dsl) {
             let finals =
                 universe.with_builds(Package::Dsl, |build| !build.version.any_prerelease());
-            let pinned = if self.names_releases(Package::Quack) {
+            let pinned = if self.names_releases(Package::Quack) && !is_forced {
                 pinned_exactly(universe) & &quack
             } else {
                 EnvSet::EMPTY
@@ -129,7 +129,7 @@ impl Range {
 
     /// Whether releases that do not exist yet will be allowed too.
     pub(crate) fn is_open(&self, package: Package) -> bool {
-        self.admits(package, &Version::new([u64::from(u32::MAX)]))
+        !self.is_locked() && self.admits(package, &Version::new([u64::from(u32::MAX)]))
     }
 
     pub(crate) fn admits(&self, package: Package, version: &Version) -> bool {
@@ -153,29 +153,3 @@ fn pinned_exactly(universe: &Universe) -> EnvSet {
         required.is_some_and(|range| range.iter().any(|one| *one.operator() == Operator::Equal))
     })
 }
-
-/// The machines that markers are judged on.
-static MACHINES: LazyLock<Vec<MarkerEnvironment>> = LazyLock::new(|| {
-    let platforms = [
-        ("linux", "Linux", "posix", "x86_64"),
-        ("linux", "Linux", "posix", "aarch64"),
-        ("win32", "Windows", "nt", "AMD64"),
-    ];
-    let machines = iproduct!(platforms, 10..=15).map(|((platform, system, os, machine), minor)| {
-        let (short, full) = (format!("3.{minor}"), format!("3.{minor}.0"));
-        MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
-            implementation_name: "cpython",
-            implementation_version: &full,
-            os_name: os,
-            platform_machine: machine,
-            platform_python_implementation: "CPython",
-            platform_release: "",
-            platform_system: system,
-            platform_version: "",
-            python_full_version: &full,
-            python_version: &short,
-            sys_platform: platform,
-        })
-    });
-    machines.flatten().collect()
-});

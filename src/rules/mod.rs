@@ -8,11 +8,13 @@ mod bad_call;
 mod bad_method_call;
 mod binding;
 mod broken_dependency;
+mod broken_install;
 mod changed_default;
 mod context;
 mod deprecated;
 mod generated_module;
 mod incompatible_override;
+mod lock_outside_range;
 mod missing_member;
 mod missing_module;
 mod missing_name;
@@ -42,9 +44,11 @@ fn findings_of(rule: Rule, context: &Context) -> Vec<Finding> {
         Rule::BadCall => bad_call::check(context),
         Rule::BadMethodCall => bad_method_call::check(context),
         Rule::BrokenDependency => broken_dependency::check(context),
+        Rule::BrokenInstall => broken_install::check(context),
         Rule::ChangedDefault => changed_default::check(context),
         Rule::Deprecated => deprecated::check(context),
         Rule::IncompatibleOverride => incompatible_override::check(context),
+        Rule::LockOutsideRange => lock_outside_range::check(context),
         Rule::MissingMember => missing_member::check(context),
         Rule::MissingModule => missing_module::check(context),
         Rule::MissingName => missing_name::check(context),

@@ -36,7 +36,13 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
                 "only the newest release that fits each DSL release was checked".into()
             }
         });
-        finding.help = Some(format!("require {package}, or name a range with --range"));
+        let mut pins = context.range.unread.iter().filter(|pin| pin.package == package).peekable();
+        let example = pins.peek().map(|pin| pin.location.text()).filter(|it| !it.contains('$'));
+        finding.help = Some(match example {
+            Some(pin) => format!("require {package}, or pass --range '{pin}'"),
+            None => format!("require {package}, or name a range with --range"),
+        });
+        finding.notes.extend(pins.map(ToString::to_string));
         finding
     });
     findings.collect()

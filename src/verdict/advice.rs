@@ -37,7 +37,7 @@ impl Advice {
             // Naming a pre-release lets others in, so each candidate is resolved again.
             let resolve = |rectangle: &EnvSet| {
                 let requirements = requirements(universe, range, rectangle);
-                let envs = Range::of_lines(&requirements).environments(timeline, &policy);
+                let envs = range.restated(&requirements).environments(timeline, &policy);
                 let flavors = policy.flavors.clone();
                 (!envs.is_empty() && envs.is_subset(&working)).then_some(Self {
                     requirements,

@@ -14,7 +14,7 @@ use pep440_rs::Version;
 
 use crate::api::Timeline;
 use crate::finding::Finding;
-use crate::packages::{EnvSet, Environment, Flavor, Package, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Policy, Range};
 
 #[derive(Clone, Default)]
@@ -47,14 +47,7 @@ impl Verdict {
         let curable = errors().filter(|finding| finding.curable);
         let broken = EnvSet::union_of(curable.map(|finding| &finding.environments));
 
-        // uv gives the newest release to the package that is listed first.
-        let is_dsl_first = range.requirements.first().is_some_and(|it| it.package == Package::Dsl);
-        let universe = timeline.universe();
-        let asked = if range.wants_cu13() { Flavor::Cu13 } else { Flavor::Cu12 };
-        let fresh = universe.indexes(envs).max_by_key(|index| {
-            let Environment { dsl, flavor, quack } = universe.environment(*index);
-            (quack.is_some(), is_dsl_first.then_some(dsl), quack, dsl, flavor == asked)
-        });
+        let fresh = range.fresh_install(timeline.universe(), envs);
         let (advice, newest) = Advice::find(timeline, range, policy, envs, &broken).unzip();
         let leaves_some_out = advice.as_ref().is_some_and(|advice| {
             advice.flavors == policy.flavors && advice.envs != envs - &broken

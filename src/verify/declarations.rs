@@ -129,7 +129,11 @@ impl Declarations {
 }
 
 fn is_list(file: &Path) -> bool {
-    let is_manifest = |end| ["toml", "cfg", "py", "json"].map(std::ffi::OsStr::new).contains(&end);
+    let is_manifest = |end| {
+        ["toml", "cfg", "py", "json", "lock", "yml", "yaml"]
+            .map(std::ffi::OsStr::new)
+            .contains(&end)
+    };
     file.is_file() && file.extension().map_or(is_declaration(file), |end| !is_manifest(end))
 }
 

@@ -24,7 +24,7 @@ fn what_cannot_be_checked_is_refused() {
         (
             &[KERNEL, ("requirements.txt", "nvidia-cutlass-dsl==${V}")],
             &[],
-            "requirements.txt:1: cannot read the requirement",
+            "requirements.txt:1: `nvidia-cutlass-dsl==${V}` needs the variable V, which is not set",
         ),
         (
             &[KERNEL, ("pyproject.toml", "[tool.dslcheck]\nflavors = []")],

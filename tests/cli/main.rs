@@ -3,6 +3,7 @@
 mod advice;
 mod architectures;
 mod bad_input;
+mod broken_installs;
 mod cases;
 mod compat;
 mod distributions;

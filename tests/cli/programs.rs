@@ -127,7 +127,7 @@ fn every_program_has_exactly_its_findings() {
 fn every_rule_about_code_has_a_program() {
     // These are about binaries, files, ranges and comments, and have tests of their own.
     let others = "missing-image old-driver unreadable-binary syntax-error unknown-release \
-                  unsatisfiable-range unused-ignore";
+                  unsatisfiable-range unused-ignore broken-install lock-outside-range";
     let programs = sections().concat();
     let manual = fs::read_to_string(repository().join("docs/rules.md")).unwrap();
     let rules: Vec<&str> = manual.lines().filter_map(|line| line.strip_prefix("## ")).collect();

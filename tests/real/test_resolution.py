@@ -99,9 +99,34 @@ def test_a_fresh_install_gets_what_uv_gives(folder, count):
     every = ["--range", DSL, "--range", QUACK]
     unasked = pairs(folder, *every, "--pre") - pairs(folder, *every)
     rows = [row for row in zip(ranges, ours, theirs, strict=True) if row[2] not in unasked]
-    differing = [row for row in rows if row[1] != row[2]]
-    # After five conflicts uv settles the other package first, which dslcheck does not imitate.
-    wrong = [row for row in differing if fresh_install(row[0][::-1], folder) != row[2]]
+    wrong = [row for row in rows if row[1] != row[2]]
     assert not wrong, "\n".join(map(str, wrong))
-    assert len(rows) - len(differing) > 0.95 * count
+    assert len(rows) > 0.85 * count
     assert len(set(theirs)) > 3
+
+
+def test_uv_settles_quack_first_after_five_conflicts(folder):
+    lines = [f"{DSL}>=4.4.1,<=4.9.0", f"{QUACK}>=0.2.10,<0.6.5"]
+    assert fresh_install(lines, folder) == resolve(lines, folder) == ("4.6.2", "0.6.4")
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        (f'override-dependencies = ["{DSL}==4.7.0"]', ("4.7.0", "0.5.0")),
+        (f'override-dependencies = ["{DSL}==4.5.0"]', ("4.5.0", "0.5.0")),
+        (f'constraint-dependencies = ["{DSL}<4.5.3"]', ("4.5.2", "0.5.0")),
+    ],
+)
+def test_a_project_gets_what_uv_locks(folder, setting, expected):
+    excluded = (folder / "excluded").read_text().split()
+    (folder / "pyproject.toml").write_text(
+        f'[project]\nname = "app"\nversion = "1"\nrequires-python = "==3.12.*"\n'
+        f'dependencies = ["{QUACK}==0.5.0"]\n'
+        f"[tool.uv]\nexclude-dependencies = {json.dumps(excluded)}\n{setting}\n"
+    )
+    uv = [sys.executable, "-m", "uv"]
+    export = ["export", "-q", "--python", sys.executable, "--output-file", "pylock.toml"]
+    subprocess.run([*uv, *export], cwd=folder, check=True, capture_output=True)
+    for options in ([], ["--range", "uv.lock"], ["--range", "pylock.toml"]):
+        assert pairs(folder, *options) == {expected}

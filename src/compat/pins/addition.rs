@@ -22,6 +22,12 @@ pub(super) fn add_dsl(quack: &Requirement, bounds: &Bounds) -> Result<Edit, Refu
     let requirement = format!("{}{versions}", Package::Dsl);
     let extension = Path::new(&location.source.path).extension().unwrap_or_default();
     let splices = match (&quack.notation, extension.to_ascii_lowercase().to_str()) {
+        _ if quack.is_override || quack.is_locked() => Err("an override or a lock gives quack"),
+        _ if is_yaml(&location.source)
+            && (!is_block_item(location) || location.text().contains("::")) =>
+        {
+            Err("quack's requirement is not a plain item on a line of its own")
+        }
         (Notation::Poetry(_), _) => poetry_key(location, &versions),
         (_, Some("toml")) => list_item(location, &requirement, false),
         (_, Some("py")) => list_item(location, &requirement, true),
@@ -31,6 +37,15 @@ pub(super) fn add_dsl(quack: &Requirement, bounds: &Bounds) -> Result<Edit, Refu
         splices.map_err(|reason| format!("{location}: {reason}; add `{requirement}` by hand"))?;
     let pin = Pin::new(location, None, &requirement);
     Ok(Edit { source: location.source.clone(), splices, pin })
+}
+
+pub(super) fn is_yaml(source: &Source) -> bool {
+    Path::new(&source.path).extension().is_some_and(|ending| ending == "yml" || ending == "yaml")
+}
+
+/// Whether a value in YAML has a line and a dash of its own, and no quotes.
+pub(super) fn is_block_item(location: &Location) -> bool {
+    lead(&location.source, location.range.start().into()).trim() == "-"
 }
 
 /// The marker of a requirement, with the blanks and the semicolon before it.

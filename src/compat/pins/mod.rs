@@ -43,10 +43,11 @@ pub(crate) fn repair_and_pin(
         return Ok(repair);
     }
 
-    let pinner = Pinner { request, repair_code };
+    let mut pinner = Pinner { request, repair_code };
     let (mut files, mut pins) = (EditedFiles::default(), Pins::default());
     let mut repair = pinner.repair(&files)?;
     let had_errors = repair.had_errors;
+    pinner.request.forced_pairs = repair.after.timeline.universe().forced_pairs().into();
     let original: Vec<_> = repair.after.scopes.iter().map(|scope| scope.envs.clone()).collect();
     for _ in 0..ROUND_LIMIT {
         let (proposals, refusals) = pinner.propose_all(&repair.after, &files)?;
@@ -114,6 +115,10 @@ impl Pinner<'_> {
     ) -> Result<Result<Proposal, Refusal>> {
         if !install.scope.range.is_declared() {
             return Ok(Err("no requirement is declared, and none is made up".into()));
+        }
+        if install.scope.range.is_locked() {
+            let file = install.scope.range.origin();
+            return Ok(Err(format!("only {file} names the releases, and a lock is never edited")));
         }
         if let Some(proposal) = self.floor_for_repairs(install, files, propose)? {
             return Ok(Ok(proposal));

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use pep440_rs::{Operator, VersionSpecifiers};
 use regex_lite::Regex;
 
+use super::addition::{is_block_item, is_yaml};
 use super::files::Edit;
 use super::{Pin, Refusal};
 use crate::packages::Universe;
@@ -77,6 +78,9 @@ pub(super) fn rewrite(
         Notation::Standard => find_list(line, &whole),
         Notation::Nameless => find_list(line, &whole).or(Some(whole.clone())),
         Notation::Poetry(versions) => versions.as_ref().map(|versions| versions.range.into()),
+        Notation::Locked { .. } => {
+            return Err(narrowing.refusal("is in a lock, which is never edited"));
+        }
     };
     let span = span.ok_or_else(|| narrowing.not_written_out())?;
     let old = &source.text[span.clone()];
@@ -87,6 +91,10 @@ pub(super) fn rewrite(
     };
     if new == old {
         return Ok(None);
+    }
+    let is_quoted = source.text[..whole.start].ends_with(['"', '\'']);
+    if is_yaml(source) && !is_quoted && !is_block_item(&line.location) {
+        return Err(narrowing.refusal("is in a list whose items a comma would part"));
     }
     if source.text[whole.clone()].contains("--hash") {
         return Err(narrowing.refusal("has hashes, which tie it to its present releases"));

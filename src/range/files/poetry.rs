@@ -109,6 +109,11 @@ pub(crate) fn specifiers(alternative: &str) -> Option<VersionSpecifiers> {
     joined(comparisons(alternative).first()?).parse().ok()
 }
 
+/// The standard specifiers for each alternative of a constraint.
+pub(super) fn alternatives(constraint: &str) -> Vec<String> {
+    comparisons(constraint).iter().map(|way| joined(way)).collect()
+}
+
 fn joined(comparisons: &[(String, String)]) -> String {
     comparisons.iter().map(|(operator, version)| format!("{operator}{version}")).join(",")
 }
@@ -130,7 +135,16 @@ fn comparisons(constraint: &str) -> Vec<Vec<(String, String)>> {
 }
 
 fn expand(operator: &str, version: &str) -> Vec<(String, String)> {
-    let plain = |operator: &str| (operator.to_string(), version.to_string());
+    // `4.5.x` and `4.*.*` are `4.5.*` and `4.*`.
+    let numbers = version.split('.').take_while(|part| !matches!(*part, "x" | "X" | "*"));
+    let numbers = numbers.collect_vec();
+    let version = &match operator {
+        _ if numbers.len() == version.split('.').count() => version.into(),
+        _ if numbers.is_empty() => "*".into(),
+        "" | "=" | "==" | "!=" => format!("{}.*", numbers.join(".")),
+        _ => numbers.join("."),
+    };
+    let plain = |operator: &str| (operator.to_string(), version.clone());
     let release = version.parse::<Version>().map(|it| it.release().to_vec());
     match (operator, release) {
         _ if version == "*" => Vec::new(),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{poetry, requirements_file};
 use crate::config::{Overlay, Value};
-use crate::range::declared::{Declared, Kind, Line};
+use crate::range::declared::{Declared, Deferral, Kind, Line};
 
 /// Tables of named lists.
 const PARTS: [(Kind, &str); 3] = [
@@ -27,6 +27,10 @@ pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
 
     if let Some(list) = file.get("project.dependencies") {
         declared.base = lines(list)?;
+    }
+    let dynamic = file.get("project.dynamic").and_then(|list| list.texts().ok());
+    if dynamic.iter().flatten().any(|field| field.text == "dependencies") {
+        declared.defers_to = Deferral::Any;
     }
     for (kind, table) in PARTS {
         for (name, list) in entries(table)? {

@@ -1,10 +1,13 @@
 //! Reads requirements files, in pip's format.
 
+use std::env;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
+use regex_lite::{Captures, Regex};
 use rustc_hash::FxHashSet;
 
 use crate::config::Overlay;
@@ -15,6 +18,10 @@ use crate::range::requirement::{Role, names_a_package};
 use crate::source::{Location, shown};
 
 const INCLUDE_LIMIT: usize = 32;
+
+/// The one form that pip fills in from the environment.
+static VARIABLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([A-Z0-9_]+)\}").expect("the pattern is valid"));
 
 /// What cannot be read becomes a faulty line, which is an error if the file turns out to matter.
 pub(super) fn read(paths: impl IntoIterator<Item = PathBuf>, overlay: &Overlay) -> Vec<Line> {
@@ -32,6 +39,19 @@ pub(super) fn read_named(path: &Path, overlay: &Overlay) -> Result<Vec<Line>> {
     let mut reader = Reader::new(overlay);
     reader.read(path, Role::Required)?;
     Ok(reader.lines)
+}
+
+/// Lines in this format that stand in a file of another, at `path`.
+pub(super) fn read_lines<'t>(
+    lines: impl Iterator<Item = (&'t str, Location)>,
+    path: &Path,
+    overlay: &Overlay,
+) -> Vec<Line> {
+    let mut reader = Reader::new(overlay);
+    for (line, location) in lines {
+        reader.add(without_comment(line).trim(), path, &location, Role::Required);
+    }
+    reader.lines
 }
 
 struct Reader<'a> {
@@ -70,14 +90,31 @@ impl<'a> Reader<'a> {
         let source = self.overlay.read(path)?;
         self.including.push(identity);
         for (line, span) in logical_lines(&source.text) {
-            let location = Location::at(&source, span);
-            if let Err(error) = self.line(&line, path, &location, role) {
-                let cause = format!("{location}: {error:#}");
-                self.lines.push(Line::Faulty { cause, is_ours: names_a_package(&line) });
-            }
+            self.add(&line, path, &Location::at(&source, span), role);
         }
         self.including.pop();
         Ok(())
+    }
+
+    fn add(&mut self, written: &str, path: &Path, location: &Location, role: Role) {
+        let value = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        let fill = |found: &Captures| value(&found[1]).unwrap_or_else(|| found[0].into());
+        // A variable in an address is a password, which must reach no message.
+        let line = if written.contains("${") && !written.contains("://") {
+            VARIABLE.replace_all(written, fill)
+        } else {
+            written.into()
+        };
+        let Err(error) = self.line(&line, path, location, role) else { return };
+        let cause = match VARIABLE.captures(&line).filter(|_| !line.contains("://")) {
+            Some(unset) => {
+                format!("`{written}` needs the variable {}, which is not set", &unset[1])
+            }
+            None if line == written => format!("{error:#}"),
+            None => format!("cannot read `{written}` with its variables filled in"),
+        };
+        let cause = format!("{location}: {cause}");
+        self.lines.push(Line::Faulty { cause, is_ours: names_a_package(&line) });
     }
 
     fn line(&mut self, line: &str, path: &Path, location: &Location, role: Role) -> Result<()> {
@@ -94,6 +131,8 @@ impl<'a> Reader<'a> {
         }
         let editable = option_value(line, "-e", "--editable");
         if line.starts_with('-') && editable.is_none() {
+            self.lines
+                .extend(line.split_whitespace().contains("--pre").then_some(Line::Prereleases));
             return Ok(());
         }
         // Options such as `--hash` follow the requirement.

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::requirements_file::{self, without_comment};
 use crate::config::Overlay;
-use crate::range::declared::{Declared, Kind, Line};
+use crate::range::declared::{Declared, Deferral, Kind, Line};
 use crate::source::{Location, Source};
 
 /// A key and the lines of its value.
@@ -31,6 +31,9 @@ pub(super) fn read(path: &Path, overlay: &Overlay) -> Result<Declared> {
             }
             _ => {}
         }
+    }
+    if declared.base.is_empty() {
+        declared.defers_to = Deferral::Manifests;
     }
     Ok(declared)
 }

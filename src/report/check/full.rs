@@ -9,7 +9,7 @@ use super::summary;
 use crate::check::Checked;
 use crate::finding::{Finding, Level, Role};
 use crate::report::causes::Cause;
-use crate::report::style::WARNING;
+use crate::report::style::{GOOD, WARNING};
 use crate::report::text::{HANGING, WIDTH, filled, headline, paragraph, printable, shortened};
 use crate::source::Location;
 
@@ -26,6 +26,12 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
         match cause.first().level {
             Level::Error => writeln!(out, "{}\n", renderer.render(&[error(checked, &cause)]))?,
             Level::Warning => write_warning(out, checked, &cause)?,
+        }
+        for command in &cause.first().commands {
+            writeln!(out, "    {GOOD}{}{GOOD:#}", printable(command))?;
+        }
+        if cause.first().is_error() && !cause.first().commands.is_empty() {
+            writeln!(out)?;
         }
     }
     if checked.findings.iter().any(|finding| !finding.is_error()) {
@@ -122,10 +128,19 @@ fn admission(checked: &Checked, cause: &Cause) -> Option<String> {
         .requirements
         .iter()
         .filter(|_| scope.range.installed.is_none())
-        .find_map(|line| Some((line, releases.strip_prefix(line.package.name())?)));
+        .filter_map(|line| Some((line, releases.strip_prefix(line.package.name())?)));
+    // Of several ways to install the project, not each lets these releases in.
+    let universe = checked.timeline.universe();
+    let named = named.find_or_first(|(line, _)| {
+        let broken = universe.releases_in(line.package, &cause.environments());
+        broken.into_iter().any(|release| line.admits(release))
+    });
     Some(match named {
         Some((line, releases)) if line.location.source.path == "--range" => {
             format!("`{line}` allows{}", shortened(releases))
+        }
+        Some((line, releases)) if line.is_locked() => {
+            format!("{} holds {}{releases}", line.location, line.package)
         }
         Some((line, releases)) => {
             format!("`{line}` ({}) allows{}", line.location, shortened(releases))

@@ -49,7 +49,7 @@ struct Finding<'a> {
     symbol: &'a str,
     message: String,
     notes: &'a [String],
-    help: Option<&'a str>,
+    help: Option<String>,
     curable: bool,
     environments: Vec<usize>,
 }
@@ -81,7 +81,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
         symbol: &finding.symbol,
         message: standalone(checked, finding),
         notes: &finding.notes,
-        help: finding.help.as_deref(),
+        help: finding.whole_help(),
         curable: finding.curable,
         environments: indexes(&finding.environments),
     });

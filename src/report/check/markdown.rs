@@ -45,9 +45,10 @@ fn row(checked: &Checked, cause: &Cause) -> [String; 4] {
     let releases = checked.describe(&cause.environments(), finding.package);
     // A family's title leaves out what its members say.
     let messages = cause.findings.iter().map(|finding| finding.message.as_str()).unique();
+    let help = finding.whole_help();
     [
         code(finding.rule.name()),
-        messages.take(MESSAGE_LIMIT).chain(finding.help.as_deref()).map(prose).join("<br>"),
+        messages.take(MESSAGE_LIMIT).chain(help.as_deref()).map(prose).join("<br>"),
         if finding.curable { escaped(&releases) } else { "any".into() },
         code(&cause.sites(0, SITES_WIDTH).unwrap_or_default()),
     ]

@@ -64,6 +64,6 @@ fn standalone(checked: &Checked, finding: &Finding) -> String {
 fn details(checked: &Checked, finding: &Finding) -> Vec<String> {
     let notes = [&finding.label].into_iter().filter(|label| !label.is_empty());
     let notes = notes.chain(&finding.notes).map(|note| format!("note: {note}"));
-    let help = finding.help.iter().map(|help| format!("help: {help}"));
+    let help = finding.whole_help().map(|help| format!("help: {help}"));
     [standalone(checked, finding)].into_iter().chain(notes).chain(help).collect()
 }

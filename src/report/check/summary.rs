@@ -8,7 +8,7 @@ use super::{advice, grid};
 use crate::check::{Checked, Hidden, Scope};
 use crate::finding::Finding;
 use crate::packages::Package;
-use crate::range;
+use crate::range::{self, Policy};
 use crate::report::style::{BOLD, ERROR, GOOD, tally};
 use crate::report::text::{counted, paragraph, printable};
 use crate::source::shown;
@@ -30,13 +30,15 @@ pub(super) fn write_ranges(out: &mut impl Write, checked: &Checked) -> io::Resul
                 && std::ptr::eq(checked.scopes.at(&finding.location), scope)
         };
         // One release leaves nothing to choose, and what the baseline hides needs no advice.
-        if scope.range.installed.is_none() && checked.findings.iter().any(is_new) {
+        let is_fixed = scope.range.installed.is_some() || scope.range.is_locked();
+        if !is_fixed && checked.findings.iter().any(is_new) {
             if checked.scopes.len() > 1 {
                 let name = printable(scope.label.as_deref().unwrap_or("the root"));
                 writeln!(out, "{BOLD}For {name}:{BOLD:#}\n")?;
             }
             grid::write(out, checked, scope)?;
             write_fresh_install(out, checked, scope)?;
+            write_locks(out, checked, scope)?;
             advice::write(out, checked, scope)?;
             writeln!(out)?;
         }
@@ -58,6 +60,29 @@ fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -
         fresh.dsl,
         fresh.flavor
     )
+}
+
+/// Whether the project's own tests, which run on the lock, can meet the errors.
+fn write_locks(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
+    let universe = checked.timeline.universe();
+    for lock in scope.range.locked() {
+        let policy = Policy { prereleases: true, ..scope.policy.clone() };
+        let has_quack = scope.envs.intersects(&universe.with_package(Package::Quack));
+        let held = if has_quack { lock.clone() } else { lock.clone().without(Package::Quack) };
+        let envs = held.environments(&checked.timeline, &policy) & &scope.envs;
+        if envs.is_empty() {
+            continue;
+        }
+        let (outcome, style) =
+            if envs.intersects(&scope.verdict.broken) { ("fails", ERROR) } else { ("works", GOOD) };
+        let held = Package::ALL.into_iter().filter_map(|package| {
+            let releases = universe.releases_in(package, &envs);
+            (!releases.is_empty()).then(|| format!("{package} {}", releases.iter().join(", ")))
+        });
+        let (file, held) = (printable(&lock.origin()), held.collect_vec().join(" and "));
+        writeln!(out, "An install from {file} {style}{outcome}{style:#}: it gets {held}.")?;
+    }
+    Ok(())
 }
 
 /// Where the range came from, and where an open one had to stop.
@@ -90,6 +115,10 @@ fn write_scope(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
             format!("; snapshots end at {newest}")
         };
         writeln!(out, "  {package} {releases}{flavors}{limit}")?;
+    }
+    // Where the package is not required at all, the warning about that names them.
+    for pin in scope.range.unread.iter().filter(|pin| scope.range.declares(pin.package)) {
+        writeln!(out, "{}", paragraph("  ", "    ", &pin.to_string()))?;
     }
     if let Some(supported) =
         scope.policy.supported.as_ref().filter(|_| !scope.unsupported.is_empty())

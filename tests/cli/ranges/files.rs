@@ -3,21 +3,21 @@
 use itertools::Itertools;
 
 use super::KERNEL;
-use crate::support::{check, project, run};
+use crate::support::{Report, check, command, project, run};
 
 /// The cu12 environments. In the texts, `DSL` and `QUACK` stand for the packages.
-fn releases(files: &[(&str, &str)], arguments: &[&str]) -> String {
+pub(super) fn releases(files: &[(&str, &str)], arguments: &[&str]) -> String {
     let texts = files.iter().map(|(name, text)| (*name, spelled(text)));
     let folder = project(&[(KERNEL.0, KERNEL.1.into())].into_iter().chain(texts).collect_vec());
     let report = check(folder.path(), &[arguments, &["--flavor", "cu12"]].concat());
     report.environments.iter().map(|one| one.name().replace("/cu12", "")).join(" ")
 }
 
-fn spelled(text: &str) -> String {
+pub(super) fn spelled(text: &str) -> String {
     text.replace("DSL", "nvidia-cutlass-dsl").replace("QUACK", "quack-kernels")
 }
 
-fn assert_all(name: &str, expected: &str, texts: &[&str]) {
+pub(super) fn assert_all(name: &str, expected: &str, texts: &[&str]) {
     for text in texts {
         let listed = ("deps/gpu.txt", "DSL>=4.5.2,<4.6");
         assert_eq!(releases(&[(name, text), listed], &[]), expected, "{text}");
@@ -29,7 +29,7 @@ fn assert_all(name: &str, expected: &str, texts: &[&str]) {
     }
 }
 
-const BOTH: &str = "4.5.2 4.5.3";
+pub(super) const BOTH: &str = "4.5.2 4.5.3";
 
 #[test]
 fn requirements_txt() {
@@ -55,6 +55,48 @@ fn requirements_txt() {
             "DSL\n--constraint deps/gpu.txt",
         ],
     );
+}
+
+#[test]
+fn pips_pre_line_takes_pre_releases() {
+    let files = [("requirements.txt", "-r pre.txt\nDSL>=4.5.3,<=4.6.0"), ("pre.txt", "--pre")];
+    assert_eq!(releases(&files, &[]), "4.5.3 4.6.0.dev0 4.6.0");
+}
+
+#[test]
+fn pips_variables_are_filled_in() {
+    let list =
+        "nvidia-cutlass-dsl>=${FLOOR}\n-c ${LIMITS}/cap.txt\nother @ https://${UNSET}@host/a";
+    let cap = ("deps/cap.txt", "nvidia-cutlass-dsl<4.4");
+    let folder = project(&[KERNEL, ("requirements.txt", list), cap]);
+    let report = Report::of(command(folder.path()).env("FLOOR", "4.3.5").env("LIMITS", "deps"));
+    assert!(report.names().iter().eq(["4.3.5/cu12"]));
+}
+
+#[test]
+fn a_marker_may_tell_patch_releases_of_python_apart() {
+    for marker in ["== '3.12.3'", "> '3.15.2'", ">= '3.11.4' and python_full_version < '3.11.6'"] {
+        let lines = format!(
+            "DSL==4.5.2; python_version == '3.10'\nDSL==4.5.3; python_full_version {marker}"
+        );
+        assert_eq!(releases(&[("requirements.txt", &lines)], &[]), BOTH, "{marker}");
+    }
+}
+
+#[test]
+fn an_extra_does_not_hide_dependencies_that_stand_elsewhere() {
+    let dynamic = |extra| {
+        format!(
+            "[project]\ndynamic = ['dependencies']\noptional-dependencies.{extra} = ['DSL==4.2.0']"
+        )
+    };
+    let script = ("setup.py", "setup(install_requires=['DSL~=4.5.2'])");
+    let list = ("requirements.txt", "DSL~=4.5.2");
+    let config = ("setup.cfg", "[options.extras_require]\ngpu = DSL==4.2.0");
+    assert_eq!(releases(&[("pyproject.toml", &dynamic("gpu")), script], &[]), BOTH);
+    assert_eq!(releases(&[("pyproject.toml", &dynamic("tests")), list], &[]), BOTH);
+    assert_eq!(releases(&[config, script], &[]), BOTH);
+    assert_eq!(releases(&[("pyproject.toml", &dynamic("gpu")), list], &[]), "4.2.0");
 }
 
 #[test]
@@ -139,6 +181,8 @@ fn poetry() {
         "DSL = '>= 4.5.2, < 4.6'",
         "DSL = '>=4.5.2 <4.6'",
         "DSL = '4.5.2 || 4.5.3'",
+        "DSL = '4.5.x, >=4.5.2'",
+        "DSL = '4.X.X, !=4.6.x, >4.5.1, <4.7'",
         "DSL = { version = '^4.5.2, <4.6', source = 'x' }",
         "DSL = [{ version = '4.5.2', python = '<3.12' }, { version = '4.5.3', python = '^3.12' }, { version = '*', platform = 'darwin' }]",
         "DSL = { version = '~4.5.2', optional = true }\n[tool.poetry.extras]\ngpu = ['DSL']",

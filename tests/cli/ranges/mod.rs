@@ -1,9 +1,14 @@
 //! From requirements to environments.
 
+mod environments;
 mod files;
 mod folders;
 mod guesses;
+mod locks;
+mod overrides;
+mod scripts;
 mod supported;
+mod unread;
 
 use crate::support::{Environment, check, project, run};
 
