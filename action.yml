@@ -24,7 +24,8 @@ inputs:
 runs:
   using: composite
   steps:
-    # The one version that every DSL release supports. The job's own Python stays as it is.
+    # The one version that every DSL release supports. The job's own Python stays as it is, so
+    # each step names the folder of this one's library, which a container job needs to find it.
     - id: python
       uses: actions/setup-python@v6
       with:
@@ -36,11 +37,13 @@ runs:
       shell: bash
       env:
         DSLCHECK_PYTHON: ${{ steps.python.outputs.python-path }}
-      run: '"$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" identify'
+      run: |
+        export LD_LIBRARY_PATH="${DSLCHECK_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" identify
 
     - id: cache
       if: inputs.wheel == ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ steps.source.outputs.wheels }}
         key: dslcheck-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
@@ -50,11 +53,13 @@ runs:
       env:
         DSLCHECK_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_WHEEL: ${{ inputs.wheel }}
-      run: '"$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" install'
+      run: |
+        export LD_LIBRARY_PATH="${DSLCHECK_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" install
 
     # Now, since a cache's own last step does not run in a job whose check failed.
     - if: inputs.wheel == '' && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ steps.source.outputs.wheels }}
         key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -67,4 +72,6 @@ runs:
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
         INPUT_SNAPSHOT: ${{ inputs.snapshot }}
-      run: '"$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" check'
+      run: |
+        export LD_LIBRARY_PATH="${DSLCHECK_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" check

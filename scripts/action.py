@@ -44,7 +44,17 @@ def install() -> int:
 
     # Later steps get the command alone, so that it brings no `python` onto their PATH.
     COMMAND.parent.mkdir(exist_ok=True)
-    shutil.copy(environment / ("Scripts" if os.name == "nt" else "bin") / COMMAND.name, COMMAND)
+    if os.name == "nt":
+        shutil.copy(environment / "Scripts" / COMMAND.name, COMMAND)
+    else:
+        # In a container job, this Python does not find its own library.
+        library = shlex.quote(str(Path(sys.base_prefix) / "lib"))
+        COMMAND.write_text(
+            "#!/bin/sh\n"
+            f'export LD_LIBRARY_PATH={library}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"\n'
+            f'exec {shlex.quote(str(environment / "bin" / COMMAND.name))} "$@"\n'
+        )
+        COMMAND.chmod(0o755)
     tell_runner("GITHUB_PATH", str(COMMAND.parent))
     return 0
 

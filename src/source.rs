@@ -34,10 +34,13 @@ impl Source {
     pub(crate) fn read(path: &Path) -> Result<Arc<Self>> {
         let shown = shown(path);
         let mut bytes = Vec::new();
+        // A pipe has no size until it is read.
+        let size = fs::metadata(path).map_or(0, |file| file.len());
+        let wanted = if size > SIZE_LIMIT { 0 } else { SIZE_LIMIT + 1 };
         fs::File::open(path)
-            .and_then(|file| file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes))
+            .and_then(|file| file.take(wanted).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {shown}"))?;
-        if bytes.len() as u64 > SIZE_LIMIT {
+        if size.max(bytes.len() as u64) > SIZE_LIMIT {
             bail!("{shown} is over the limit of {} MiB", SIZE_LIMIT >> 20);
         }
         Self::decode(shown, &bytes)

@@ -21,6 +21,8 @@ pub(crate) struct Hidden {
     /// By the level `off`.
     pub(crate) turned_off: usize,
     pub(crate) baselined: Vec<Finding>,
+    /// By `--since`.
+    pub(crate) old: Vec<Finding>,
     /// The entries of the baseline that no finding matches any more.
     pub(crate) stale: usize,
     pub(crate) baseline: Baseline,
@@ -47,7 +49,7 @@ impl Hidden {
         let baseline = Baseline::read(request, input, project, scopes)?;
         let stale = baseline.count_stale(findings, timeline.universe());
         let baselined = baseline.take_known(findings, timeline.universe());
-        Ok(Self { ignored, turned_off, baselined, stale, baseline })
+        Ok(Self { ignored, turned_off, baselined, old: Vec::new(), stale, baseline })
     }
 }
 

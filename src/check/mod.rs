@@ -5,6 +5,7 @@ mod hiding;
 mod input;
 mod ranges;
 mod scope;
+mod since;
 mod unresolved;
 
 use std::collections::BTreeMap;
@@ -44,6 +45,8 @@ pub(crate) struct Request {
     /// Of the named files, check only those that a run with no paths would check.
     pub(crate) force_exclude: bool,
     pub(crate) baseline: baseline::Choice,
+    /// A git revision. What the project had where it branched off from that is hidden.
+    pub(crate) since: Option<String>,
     /// Texts that stand in for files, or add to them.
     pub(crate) edited: BTreeMap<PathBuf, String>,
     /// The same for the files that declare requirements.
@@ -120,10 +123,15 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
             ))
         });
     let unimportable = Verdict::unimportable(&findings);
-    let hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
-    let verdict = scopes.judge(&timeline, &findings, &hidden.baselined, unimportable);
+    let mut hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
+    let root = input.root.unwrap_or_else(|| project.folder.clone());
+    if let Some(revision) = &request.since {
+        hidden.old = since::take_old(&mut findings, revision, request, &root, &timeline)?;
+    }
+    let accepted = hidden.baselined.iter().chain(&hidden.old);
+    let verdict = scopes.judge(&timeline, findings.iter().chain(accepted), unimportable);
     Ok(Checked {
-        root: input.root.unwrap_or_else(|| project.folder.clone()),
+        root,
         range: scopes[0].range.clone(),
         envs: EnvSet::union_of(scopes.iter().map(|scope| &scope.envs)),
         timeline,

@@ -163,19 +163,15 @@ impl Scopes {
         all
     }
 
-    /// Gives each scope its verdict, and returns that of the whole. What the baseline hides still
-    /// breaks.
-    pub(super) fn judge(
+    /// Gives each scope its verdict, and returns that of the whole. What the baseline or `--since`
+    /// hides still breaks, and so is among the findings.
+    pub(super) fn judge<'f>(
         &mut self,
         timeline: &Timeline,
-        shown: &[Finding],
-        baselined: &[Finding],
+        findings: impl Iterator<Item = &'f Finding>,
         unimportable: EnvSet,
     ) -> Verdict {
-        let mut own = shown
-            .iter()
-            .chain(baselined)
-            .into_group_map_by(|it| self.index_of(&it.location.source));
+        let mut own = findings.into_group_map_by(|it| self.index_of(&it.location.source));
         for (index, Scope { range, policy, envs, verdict, .. }) in self.all.iter_mut().enumerate() {
             *verdict = Verdict::new(
                 timeline,

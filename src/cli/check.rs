@@ -34,6 +34,9 @@ pub(super) struct Arguments {
     /// Show the findings in the baseline too
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"])]
     no_baseline: bool,
+    /// Report only what is new since the work branched off from this commit, such as origin/main
+    #[arg(long, value_name = "GIT_REV", conflicts_with = "write_baseline")]
+    since: Option<String>,
     /// Say on stderr what each test of the packages gave, or why it could not be evaluated
     #[arg(long, short)]
     verbose: bool,
@@ -117,13 +120,15 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Arguments { write_baseline: true, .. } => Choice::Rewrite(arguments.baseline),
         _ => Choice::Apply(arguments.baseline),
     };
-    let checked = check(&Request { baseline, notebooks: true, ..arguments.selection.into() })?;
+    let since = arguments.since;
+    let checked =
+        check(&Request { baseline, since, notebooks: true, ..arguments.selection.into() })?;
     if arguments.verbose {
         for line in guards::explain(&checked) {
             progress_line(&line);
         }
     }
-    if arguments.write_baseline && checked.findings.iter().all(can_hold) {
+    if arguments.write_baseline && checked.findings.iter().all(|it| it.rule.can_be_hidden()) {
         return write_baseline(&checked);
     }
     print(|mut out| write(&mut out, arguments.format, &checked))?;
@@ -137,7 +142,11 @@ fn write_baseline(checked: &Checked) -> Result<Status> {
     let Checked { hidden, findings, timeline, .. } = checked;
     let after = hidden.baseline.rewritten(findings, timeline.universe())?.into_bytes();
     disk::replace_all([(&*hidden.baseline.path, &*after)])?;
-    let (count, path) = (counted(findings.len(), "finding"), shown(&hidden.baseline.path));
+    let (held, unread): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| can_hold(finding));
+    let (count, path) = (counted(held.len(), "finding"), shown(&hidden.baseline.path));
     progress_line(&format!("Recorded {count} in {path}."));
+    for file in unread.iter().map(|finding| &finding.location.source.path) {
+        progress_line(&format!("Not recorded: {file} cannot be read. Repair it, or exclude it."));
+    }
     Ok(Status::Clean)
 }

@@ -149,6 +149,8 @@ impl FromStr for Driver {
         let bare = lower.trim_start_matches("cuda").trim_start_matches(['r', ' ', '-']);
         let driver = match bare.parse() {
             Ok(cuda @ Cuda(9..30, _)) => Some(Self { cuda, is_exact: true }),
+            // Jetson keeps one branch for JetPack 6, whose driver moved on from CUDA 12.2 within it.
+            Ok(Cuda(540, 4..)) => Some(Self { cuda: Cuda(12, 6), is_exact: true }),
             Ok(Cuda(number, _)) => BRANCHES
                 .iter()
                 .rfind(|(branch, _)| *branch <= number)

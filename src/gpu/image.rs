@@ -40,7 +40,10 @@ impl Image {
         match self {
             Self::Cubin(arch) if arch.runs_on(gpu) => {
                 let is_other = arch.capability() != gpu.capability();
-                if is_other && (arch.is_tegra() || gpu.is_tegra()) {
+                // A Jetson refuses the cubins of other GPUs. PyTorch allows them from CUDA 13.2.
+                if is_other && gpu.is_tegra() && driver.is_none_or(|it| it.cuda < Cuda(13, 2)) {
+                    Fit::None
+                } else if is_other && (arch.is_tegra() || gpu.is_tegra()) {
                     Fit::Uncertain(Doubt::Tegra)
                 } else if arch.number < gpu.number && !is_other {
                     Fit::Uncertain(Doubt::Renamed)

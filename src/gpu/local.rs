@@ -52,8 +52,7 @@ fn find() -> Result<Local> {
         let why = || format!("nvidia-smi gives no compute capability for `{}`", device.name);
         Ok((arch.with_context(why)?, device.name.clone()))
     });
-    let listed = visible[0].driver;
-    let driver = listed.filter(|driver| driver.is_exact).or_else(banner).or(listed);
+    let driver = banner().or(visible[0].driver);
     Ok(Local { gpus: gpus.collect::<Result<_>>()?, driver })
 }
 
@@ -87,7 +86,8 @@ fn visible<'a>(devices: &'a [Device], list: &str) -> Vec<&'a Device> {
     list.split(',').map(str::trim).map_while(named).collect()
 }
 
-/// The CUDA version at the top of the plain output, which a newer driver than we know needs.
+/// The CUDA version at the top of the plain output. It is the driver's own word, which also holds
+/// for a Jetson, for a branch that we do not know, and under a forward-compatibility package.
 fn banner() -> Option<Driver> {
     let pattern = Regex::new(r"CUDA (?:\w+ )?Version\s*: *([\d.]+)").expect("the pattern is valid");
     pattern.captures(&smi(&[]).ok()?.ok()?)?[1].parse().ok()

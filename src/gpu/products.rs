@@ -30,7 +30,7 @@ const fn model(
 /// chips: published lists have the M620 at 5.2, and the M3000M to M5000M at 5.0.
 #[rustfmt::skip]
 const MODELS: [Model; 22] = [
-    model(35, "Kepler", "Tesla K20, K40", "Tesla K20, Tesla K40"),
+    model(35, "Kepler", "Tesla K20, K40", "Tesla K20, Tesla K40, 910M"),
     model(37, "Kepler+Tesla", "Tesla K80", "Tesla K80"),
     model(50, "Maxwell", "GTX 750, Quadro K2200",
         "GTX 745, GTX 750, GTX 850M, GTX 950M, GTX 960M, 830M, 840M, 930M, 940M, 920MX, 930MX, \
@@ -57,19 +57,22 @@ const MODELS: [Model; 22] = [
     model(75, "Turing", "T4, RTX 20 series, GTX 16 series",
         "GTX 1630, GTX 1650, GTX 1660, MX450, MX550, RTX 2060, RTX 2070, RTX 2080, Titan RTX, \
          Quadro RTX 3000, Quadro RTX 4000, Quadro RTX 5000, Quadro RTX 6000, Quadro RTX 8000, \
-         RTX 8000, T400, T500, T550, T600, Quadro T1000, T1200, Quadro T2000, Tesla T4, T4G, \
-         Tesla T10, CMP 30HX, CMP 40HX, CMP 50HX, GTX 16 series, RTX 20 series"),
-    model(80, "Ampere", "A100, A30", "A30, A30X, A100, A100X, A800, CMP 170HX"),
+         RTX 8000, T400, T400E, T500, T550, T600, Quadro T1000, T1200, Quadro T2000, Tesla T4, T4G, \
+         Tesla T10, CMP 30HX, CMP 40HX, CMP 50HX, DGX Display, Matrox D-Series D2450, \
+         Matrox D-Series D2480, GTX 16 series, RTX 20 series"),
+    model(80, "Ampere", "A100, A30",
+        "A30, A30X, A100, A100X, A800, AX800, CMP 170HX, A100-PG509-200, PG506-232, PG509-210"),
     model(86, "Ampere", "RTX 30 series, RTX A2000 to A6000, A10, A40",
         "RTX 2050, MX570, RTX 3050, RTX 3060, RTX 3070, RTX 3080, RTX 3090, RTX A400, RTX A500, \
          RTX A1000, RTX A2000, RTX A3000, RTX A4000, RTX A4500, RTX A5000, RTX A5500, RTX A6000, \
-         A2, A10, A10G, A10M, A16, A40, CMP 70HX, CMP 90HX, RTX 30 series"),
+         A2, A10, A10G, A10M, A16, A40, CMP 70HX, CMP 90HX, MX570 A, RTX A4000H, RTX 30 series"),
     model(87, "Ampere+Tegra", "Jetson Orin",
         "Jetson Orin, Jetson AGX Orin, Jetson Orin AGX, Jetson Orin NX, Jetson Orin Nano"),
     model(89, "Ada", "RTX 40 series, RTX 6000 Ada, L4, L40S",
         "RTX 4050, RTX 4060, RTX 4070, RTX 4080, RTX 4090, RTX 500 Ada, RTX 1000 Ada, \
          RTX 2000 Ada, RTX 2000E Ada, RTX 3000 Ada, RTX 3500 Ada, RTX 4000 Ada, RTX 4500 Ada, \
-         RTX 5000 Ada, RTX 5880 Ada, RTX 6000 Ada, L2, L4, L20, L40, L40S, RTX 40 series"),
+         RTX 5000 Ada, RTX 5880 Ada, RTX 6000 Ada, L2, L4, L20, L40, L40S, RTX 3050 A, \
+         RTX 40 series"),
     model(90, "Hopper", "H100, H200, GH200", "H20, H100, H200, H800, GH200, Grace Hopper"),
     model(100, "Blackwell", "B200, GB200", "B100, B200, GB200"),
     model(103, "Blackwell", "B300, GB300", "B300, GB300"),
@@ -90,7 +93,8 @@ const UNSOLD: [u32; 4] = [30, 32, 88, 101];
 const VARIANTS: &str = "nvidia geforce gpu ti super d v2 laptop mobile max q with design sff \
                         generation edition workstation server blackwell lovelace pcie nvl nvl72 \
                         sxm sxm2 sxm3 sxm4 sxm5 sxm6 hbm2 hbm2e hbm3 hbm3e 3e tensor core \
-                        ac active dgxs fhhl mig nvgpu fe founders superchip developer kit";
+                        ac active dgxs fhhl mig nvgpu fe founders superchip developer kit \
+                        embedded oem lc nvl16";
 
 /// What people leave out at the start of a name.
 const BRANDS: [&str; 6] = ["rtx", "gtx", "tesla", "quadro", "jetson", "dgx"];
@@ -128,7 +132,14 @@ pub(super) fn product(name: &str) -> Option<Arch> {
     if !name.contains(char::is_alphabetic) && name.contains(['.', ' ']) {
         return None;
     }
-    let wanted = key(name);
+    // These lose what sets them apart with their variant or their brand.
+    let wanted = match key(name) {
+        key if key == "rtx6000" && name.to_lowercase().contains("6000d") => "rtxpro6000".into(),
+        key if key == "titanx" && name.trim().eq_ignore_ascii_case("nvidia titan x") => {
+            "titanxpascal".into()
+        }
+        key => key,
+    };
     let is_short_for = |full: &str| {
         // "RTX 4000" alone may be a Quadro, an Ada or a PRO, and "Titan X" a Maxwell or a Pascal.
         let is_ambiguous = full.starts_with("quadrortx") || full == "gtxtitanx";

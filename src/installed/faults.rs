@@ -15,6 +15,12 @@ pub(crate) struct Fault {
     pub(crate) is_harmful: bool,
 }
 
+/// Another module of the package's name, which Python finds first.
+pub(super) struct Shadow<'a> {
+    pub(super) fault: Fault,
+    pub(super) owner: Option<&'a Distribution>,
+}
+
 type Files<'a> = Vec<(&'a String, &'a File)>;
 
 impl Fault {
@@ -120,7 +126,7 @@ impl Wheels<'_> {
         Some(Fault { is_harmful: of_code, ..Fault::at_first(&files, message) })
     }
 
-    fn altered(&self) -> Option<Fault> {
+    pub(super) fn altered(&self) -> Option<Fault> {
         let files = self.select(|_, file| file.holders.as_ref().is_some_and(Vec::is_empty));
         let verb = if files.get(1).is_some() { "were" } else { "was" };
         files.first()?;
@@ -158,11 +164,7 @@ impl Wheels<'_> {
         Some(Fault::at_first(&lost, message))
     }
 
-    /// Another module of the same name, which Python finds first, and the wheel that it is from.
-    pub(super) fn shadow<'d>(
-        &self,
-        installed: &'d [Distribution],
-    ) -> Option<(Fault, Option<&'d Distribution>)> {
+    pub(super) fn shadow<'d>(&self, installed: &'d [Distribution]) -> Option<Shadow<'d>> {
         self.loaded().filter(|(_, folder)| !folder.is_empty())?;
         // A `.pth` file that names a folder adds it last. One that runs code puts it first.
         let texts = self.files.keys().filter(|path| is_path_file(path));
@@ -182,7 +184,7 @@ impl Wheels<'_> {
         let whose = owner.map(|owner| format!(" of {}", owner.release())).unwrap_or_default();
         let message =
             format!("`import {module}` finds {name}{whose}, which hides {}", self.package);
-        Some((Fault::new(&location, message), owner))
+        Some(Shadow { fault: Fault::new(&location, message), owner })
     }
 }
 

@@ -26,12 +26,11 @@ impl<'a> Install<'a> {
     pub(crate) fn of(package: Package, installed: &'a [Distribution]) -> Option<Self> {
         let wheels = Wheels::find(package, installed)?;
         let mut faults = wheels.faults(installed);
-        let (shadow, owner) = wheels.shadow(installed).unzip();
-        let has_faults = !faults.is_empty();
-        faults.splice(..0, shadow);
+        let (shadow, has_faults) = (wheels.shadow(installed), !faults.is_empty());
+        faults.splice(..0, shadow.iter().map(|shadow| shadow.fault.clone()));
         let damage = (!faults.is_empty()).then(|| Damage {
             package,
-            mend: wheels.mend(installed, has_faults, owner),
+            mend: wheels.mend(installed, has_faults, shadow.as_ref()),
             faults,
         });
         let loaded = wheels.loaded().map(|(index, _)| wheels.all[index]).or(wheels.named());

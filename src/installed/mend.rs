@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::faults::Shadow;
 use super::wheels::{Wheels, flavor_of};
 use super::{Distribution, editable};
 use crate::packages::{Flavor, Package};
@@ -30,55 +31,60 @@ impl Wheels<'_> {
         &self,
         installed: &[Distribution],
         has_faults: bool,
-        shadow: Option<Option<&Distribution>>,
+        shadow: Option<&Shadow>,
     ) -> Mend {
-        let installer = Installer::of(self.all[0], installed);
+        let tool = Installer::of(self.all[0], installed);
         let mut commands = Vec::new();
         let mut advice = "to mend it, run".to_string();
-        match shadow {
-            Some(Some(owner)) => commands.push(installer.uninstall(&[&owner.name])),
+        match shadow.map(|shadow| shadow.owner) {
+            Some(Some(owner)) => commands.push(tool.uninstall(&[&owner.name])),
             Some(None) if has_faults => advice = "move that module away, and run".into(),
             Some(None) => advice = "move that module away".into(),
             None => {}
         }
         if has_faults {
-            commands.extend(self.reinstall(&installer));
+            commands.extend(self.reinstall(&tool));
         }
         Mend { advice, commands }
     }
 
-    fn reinstall(&self, installer: &Installer) -> Vec<String> {
+    fn reinstall(&self, tool: &Installer) -> Vec<String> {
         let names = self.all.iter().map(|wheel| Package::normalize(&wheel.name)).counts();
         let names_in = |round| {
             let left = names.iter().filter(|(_, count)| **count > round);
             left.map(|(name, _)| name.as_str()).sorted().collect_vec()
         };
-        if let Installer::Conda(_) = installer {
-            return vec![installer.install(&[&["--force-reinstall"], &names_in(0)[..]].concat())];
+        if let Installer::Conda(_) = tool {
+            return vec![tool.install(&[&["--force-reinstall"], &names_in(0)[..]].concat())];
         }
         // Of two records with one name, pip removes one at a time.
         let most = names.values().copied().max().unwrap_or(1);
-        let rounds = if matches!(installer, Installer::Pip(_)) { most } else { 1 };
-        let mut commands = (0..rounds).map(|it| installer.uninstall(&names_in(it))).collect_vec();
+        let rounds = if matches!(tool, Installer::Pip(_)) { most } else { 1 };
+        let mut commands = (0..rounds).map(|it| tool.uninstall(&names_in(it))).collect_vec();
 
-        let named = self.named();
+        let own = self.named();
         let version =
-            &named.or(self.loaded().map(|it| self.all[it.0])).unwrap_or(self.all[0]).version;
-        let wanted = named.and_then(|named| editable::origin(named));
+            &own.or(self.loaded().map(|it| self.all[it.0])).unwrap_or(self.all[0]).version;
+        let wanted = own.and_then(editable::origin);
         let wanted = wanted.unwrap_or_else(|| vec![format!("{}=={version}", self.package)]);
-        let parts = named.map(|named| named.parts_required(self.package, true));
+        let parts = own.map(|wheel| wheel.parts_required(self.package, true));
         let is_one_wheel = parts.as_ref().is_some_and(Vec::is_empty);
-        let options = is_one_wheel.then_some("--no-deps").into_iter();
-        commands.push(
-            installer.install(&options.chain(wanted.iter().map(String::as_str)).collect_vec()),
-        );
+        // uv links files to its cache, so a change in place has reached the cache too.
+        let is_cache_changed = matches!(tool, Installer::Uv(_)) && self.altered().is_some();
+        let install = |is_alone: bool, wanted: &[String]| {
+            let options =
+                [is_cache_changed.then_some("--no-cache"), is_alone.then_some("--no-deps")];
+            let arguments = options.into_iter().flatten().chain(wanted.iter().map(String::as_str));
+            tool.install(&arguments.collect_vec())
+        };
+        commands.push(install(is_one_wheel, &wanted));
 
         let added = names_in(0).into_iter().filter(|name| {
             flavor_of(name) == Some(Flavor::Cu13)
                 && parts.as_ref().is_none_or(|parts| parts.iter().any(|part| part == name))
         });
         let pins = added.map(|name| format!("{name}=={version}"));
-        commands.extend(pins.map(|pin| installer.install(&["--no-deps", &pin])));
+        commands.extend(pins.map(|pin| install(true, &[pin])));
         commands
     }
 }

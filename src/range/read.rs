@@ -75,7 +75,7 @@ impl Range {
         if is_lock(&name) {
             return locks::read(path, chosen, overlay);
         }
-        if path.extension().is_some_and(|ending| ending == "py")
+        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("py"))
             && let Ok(source) = overlay.read(path)
             && let Some(range) = Self::of_script(path, &source, overlay)?
         {

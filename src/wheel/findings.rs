@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::scan::{Module, Scanned};
-use super::verdicts::{Excuse, Standing, serves};
+use super::verdicts::{Excuse, Standing, are_twins, serves};
 use super::{Criteria, Finding, Kind, Level, Verdict, remedy, wording};
 use crate::gpu::{Coverage, Gap, Gpu};
 
@@ -214,10 +214,14 @@ impl Review<'_> {
         let driver = self.criteria.driver.filter(|_| !module.is_allowed)?;
         let toolkit = module.code.toolkit().filter(|toolkit| driver.predates(*toolkit))?;
         let (message, help) = wording::old_driver(toolkit, driver);
-        Some(Finding {
-            help: Some(help),
-            ..self.finding(OLD_DRIVER, Level::Warning, &module.path, message)
-        })
+        // A package with builds for several releases of CUDA loads the one that fits.
+        let has_other = self.subject.modules.iter().any(|other| {
+            let starts = other.code.toolkit().is_none_or(|toolkit| !driver.predates(toolkit));
+            starts && are_twins(module, other)
+        });
+        let is_needed = module.code.may_launch() && !has_other;
+        let level = if is_needed { Level::Error } else { Level::Warning };
+        Some(Finding { help: Some(help), ..self.finding(OLD_DRIVER, level, &module.path, message) })
     }
 
     fn names(&self, gpus: &[usize]) -> Vec<String> {

@@ -11,6 +11,9 @@ pub(super) fn near_miss(code: &DeviceCode, gap: &Gap, gpus: &[&Gpu]) -> Option<S
     let images = code.judged().iter().flat_map(|fatbins| &fatbins.images);
     let mut pairs = images.cartesian_product(gpus).filter(|_| gap.lacking == gap.total);
     pairs.find_map(|(image, Gpu { arch: gpu, .. })| match *image {
+        Image::Cubin(built) if built.runs_on(*gpu) && gpu.is_tegra() => {
+            Some(format!("a Jetson board needs a cubin of its own: {built} does not serve {gpu}"))
+        }
         Image::Cubin(built) if built.family() != gpu.family() || built.runs_on(*gpu) => None,
         Image::Cubin(built) if built.number > gpu.number => Some(format!(
             "a cubin runs on the later GPUs of its family, never the earlier: {built} does not \

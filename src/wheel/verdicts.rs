@@ -101,6 +101,11 @@ fn is_from_nvidia(module: &Module) -> bool {
     is_library && LIBRARIES.split(' ').any(|it| name.trim_start_matches("lib").starts_with(it))
 }
 
+/// Whether they are builds of one library for different releases of CUDA.
+pub(super) fn are_twins(one: &Module, other: &Module) -> bool {
+    without_cuda_version(one).is_some_and(|name| Some(name) == without_cuda_version(other))
+}
+
 /// `libbitsandbytes_cuda126.so` gives what `libbitsandbytes_cuda118.so` gives.
 fn without_cuda_version(module: &Module) -> Option<String> {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| {

@@ -41,7 +41,8 @@ fn a_requirement_from_the_command_line_is_in_no_file() {
     };
     assert!(conflict("github").starts_with("::error title=dslcheck (unsatisfiable-range)::"));
     let log: Value = serde_json::from_str(&conflict("sarif")).unwrap();
-    assert_eq!(log["runs"][0]["results"][0]["locations"], json!([]));
+    let place = &log["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "a.py");
 }
 
 #[test]

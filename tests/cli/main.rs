@@ -19,6 +19,7 @@ mod programs;
 mod ranges;
 mod reports;
 mod settings;
+mod since;
 mod snapshots;
 mod sources;
 mod stored;

@@ -97,7 +97,7 @@ fn stored(folder: &Path) -> Value {
 fn the_baseline_has_this_format() {
     let entry = json!({
         "path": "lib/a.py", "rule": "missing-name", "symbol": "cutlass.cute.core.ThrMma",
-        "level": "error", "releases": [{"nvidia-cutlass-dsl": "4.6.0/cu12 4.6.0/cu13"}],
+        "level": "error", "uses": 1, "releases": [{"nvidia-cutlass-dsl": "4.6.0/cu12 4.6.0/cu13"}],
     });
     let file = stored(old_repository().path());
     assert_eq!((&file["version"], &file["findings"][0]), (&json!(1), &entry));
@@ -246,4 +246,21 @@ fn a_range_that_cannot_be_installed_is_not_recorded() {
     let folder = project(&[("requirements.txt", "nvidia-cutlass-dsl>4.6,<4.5"), ("a.py", HEAD)]);
     assert_eq!(run(folder.path(), &["--write-baseline"]).status, 1);
     assert!(!folder.path().join(BASELINE).exists());
+}
+
+#[test]
+fn an_accepted_use_does_not_hide_the_next() {
+    let folder = old_repository();
+    fs::write(folder.path().join("lib/a.py"), format!("{HEAD}cute.core.ThrMma, cute.core.ThrMma"))
+        .unwrap();
+    let report = check(folder.path(), &[]);
+    let note = "the baseline has this, but for 1 of the file's 2 uses".to_string();
+    assert_eq!(report.errors().filter(|one| one.notes.contains(&note)).count(), 2);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_never_accepted() {
+    let folder =
+        baselined(&[RANGE, ("a.py", "import cutlass\ndef ("), ("b.py", "import cutlass.gone")]);
+    assert!(check(folder.path(), &[]).errors().map(|one| &one.rule).eq(["syntax-error"]));
 }

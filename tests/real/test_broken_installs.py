@@ -61,7 +61,9 @@ class Environment:
         assert commands, report
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         variables = {**os.environ, "PATH": path, "PIP_NO_COMPILE": "0"}
-        subprocess.run(["sh", "-ec", "\n".join(commands)], cwd=self.folder, env=variables, check=True)
+        subprocess.run(
+            ["sh", "-ec", "\n".join(commands)], cwd=self.folder, env=variables, check=True
+        )
 
 
 def upgrade_loses_the_pth(env: Environment) -> None:
@@ -113,10 +115,19 @@ FULL = pytest.mark.full
     [
         case("uv", upgrade_loses_the_pth, ".pth is missing", "4.4.1/cu12", None, "cu12"),
         case("pip", upgrade_loses_the_pth, ".pth is missing", "4.4.1/cu12", None, "cu12", FULL),
-        case("uv", uninstalling_a_flavor_takes_the_shared_files, "missing", "4.5.2/cu12", None, "cu12"),
+        case(
+            "uv",
+            uninstalling_a_flavor_takes_the_shared_files,
+            "missing",
+            "4.5.2/cu12",
+            None,
+            "cu12",
+        ),
         case("uv", a_flavor_is_left_behind, "different releases", "4.7.0/cu12", None, "cu13", FULL),
         case("uv", the_base_wheel_comes_last, "has overwritten", "4.5.2/cu12", "cu12", "cu13"),
-        case("pip", the_base_wheel_comes_last, "has overwritten", "4.5.2/cu12", "cu12", "cu13", FULL),
+        case(
+            "pip", the_base_wheel_comes_last, "has overwritten", "4.5.2/cu12", "cu12", "cu13", FULL
+        ),
         case("uv", two_wheels_race, "mixes two flavors", "4.5.2/cu13", None, "cu13"),
         case("uv", the_named_wheel_is_gone, "only its .pth file", "4.6.2/cu12", None, "cu12", FULL),
     ],

@@ -14,7 +14,7 @@ use super::input::Input;
 use super::{Request, Scope, Scopes};
 use crate::config::BASELINE_FILE;
 use crate::disk::{is_there, read_source};
-use crate::finding::Finding;
+use crate::finding::{Finding, Level, Rule};
 use crate::gpu::Arch;
 use crate::packages::{EnvSet, Universe};
 use crate::project::Project;
@@ -64,6 +64,9 @@ struct Entry {
     #[serde(flatten)]
     key: Key,
     level: String,
+    /// How many places have it. An entry without this number accepts any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    uses: Option<usize>,
     /// Where it is known to happen.
     releases: Vec<Releases>,
 }
@@ -114,6 +117,11 @@ impl Baseline {
         Key { path, rule: finding.rule.name().into(), symbol: finding.symbol.clone() }
     }
 
+    fn count_uses(&self, findings: &[Finding]) -> BTreeMap<(Key, Level), usize> {
+        let places = findings.iter().map(|it| (self.key(it), it.level, it.location.range.start()));
+        places.unique().map(|(key, level, _)| (key, level)).counts().into_iter().collect()
+    }
+
     /// Takes out the findings that it has, and says of the others what is new about them.
     pub(super) fn take_known(
         &self,
@@ -124,6 +132,7 @@ impl Baseline {
             return Vec::new();
         }
         let mut known = BTreeMap::new();
+        let uses = self.count_uses(findings);
         let is_known = |finding: &mut Finding| {
             let key = self.key(finding);
             let Some(entries) = self.entries.get(&key).filter(|_| can_hold(finding)) else {
@@ -151,6 +160,12 @@ impl Baseline {
                     }
                     (None, _) => "only as a warning".into(),
                 })
+            });
+            // Which of the uses is the added one cannot be told, so all are shown.
+            let news = news.or_else(|| {
+                let accepted: usize = entries.map(|entry| entry.uses).sum::<Option<_>>()?;
+                let found = uses[&(key, finding.level)];
+                (found > accepted).then(|| format!("for {accepted} of the file's {found} uses"))
             });
             finding
                 .notes
@@ -191,22 +206,34 @@ impl Baseline {
     /// The file's new text. It keeps what it had about the files, releases and architectures that
     /// were not checked.
     pub(crate) fn rewritten(&self, findings: &[Finding], universe: &Universe) -> Result<String> {
-        let groups = findings.iter().into_group_map_by(|it| (self.key(it), it.level.to_string()));
-        let mut all: BTreeMap<_, _> =
-            groups.into_iter().map(|(key, group)| (key, Releases::of(group, universe))).collect();
+        let counts = self.count_uses(findings);
+        let held = findings.iter().filter(|finding| can_hold(finding));
+        let groups = held.into_group_map_by(|it| (self.key(it), it.level)).into_iter();
+        let mut all: BTreeMap<_, _> = groups
+            .map(|(key, group)| {
+                let uses = Some(counts[&key]);
+                ((key.0, key.1.to_string()), (uses, Releases::of(group, universe)))
+            })
+            .collect();
         let unimportable = Verdict::unimportable(findings);
         for old in self.entries.values().flatten() {
             let missed = self.missed(old, &unimportable, universe);
             if missed.is_empty() {
                 continue;
             }
-            let releases = all.entry((old.key.clone(), old.level.clone())).or_default();
+            let key = (old.key.clone(), old.level.clone());
+            let (uses, releases) = all.entry(key).or_insert((Some(0), Vec::new()));
+            *uses = uses.zip(old.uses).map(|(found, kept)| found.max(kept));
             let cells: BTreeSet<Cell> = Releases::cells(releases).chain(missed).collect();
             let is_same = cells == Releases::cells(&old.releases).collect();
             *releases = if is_same { old.releases.clone() } else { Releases::of_cells(&cells) };
         }
-        let entries =
-            all.into_iter().map(|((key, level), releases)| Entry { key, level, releases });
+        let entries = all.into_iter().map(|((key, level), (uses, releases))| Entry {
+            key,
+            level,
+            uses,
+            releases,
+        });
         let file = File { version: VERSION, findings: entries.collect() };
         Ok(serde_json::to_string_pretty(&file)? + "\n")
     }
@@ -240,8 +267,9 @@ fn tried(
     lines.chain(files).chain(cuda).collect()
 }
 
+/// To accept a file that was not read would be to accept whatever is written in it later.
 pub(crate) fn can_hold(finding: &Finding) -> bool {
-    finding.rule.can_be_hidden()
+    finding.rule.can_be_hidden() && finding.rule != Rule::SyntaxError
 }
 
 fn parse(source: &Source) -> Result<Vec<Entry>> {

@@ -37,6 +37,7 @@ struct Hidden {
     baseline: usize,
     comments: usize,
     rules: usize,
+    since: usize,
 }
 
 #[derive(Serialize)]
@@ -102,6 +103,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
             baseline: checked.hidden.baselined.len(),
             comments: checked.hidden.ignored,
             rules: checked.hidden.turned_off,
+            since: checked.hidden.old.len(),
         },
     }
 }

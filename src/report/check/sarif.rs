@@ -53,11 +53,17 @@ fn result(checked: &Checked, finding: &Finding, rules: &[Section]) -> Value {
         .map(|line| printable(line).replace("](", "\\]("))
         .join("\n");
     let related = finding.related.iter().filter_map(|(related, _)| location(related));
+    // Code scanning rejects a whole upload if one result has no place. A requirement from the
+    // command line is in no file, so it stands at the top of the first one that it applies to.
+    let place = location(&finding.location).or_else(|| {
+        let files = checked.project.files().map(|(_, file)| file).filter(|file| file.is_reported);
+        location(&Location::at(&files.find_or_first(|file| file.is_user)?.source, 0..0))
+    });
     let mut result = json!({
         "ruleId": finding.rule.name(),
         "level": finding.level.to_string(),
         "message": {"text": text},
-        "locations": location(&finding.location).as_slice(),
+        "locations": place.as_slice(),
         "relatedLocations": related.collect_vec(),
         "properties": {"symbol": finding.symbol},
     });

@@ -156,6 +156,7 @@ pub(in crate::report) fn write_hidden(out: &mut impl Write, hidden: &Hidden) -> 
     let by_baseline = format!("by {baseline}");
     let ways = [
         (hidden.baselined.len(), &*by_baseline),
+        (hidden.old.len(), "by --since"),
         (hidden.ignored, "by comments"),
         (hidden.turned_off, "by rules that are off"),
     ];

@@ -85,7 +85,7 @@ fn a_library_keeps_its_range_and_hears_how_its_lock_fares() {
 fn a_lock_outside_the_range_is_reported() {
     let (stale, declared) = (lock(&["DSL 4.5.2"]), ("requirements.txt", "DSL>=4.6"));
     assert_eq!(rules(&[declared, ("uv.lock", &stale)]), ["lock-outside-range uv.lock:3"]);
-    assert_eq!(rules(&[declared, UV]), ["lock-outside-range uv.lock:52"]);
+    assert_eq!(rules(&[declared, UV]), ["lock-outside-range uv.lock:61"]);
     assert!(rules(&[declared, ("uv.lock", &lock(&["DSL 4.6.0"]))]).is_empty());
 
     let extras = "[project.optional-dependencies]\nold = ['DSL==4.5.2']\nnew = ['QUACK==0.6.5']";
@@ -150,6 +150,6 @@ fn a_lock_alone_is_nothing_to_check() {
 fn a_lock_is_never_pinned() {
     let folder = project(&[UV, ("new.py", "import cutlass.memory")]);
     let report = run(folder.path(), &["compat", "--write", "--pin"]);
-    assert!(report.stderr.contains("a lock is never edited"), "{}", report.stderr);
+    assert!(report.stdout.contains("only uv.lock names the releases"), "{}", report.stdout);
     assert_eq!(std::fs::read_to_string(folder.path().join(UV.0)).unwrap(), UV.1);
 }

@@ -64,6 +64,12 @@ fn products_as_people_and_nvidia_smi_write_them() {
         ("86", "Quadro RTX A4000, RTX 3090 24 GB, NVIDIA A16-8Q, RTX 30 series"),
         ("87", "Orin (nvgpu), Jetson Orin Nano Developer Kit"),
         ("90", "DGX H100, NVIDIA GH200 144G HBM3e, NVIDIA H100 80GB HBM3 MIG 1g.10gb"),
+        ("61", "NVIDIA TITAN X"),
+        ("80", "NVIDIA A800 80GB PCIe LC, NVIDIA A100-PG509-200, NVIDIA AX800"),
+        ("86", "NVIDIA GeForce RTX 3050 OEM, NVIDIA RTX A2000 Embedded GPU"),
+        ("89", "NVIDIA GeForce RTX 3050 A Laptop GPU, NVIDIA RTX 2000 Ada Generation Embedded GPU"),
+        ("90", "NVIDIA H20 NVL16"),
+        ("120", "NVIDIA RTX 6000D, NVIDIA RTX PRO 500 Blackwell Embedded GPU"),
         ("120", "RTX 6000 Pro, RTX 5090 FE, RTX 50 series"),
     ] {
         assert_eq!(resolved(names), expected, "{names}");
@@ -80,7 +86,7 @@ fn a_near_miss_gets_suggestions() {
         ("RTX 5075", "did you mean `RTX 5070`"),
         ("RTX 5070 Tii", "did you mean `RTX 5070 Ti`?"),
         ("RTX 6000 Blackwell", "`RTX PRO 6000`"),
-        ("NVIDIA TITAN X", "`Titan X Pascal`"),
+        ("TITAN X", "`Titan X Pascal`"),
         ("DGX Sprak", "did you mean `DGX Spark`?"),
         ("Blackwel", "did you mean `Blackwell`?"),
         ("RTX 6000", "`RTX 6000 Ada`"),
@@ -172,6 +178,17 @@ mod auto {
             (judged.driver.as_deref(), &*judged.binaries[0].gpus["sm_130"]),
             (Some("14.1"), "ptx")
         );
+    }
+
+    #[test]
+    fn the_banner_knows_better_than_the_branch() {
+        let compatible =
+            "if [ $# = 0 ]; then echo '| Driver Version: 535.54   CUDA Version: 13.0 |'
+                          else echo 'GPU-aa, NVIDIA H100, 535.54, 9.0'; fi";
+        let jetson = "echo 'GPU-aa, Orin (nvgpu), 540.4.0, 8.7'";
+        for (script, expected) in [(compatible, "13.0"), (jetson, "12.6")] {
+            assert_eq!(Judged::of(&mut auto(&machine(script))).driver.as_deref(), Some(expected));
+        }
     }
 
     #[test]

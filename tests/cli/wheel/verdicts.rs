@@ -111,7 +111,10 @@ fn a_cubin_needs_no_new_driver_within_its_major_release() {
     assert!(with("580").findings.is_empty());
     let judged = with("551.61");
     assert_eq!(judged.driver.as_deref(), Some("12.4"));
-    assert_eq!((&*judged.only_finding().rule, judged.levels()), ("old-driver", vec!["warning"]));
+    assert_eq!((&*judged.only_finding().rule, judged.levels()), ("old-driver", vec!["error"]));
+    let old = ("demo/libdemo_cuda126.so", "cuda126_sm_80_90.so");
+    let twins = with_wheel(&[old, ("demo/libdemo_cuda130.so", "sm_80.so")]);
+    assert_eq!(judge(twins, &["--gpu", "sm_80", "--driver", "560"]).levels(), ["warning"]);
 }
 
 #[test]
@@ -125,8 +128,10 @@ fn a_library_for_one_cuda_version_is_a_warning_if_its_twin_serves() {
 }
 
 #[test]
-fn a_desktop_cubin_on_a_jetson_is_uncertain() {
+fn a_desktop_cubin_fails_on_a_jetson_and_is_uncertain_with_a_new_driver() {
     let judged = judge_fixture("sm_80.so", &["--gpu", "Jetson AGX Orin"]);
+    assert_eq!((judged.levels(), &*judged.binaries[0].gpus["sm_87"]), (vec!["error"], "missing"));
+    let judged = judge_fixture("sm_80.so", &["--gpu", "Jetson AGX Orin", "--driver", "13.2"]);
     assert_eq!((judged.levels(), &*judged.binaries[0].gpus["sm_87"]), (vec!["warning"], "unknown"));
 }
 
