@@ -5,6 +5,7 @@ mod hiding;
 mod input;
 mod ranges;
 mod scope;
+mod since;
 mod unresolved;
 
 use std::collections::BTreeMap;
@@ -16,12 +17,13 @@ pub(crate) use hiding::Hidden;
 pub(crate) use scope::{Scope, Scopes};
 
 use self::input::Input;
+use self::unresolved::{UnresolvedScope, UnresolvedScopes};
 use crate::analysis::{Analysis, analyse};
 use crate::api::Timeline;
 use crate::config::Overlay;
 use crate::finding::Finding;
 use crate::gpu::Arch;
-use crate::packages::{EnvSet, Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package, Pair};
 use crate::project::Project;
 use crate::range::{self, Range};
 use crate::rules::{self, Context};
@@ -43,6 +45,8 @@ pub(crate) struct Request {
     /// Of the named files, check only those that a run with no paths would check.
     pub(crate) force_exclude: bool,
     pub(crate) baseline: baseline::Choice,
+    /// A git revision. What the project had where it branched off from that is hidden.
+    pub(crate) since: Option<String>,
     /// Texts that stand in for files, or add to them.
     pub(crate) edited: BTreeMap<PathBuf, String>,
     /// Besides the paths, read only these files, rather than the whole project.
@@ -53,6 +57,9 @@ pub(crate) struct Request {
     pub(crate) includes_unsupported: bool,
     /// Read Jupyter notebooks too. Their text is not the file's, so a command that edits must not.
     pub(crate) notebooks: bool,
+    /// The pairs of releases that an earlier check added to its universe. With them, the sets of
+    /// environments of both checks can be compared.
+    pub(crate) forced_pairs: Vec<Pair>,
 }
 
 pub(crate) struct Checked {
@@ -87,12 +94,25 @@ pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked
 fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> {
     let mut input = Input::new(request)?;
     let signatures = input.settings.root.signature_folders();
+    let is_first = timeline.is_none();
     let load = || timeline.map_or_else(|| Timeline::load(&signatures), Ok);
     let (project, timeline) = rayon::join(|| input.read(request), load);
-    let (mut project, timeline) = (project?, timeline?);
-    let mut analysis = analyse(&project, &timeline);
+    let (mut project, mut timeline) = (project?, timeline?);
+    let survey = |timeline: &Timeline| -> Result<_> {
+        let analysis = analyse(&project, timeline);
+        let scopes = UnresolvedScopes::gather(request, &input, &project, timeline, &analysis)?;
+        Ok((analysis, scopes))
+    };
+    let (mut analysis, mut unresolved) = survey(&timeline)?;
+    // The analysis knows nothing of the range, so pairs that only the range brings take a second one.
+    let forced = UnresolvedScope::forced_pairs(&unresolved, timeline.universe())?;
+    let forced = [&request.forced_pairs[..], &forced].concat();
+    if is_first && !forced.is_empty() {
+        timeline = timeline.forcing(&forced);
+        (analysis, unresolved) = survey(&timeline)?;
+    }
 
-    let mut scopes = Scopes::find(request, &input, &project, &timeline, &analysis)?;
+    let mut scopes = Scopes::resolve(unresolved, request, &project, &timeline, &analysis)?;
     let envs = EnvSet::union_of(scopes.iter().map(|scope| &scope.envs));
     let mut findings = judge(&mut project, &timeline, &analysis, &scopes);
     // Gates are looked for only where they can matter, which the plain findings help to tell.
@@ -105,10 +125,15 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
         findings = judge(&mut project, &timeline, &analysis, &scopes);
     }
     let unimportable = Verdict::unimportable(&findings);
-    let hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
-    let verdict = scopes.judge(&timeline, &findings, &hidden.baselined, unimportable);
+    let mut hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
+    let root = input.root.unwrap_or_else(|| project.folder.clone());
+    if let Some(revision) = &request.since {
+        hidden.old = since::take_old(&mut findings, revision, request, &root, &timeline)?;
+    }
+    let accepted = hidden.baselined.iter().chain(&hidden.old);
+    let verdict = scopes.judge(&timeline, findings.iter().chain(accepted), unimportable);
     Ok(Checked {
-        root: input.root.unwrap_or_else(|| project.folder.clone()),
+        root,
         range: scopes[0].range.clone(),
         envs,
         timeline,

@@ -3,6 +3,7 @@
 mod advice;
 mod architectures;
 mod bad_input;
+mod broken_installs;
 mod cases;
 mod compat;
 mod distributions;
@@ -19,6 +20,7 @@ mod programs;
 mod ranges;
 mod reports;
 mod settings;
+mod since;
 mod snapshots;
 mod sources;
 mod stored;

@@ -37,6 +37,7 @@ struct Hidden {
     baseline: usize,
     comments: usize,
     rules: usize,
+    since: usize,
 }
 
 #[derive(Serialize)]
@@ -49,7 +50,7 @@ struct Finding<'a> {
     symbol: &'a str,
     message: String,
     notes: &'a [String],
-    help: Option<&'a str>,
+    help: Option<String>,
     curable: bool,
     environments: Vec<usize>,
 }
@@ -81,7 +82,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
         symbol: &finding.symbol,
         message: standalone(checked, finding),
         notes: &finding.notes,
-        help: finding.help.as_deref(),
+        help: finding.whole_help(),
         curable: finding.curable,
         environments: indexes(&finding.environments),
     });
@@ -102,6 +103,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
             baseline: checked.hidden.baselined.len(),
             comments: checked.hidden.ignored,
             rules: checked.hidden.turned_off,
+            since: checked.hidden.old.len(),
         },
     }
 }
