@@ -11,6 +11,15 @@ inputs:
   working-directory:
     description: The folder to run in.
     default: .
+  since:
+    description: Whether a pull request fails only on what it made worse.
+    default: "false"
+  verify:
+    description: Whether to compile the project's tests on real releases too. It needs no GPU.
+    default: "false"
+  verify-args:
+    description: More arguments for `dslcheck verify --pytest --compile-only`, quoted as in a shell.
+    default: ""
   snapshot:
     description: Whether to record the releases that dslcheck does not know yet, before the check.
     default: "false"
@@ -71,7 +80,34 @@ runs:
         DSLCHECK_PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_SINCE: ${{ inputs.since }}
         INPUT_SNAPSHOT: ${{ inputs.snapshot }}
       run: |
         export LD_LIBRARY_PATH="${DSLCHECK_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" check
+
+    - id: installs
+      if: ${{ !cancelled() && inputs.verify == 'true' && steps.install.outcome == 'success' }}
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/dslcheck/cache/installs
+        key: dslcheck-installs-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+        restore-keys: dslcheck-installs-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+
+    - id: verify
+      if: ${{ !cancelled() && steps.installs.outcome == 'success' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        DSLCHECK_PYTHON: ${{ steps.python.outputs.python-path }}
+        INPUT_VERIFY_ARGS: ${{ inputs.verify-args }}
+      run: |
+        export LD_LIBRARY_PATH="${DSLCHECK_PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$DSLCHECK_PYTHON" "$GITHUB_ACTION_PATH/scripts/action.py" verify
+
+    # The key names what is installed, so the cache is saved again only when that has changed.
+    - if: ${{ !cancelled() && steps.verify.outputs.digest != '' && !endsWith(steps.installs.outputs.cache-matched-key, steps.verify.outputs.digest) }}
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/dslcheck/cache/installs
+        key: ${{ steps.installs.outputs.cache-primary-key }}${{ steps.verify.outputs.digest }}

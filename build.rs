@@ -24,15 +24,19 @@ fn main() {
 
 /// Each with an index, so that start-up reads none of its text.
 fn snapshots(root: &Path) -> String {
-    let mut code = String::from("[\n");
-    for package in ["nvidia-cutlass-dsl", "quack-kernels"] {
-        let path = root.join(format!("signatures/{package}.txt"));
-        println!("cargo::rerun-if-changed={}", path.display());
+    let folder = root.join("signatures");
+    println!("cargo::rerun-if-changed={}", folder.display());
+    let mut code = String::from("&[\n");
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let path = entry.expect("the snapshots are part of the source").into_path();
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".txt"));
+        let Some(package) = name else { continue };
         let text = fs::read_to_string(&path).expect("the snapshots are part of the source");
         assert!(!text.contains('\r'), "{} has CRLF", path.display());
         let index: Vec<_> = sections::scan(&text).collect();
         let path = path.to_str().expect("the source path is UTF-8");
-        writeln!(code, "(include_str!({path:?}), &{index:?}),").expect("a string grows");
+        writeln!(code, "({package:?}, include_str!({path:?}), &{index:?}),")
+            .expect("a string grows");
     }
     code + "]"
 }

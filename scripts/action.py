@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ BUILD_INPUTS = ["Cargo.*", "build.rs", "pyproject.toml", "docs/rules.md"]
 BUILD_INPUTS += ["python/**/*.py*", "signatures/*", "src/**/*.rs"]
 WORK = Path(os.environ["RUNNER_TEMP"]) / "dslcheck"
 WHEELS = WORK / "wheels"
+CACHE = WORK / "cache"
 COMMAND = WORK / "bin" / ("dslcheck.exe" if os.name == "nt" else "dslcheck")
 
 
@@ -59,12 +61,28 @@ def install() -> int:
     return 0
 
 
+def since_base() -> list[str]:
+    """The flag that judges a pull request against its base. A checkout has only one commit."""
+    branch = os.environ.get("GITHUB_BASE_REF")
+    if os.environ.get("INPUT_SINCE") != "true" or not branch:
+        return []
+    asked = ["git", "rev-parse", "--is-shallow-repository"]
+    is_shallow = subprocess.run(asked, capture_output=True, text=True).stdout.strip() == "true"
+    base = f"refs/remotes/origin/{branch}"
+    is_there = subprocess.run(["git", "show-ref", "--quiet", "--verify", base]).returncode == 0
+    if is_shallow or not is_there:
+        fetch = ["git", "fetch", "--quiet", "--no-tags", *(["--unshallow"] if is_shallow else [])]
+        subprocess.run([*fetch, "origin", f"+refs/heads/{branch}:{base}"], check=True)
+    return [f"--since={base}"]
+
+
 def check() -> int:
     # A release that could not be recorded fails the job, but the others are still checked.
     wants_snapshot = os.environ.get("INPUT_SNAPSHOT") == "true"
     recorded = subprocess.run([COMMAND, "snapshot"]).returncode if wants_snapshot else 0
 
-    command = [str(COMMAND), "check", *shlex.split(os.environ.get("INPUT_ARGS", "")), "--format"]
+    arguments = [*shlex.split(os.environ.get("INPUT_ARGS", "")), *since_base()]
+    command = [str(COMMAND), "check", *arguments, "--format"]
     status = subprocess.run([*command, "github"]).returncode
     if status not in (0, 1):
         return status
@@ -77,8 +95,26 @@ def check() -> int:
     return status or recorded
 
 
+def verify() -> int:
+    arguments = shlex.split(os.environ.get("INPUT_VERIFY_ARGS", ""))
+    command = [str(COMMAND), "verify", "--pytest", "--compile-only", "--format=markdown"]
+    variables = {**os.environ, "DSLCHECK_CACHE_DIR": str(CACHE)}
+    done = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, env=variables)
+    # The report quotes the tests' own output, which the runner must not take for commands.
+    token = secrets.token_hex()
+    sys.stdout.buffer.write(f"::stop-commands::{token}\n".encode() + done.stdout)
+    sys.stdout.buffer.write(f"::{token}::\n".encode())
+    with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("ab") as summary:
+        summary.write(b"\n" + done.stdout)
+    if installs := sorted(path.parent.name for path in CACHE.glob("installs/*/site-packages")):
+        digest = hashlib.sha256(" ".join(installs).encode()).hexdigest()
+        tell_runner("GITHUB_OUTPUT", f"digest={digest}")
+    return done.returncode
+
+
 if __name__ == "__main__":
+    steps = {"identify": identify, "install": install, "check": check, "verify": verify}
     try:
-        sys.exit({"identify": identify, "install": install, "check": check}[sys.argv[1]]())
+        sys.exit(steps[sys.argv[1]]())
     except (subprocess.CalledProcessError, ValueError) as error:
         sys.exit(f"error: {error}")

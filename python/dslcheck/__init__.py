@@ -19,18 +19,23 @@ __all__ = [
     "Finding",
     "History",
     "ImageFinding",
+    "Kernel",
+    "Outcome",
     "Pin",
     "Place",
     "Repair",
     "Report",
+    "Run",
     "Story",
     "Target",
     "UnknownNameError",
+    "Verification",
     "WheelReport",
     "check",
     "compat",
     "has_kernel_image",
     "history",
+    "verify",
     "wheel",
 ]
 
@@ -41,15 +46,16 @@ if TYPE_CHECKING:
     from dslcheck._check import Advice, Environment, Finding, Pin, Repair, Report, check, compat
     from dslcheck._errors import ArgumentError, Error, FileError, UnknownNameError
     from dslcheck._history import Build, Era, History, Place, Story, history
+    from dslcheck._verify import Kernel, Outcome, Run, Verification, verify
     from dslcheck._wheel import Binary, ImageFinding, Target, WheelReport, has_kernel_image, wheel
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'dslcheck' has no attribute {name!r}")
-        from dslcheck import _check, _errors, _history, _wheel
+        from dslcheck import _check, _errors, _history, _verify, _wheel
 
-        homes = (_check, _errors, _history, _wheel)
+        homes = (_check, _errors, _history, _verify, _wheel)
         return next(vars(home)[name] for home in homes if name in vars(home))
 
     def __dir__() -> list[str]:

@@ -17,6 +17,8 @@ class Environment:
     dsl: str
     flavor: Literal["cu12", "cu13"]
     quack: str | None
+    releases: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """In a result of `verify`, the name and release of each other package that was chosen."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Finding:
     help: str | None
     curable: bool
     environments: tuple[Environment, ...] = field(repr=False)
+    releases: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """For each other package that it depends on, such as apache-tvm-ffi, where it happens."""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}: {self.level}[{self.rule}]: {self.message}"
@@ -59,6 +63,8 @@ class Report:
     """The range with the newest releases that work, if the widest lacks them."""
     supported_advice: tuple[tuple[str, ...], ...] | None = None
     """A value for the `supported` setting, if no one range keeps all that works."""
+    conflict: str | None = None
+    """If nothing works, the requirements that together rule it out."""
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -108,6 +114,8 @@ def check(
     arch: Several = (),
     pre: bool = False,
     baseline: bool | StrPath = True,
+    since: str | None = None,
+    quiet: bool = False,
 ) -> Report:
     """Finds the lines that break in some allowed release. It never runs the code.
 
@@ -121,13 +129,15 @@ def check(
         arch: The architectures that the code is compiled for, such as `"sm_90a"`.
         pre: Check pre-releases too.
         baseline: A file of findings to hide; `True` is the project's, if it has one.
+        since: Give only what is new since the work branched off from this git revision.
+        quiet: Leave out the warnings.
 
     Raises:
         Error: The job could not be done, which includes finding nothing to check.
     """
     selection = _selection(paths, range, extras, groups, installed, flavors, arch, pre)
     file = None if isinstance(baseline, bool) else os.fspath(baseline)
-    return _report(json.loads(_native.check(selection, baseline is not False, file)))
+    return _report(json.loads(_native.check(selection, baseline is not False, file, since, quiet)))
 
 
 def compat(
@@ -182,15 +192,24 @@ def _selection(
     }
 
 
-def _report(data: Json) -> Report:
-    environments = tuple(
-        build(Environment, one, dsl=one["nvidia-cutlass-dsl"], quack=one.get("quack-kernels"))
-        for one in data["environments"]
+def environment_of(data: Json) -> Environment:
+    releases = tuple(data.get("releases", {}).items())
+    return Environment(
+        data["nvidia-cutlass-dsl"], data["flavor"], data.get("quack-kernels"), releases
     )
+
+
+def _report(data: Json) -> Report:
+    environments = tuple(map(environment_of, data["environments"]))
     findings = tuple(
-        build(Finding, one, environments=tuple(environments[at] for at in one["environments"]))
+        build(
+            Finding,
+            one,
+            environments=tuple(environments[at] for at in one["environments"]),
+            releases={name: tuple(found) for name, found in one.get("releases", {}).items()},
+        )
         for one in data["findings"]
     )
     widest, newest = (data[key] and build(Advice, data[key]) for key in ("advice", "newest_advice"))
     supported = data["supported_advice"] and tuple(map(tuple, data["supported_advice"]))
-    return Report(findings, widest, environments, newest, supported)
+    return Report(findings, widest, environments, newest, supported, data["conflict"])

@@ -7,7 +7,13 @@ __all__ = ["VERSION", "check", "compat", "history", "main", "wheel"]
 VERSION: str
 
 def main(arguments: list[str]) -> int: ...
-def check(selection: dict[str, object], hides_known: bool, baseline: str | None) -> str: ...
+def check(
+    selection: dict[str, object],
+    hides_known: bool,
+    baseline: str | None,
+    since: str | None,
+    quiet: bool,
+) -> str: ...
 def compat(
     selection: dict[str, object], output: StrPath | None, write: bool, pin: bool, deprecated: bool
 ) -> tuple[str, bytes]: ...

@@ -99,13 +99,27 @@ impl Analysis {
         timeline: &Timeline,
         package: Package,
     ) -> impl Iterator<Item = &Use> {
-        let root = timeline.root(package.module());
-        let imports = self
-            .record
-            .uses
-            .iter()
-            .filter(move |one| one.symbol == root && matches!(one.kind, UseKind::Import));
+        let roots = package.modules().map(|module| timeline.root(module)).collect_vec();
+        let uses = self.record.uses.iter();
+        let imports = uses
+            .filter(move |one| matches!(one.kind, UseKind::Import) && roots.contains(&one.symbol));
         imports.filter(|one| !self.reach.of(&one.site).possible.is_empty())
+    }
+
+    /// The uses that some environment reaches, and with which the code needs a package to be
+    /// installed: an import of it, or an option that makes the DSL import it.
+    pub(crate) fn needs(&self, timeline: &Timeline) -> impl Iterator<Item = (Package, &Use)> {
+        let needs = self.record.uses.iter().filter_map(|one| {
+            let package = match one.kind {
+                UseKind::Import if timeline[one.symbol].parent.is_none() => {
+                    timeline[one.symbol].package()
+                }
+                UseKind::Option(option) => Package::from_name(&option.package)?,
+                _ => return None,
+            };
+            Some((package, one))
+        });
+        needs.filter(|(_, one)| !self.reach.of(&one.site).possible.is_empty())
     }
 }
 
@@ -117,12 +131,8 @@ pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
     analyse_from(project, timeline, &seeds.collect_vec())
 }
 
-/// Runs every function, whether or not it has to do with the packages.
-pub(crate) fn analyse_everything(project: &Project, timeline: &Timeline) -> Analysis {
-    analyse_from(project, timeline, &project.files().map(|(id, _)| id).collect_vec())
-}
-
-fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> Analysis {
+/// Runs every function of these modules, and what it takes to judge them.
+pub(crate) fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> Analysis {
     let mut exploration = Exploration::new(project, timeline, seeds);
     exploration.run_seeds();
     exploration.follow_handlers();

@@ -13,6 +13,7 @@ use super::{Construct, Match};
 use crate::api::{Passed, SymbolId};
 use crate::packages::EnvSet;
 use crate::project::ModuleId;
+use crate::snapshots::witnessed::CompileOption;
 use crate::snapshots::{CallShape, Catches, Exception, Signature};
 
 /// A module, class or function: code that runs only if other code leads to it.
@@ -96,6 +97,8 @@ pub(crate) enum Reason {
     SupportQuery,
     /// The function or module is handed to a helper that has a handler.
     HandedToHandler,
+    /// The file spells an option, but it is not seen which options this call gets.
+    UnknownOptions,
     /// No caller in the project fills a `**kwargs`, though another caller could.
     EmptyKeywords,
 }
@@ -161,6 +164,8 @@ pub(crate) enum UseKind {
     /// A call whose callee or arguments are not written at the site, as in `OPS[kind](a, b)`. No
     /// edit of the site alone can repair it.
     IndirectCall(Arc<Call>),
+    /// A call of `cute.compile` is given an option with which the DSL uses another package.
+    Option(&'static CompileOption),
     /// The module raises this on purpose while it is imported.
     Refusal(Exception),
     Subclass,

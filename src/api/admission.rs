@@ -27,8 +27,8 @@ impl Timeline {
             found.extend(self.admissions_under(key, envs));
             // quack was recorded on one DSL release, so its partials are judged by their targets.
             for (envs, fact) in restricted(&self.facts(key), envs) {
-                if let (Fact::Partial { target, .. }, Some(Package::Quack)) =
-                    (fact, Package::from_path(key))
+                if let Fact::Partial { target, .. } = fact
+                    && Package::from_path(key).is_some_and(|package| package != Package::DSL)
                 {
                     let limits = self.admissions_under(target, &envs).into_iter();
                     found.extend(limits.filter(|(_, limit)| limit.when.is_none()));

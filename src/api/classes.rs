@@ -39,7 +39,7 @@ impl Lineage {
 /// A class's key as a dotted name.
 pub(super) fn display(class: &str) -> String {
     match class.split_once(':') {
-        Some(("<hidden>", path)) => path.replace('/', "."),
+        Some((section, path)) if section.starts_with("<hidden>") => path.replace('/', "."),
         Some(("<witness>", _)) => "cutlass.cute.kernel".to_string(),
         _ => class.replace(':', "."),
     }
@@ -137,9 +137,10 @@ impl Timeline {
         let mut unlisted = self.own_member(symbol, class, name, envs) - &self.patched(name);
         // What quack assigns on objects of its own says nothing about the DSL's classes.
         let key = format!("<assigned>:{name}");
-        let assigned = match Package::from_path(class) {
-            Some(Package::Quack) => covered(&self.facts(&key)),
-            _ => covered(&self.facts_of(Package::Dsl, &key)),
+        let assigned = match super::timeline::owner(class).unwrap_or(Package::DSL) {
+            Package::DSL => covered(&self.facts_of(Package::DSL, &key)),
+            Package::QUACK => covered(&self.facts(&key)),
+            further => covered(&self.facts_of(further, &key)),
         };
         let open = self.marked(class, |lineage| lineage.open);
         if !exact && !unlisted.is_empty() {

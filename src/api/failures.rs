@@ -1,4 +1,5 @@
-//! Judges quack's stored uses of the DSL: where a module or function of quack fails, and why.
+//! Judges a package's stored uses of the others: where one of its modules or functions fails, and
+//! why. A failure of flash-attn-4 may lie in the quack that it calls, and that one in the DSL.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use crate::snapshots::{
 pub(crate) struct Failure {
     pub(crate) envs: EnvSet,
     pub(crate) exception: Exception,
-    /// The DSL name that is missing, or that refuses the call.
+    /// The name that is missing, or that refuses the call.
     pub(crate) symbol: SymbolId,
     pub(crate) call: Option<CallShape>,
     /// From the module or function that was asked about to the one that fails.
@@ -24,7 +25,7 @@ pub(crate) struct Failure {
     pub(crate) maybe: bool,
 }
 
-/// A module or function of quack: its own failures, and the others that it runs.
+/// A module or function of a package: its own failures, and the others that it runs.
 #[derive(Default)]
 pub(super) struct Body {
     failures: Vec<Failure>,
@@ -40,35 +41,40 @@ struct Path {
 }
 
 impl Timeline {
-    /// Every way in which running a module or function of quack fails, the nearest first.
+    /// Every way in which running a module or function of a package fails, the nearest first.
     pub(crate) fn failures(&self, start: &Key) -> Arc<Vec<Failure>> {
         self.failures.get(start, || start.clone(), || Arc::new(self.search(start)))
     }
 
-    /// The failures of importing a module, in the environments where the symbol is one of quack's.
     pub(crate) fn import_failures(&self, module: SymbolId) -> Vec<Failure> {
-        let modules = self[module].objects.iter().filter_map(|(envs, object)| match object {
-            Object::Module { key, .. } => Some((envs, key)),
-            _ => None,
-        });
-        self.failures_within(modules)
+        self.failures_within(self.module_bodies(module))
     }
 
-    /// The failures of calling the symbol, in the environments where it is quack's.
     pub(crate) fn call_failures(&self, function: SymbolId) -> Vec<Failure> {
-        let callables = self.callables(function).iter();
-        self.failures_within(
-            callables.filter_map(|(envs, callable)| Some((envs, callable.key.as_ref()?))),
-        )
+        self.failures_within(self.function_bodies(function))
     }
 
-    /// What keeps a use of a symbol from working in some release: itself, or names that quack needs.
+    /// The keys of the steps that importing the symbol takes, in each environment.
+    fn module_bodies(&self, module: SymbolId) -> impl Iterator<Item = (&EnvSet, &Key)> {
+        self[module].objects.iter().filter_map(|(envs, object)| match object {
+            Object::Module { key, .. } if has_steps(key) => Some((envs, key)),
+            _ => None,
+        })
+    }
+
+    /// The same for calling it.
+    fn function_bodies(&self, function: SymbolId) -> impl Iterator<Item = (&EnvSet, &Key)> {
+        self.callables(function).iter().filter_map(|(envs, callable)| {
+            Some((envs, callable.key.as_ref().filter(|key| has_steps(key))?))
+        })
+    }
+
+    /// What keeps a use of a symbol from working in some release: itself, or names that its package needs.
     pub(crate) fn breaking_symbols(&self, id: SymbolId, call: Option<&CallShape>) -> Vec<SymbolId> {
         let is_broken = !self[id].absent.is_empty()
             || call.is_some_and(|shape| !self.rejecting(id, shape).is_empty());
-        let in_quack =
-            if call.is_some() { self.call_failures(id) } else { self.import_failures(id) };
-        in_quack.iter().map(|failure| failure.symbol).chain(is_broken.then_some(id)).collect()
+        let within = if call.is_some() { self.call_failures(id) } else { self.import_failures(id) };
+        within.iter().map(|failure| failure.symbol).chain(is_broken.then_some(id)).collect()
     }
 
     fn failures_within<'k>(
@@ -76,8 +82,7 @@ impl Timeline {
         bodies: impl Iterator<Item = (&'k EnvSet, &'k Key)>,
     ) -> Vec<Failure> {
         let mut found = Vec::new();
-        for (envs, key) in bodies.filter(|(_, key)| Package::from_path(key) == Some(Package::Quack))
-        {
+        for (envs, key) in bodies {
             let failures = self.failures(key);
             let here = failures.iter().filter(|failure| failure.envs.intersects(envs));
             found.extend(
@@ -121,16 +126,28 @@ impl Timeline {
             match &step.action {
                 Action::Runs(target) => body.runs.push((target.clone(), path)),
                 Action::Imports(route) | Action::Reads(route) | Action::Calls(route, _) => {
-                    body.failures.extend(self.judge(&step, self.follow(route), &path));
+                    let id = self.follow(route);
+                    body.failures.extend(self.judge(&step, id, &path));
+                    body.runs.extend(self.entered(&step.action, id).map(|(envs, key)| {
+                        (key.clone(), Path { envs: envs & &path.envs, ..path.clone() })
+                    }));
                 }
             }
         }
         body
     }
 
-    /// What a module or function of quack does, each with the environments in which it gets there.
+    /// The bodies of another package that a step runs.
+    fn entered(&self, action: &Action, id: SymbolId) -> impl Iterator<Item = (&EnvSet, &Key)> {
+        let imported = self.ancestry(id).filter(|_| matches!(action, Action::Imports(_)));
+        let called = matches!(action, Action::Calls(..)).then(|| self.function_bodies(id));
+        imported.flat_map(|module| self.module_bodies(module)).chain(called.into_iter().flatten())
+    }
+
+    /// What a module or function of a package does, each with the environments in which it gets there.
     pub(super) fn steps(&self, key: &str) -> impl Iterator<Item = (EnvSet, Step)> {
-        self.facts_of(Package::Quack, &body_key(key)).into_iter().filter_map(|(envs, fact)| {
+        let package = Package::from_path(key).unwrap_or(Package::DSL);
+        self.facts_of(package, &body_key(key)).into_iter().filter_map(|(envs, fact)| {
             let Fact::Step(step) = fact else { return None };
             let holding = step.conditions.iter().map(|condition| self.holds(condition));
             Some((holding.fold(envs, |envs, holds| envs & &holds), step))
@@ -176,4 +193,9 @@ impl Timeline {
         };
         uncaught.filter_map(failure).collect()
     }
+}
+
+/// The DSL's own code is stored only for its options, which have no dotted name.
+fn has_steps(key: &str) -> bool {
+    Package::from_path(key).is_some_and(|package| package != Package::DSL)
 }

@@ -20,6 +20,7 @@ impl Snapshot {
 
     /// Of these alone, without the built-in releases.
     pub(crate) fn timeline(all: Vec<Self>) -> Timeline {
-        Timeline::of(all.into_iter().map(|Self(package, layer)| (package, layer)).collect())
+        let layers = all.into_iter().map(|Self(package, layer)| (package, layer));
+        Timeline::of(&Package::BASE, layers.collect())
     }
 }

@@ -1,5 +1,5 @@
 //! Questions to the snapshots: what a name is in each environment, which calls it takes, what could
-//! replace it, and where quack's own uses of the DSL fail.
+//! replace it, and where one package's own uses of another fail.
 
 mod admission;
 mod callable;
@@ -9,6 +9,7 @@ mod failures;
 pub(crate) mod in_memory;
 mod refusals;
 mod replacement;
+mod requirements;
 mod resolve;
 mod route;
 mod substitutes;

@@ -170,7 +170,9 @@ impl Timeline {
         let twin = self.root(&format!("{module}:{}", twins.exactly_one().ok()?));
         // Code names it through the module that offers it, not the one that defines it.
         let name = self[twin].path.rsplit(':').next()?;
-        let homes = self.modules_with(&Package::ALL, name).into_iter();
+        let homes = self
+            .modules_with(&[Package::DSL, Package::QUACK, self[id].package()], name)
+            .into_iter();
         let paths = homes.map(|home| format!("{home}.{name}")).filter(|path| {
             let other = self.dotted(path);
             self.shares_definition(twin, other) && self[other].present == self[twin].present
@@ -204,9 +206,8 @@ impl Timeline {
             return Vec::new();
         }
         // quack builds on the DSL, so its names may have moved there, but not the other way.
-        let packages =
-            if symbol.package() == Package::Quack { &Package::ALL[..] } else { &[Package::Dsl] };
-        let homes = self.modules_with(packages, name).into_iter();
+        let packages = self.universe().packages().filter(|other| symbol.package().brings(*other));
+        let homes = self.modules_with(&packages.collect_vec(), name).into_iter();
         let homes = homes.filter(|module| !module.contains("._") || symbol.path.contains("._"));
         homes
             .map(|module| (module, self.attribute(self.follow(module), name)))

@@ -1,6 +1,7 @@
-//! Symbols as text, which is how the snapshots of quack name what it uses.
+//! Symbols as text, which is how the snapshot of one package names what it uses of another.
 
 use super::{Link, SymbolId, Timeline};
+use crate::packages::Package;
 
 impl Timeline {
     /// A symbol as text: the imported module, then `:` and attributes, `()` for a call's
@@ -33,7 +34,8 @@ impl Timeline {
                 return self.link(self.follow(parent), link);
             }
         }
-        match route.rsplit_once(['.', ':']) {
+        let is_root = Package::module_of(route).is_some_and(|(module, _)| module == route);
+        match route.rsplit_once(['.', ':']).filter(|_| !is_root) {
             Some((parent, name)) if route.contains(':') => {
                 self.attribute(self.follow(parent), name)
             }
@@ -44,6 +46,11 @@ impl Timeline {
 
     /// The symbol for a dotted name, read as a chain of attributes.
     pub(crate) fn dotted(&self, path: &str) -> SymbolId {
-        self.follow(&path.replacen('.', ":", 1))
+        match Package::module_of(path) {
+            Some((module, _)) => {
+                self.follow(&format!("{module}{}", path[module.len()..].replacen('.', ":", 1)))
+            }
+            None => self.follow(&path.replacen('.', ":", 1)),
+        }
     }
 }

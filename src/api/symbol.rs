@@ -84,7 +84,7 @@ pub(crate) struct Symbol {
 
 impl Symbol {
     pub(crate) fn package(&self) -> Package {
-        Package::from_path(&self.path).unwrap_or(Package::Dsl)
+        Package::from_path(&self.path).unwrap_or(Package::DSL)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -140,7 +140,11 @@ impl Timeline {
             || key.into(),
             || {
                 let mut symbol = Symbol { path: key.to_string(), ..Symbol::default() };
-                self.define(&mut symbol, key, &EnvSet::ALL, Via::Module);
+                let recorded = self.define(&mut symbol, key, &EnvSet::ALL, Via::Module);
+                // A release of a package with several modules may lack one.
+                if let Some((_, package)) = Package::module_of(key).filter(|(it, _)| *it == key) {
+                    symbol.absent |= &(self.universe().with_package(package) - &recorded);
+                }
                 self.intern(symbol)
             },
         )
@@ -170,9 +174,9 @@ impl Timeline {
         )
     }
 
-    /// Whether code gets to it by way of quack, even if it is one of the DSL's.
-    pub(crate) fn is_reached_through_quack(&self, id: SymbolId) -> bool {
-        self.ancestry(id).last().is_some_and(|root| self[root].path == Package::Quack.module())
+    /// The package by way of which code gets to it, even if it is another's.
+    pub(crate) fn entry(&self, id: SymbolId) -> Package {
+        self.ancestry(id).last().map_or(Package::DSL, |root| self[root].package())
     }
 
     /// Whether it is an instance of its class or of any subclass.

@@ -1,4 +1,4 @@
-//! The snapshot files of both packages, seen as one source of facts.
+//! The snapshot files of all the packages, seen as one source of facts.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -9,6 +9,7 @@ use pep440_rs::VersionSpecifiers;
 
 use super::classes::Lineage;
 use super::failures::{Body, Failure};
+use super::requirements::Requirements;
 use super::{Link, Symbol, SymbolId};
 use crate::gpu::Arch;
 use crate::memo::Memo;
@@ -27,6 +28,7 @@ pub(crate) struct Timeline {
     pub(super) links: Memo<(SymbolId, Link), SymbolId>,
     pub(super) bodies: Memo<Key, Arc<Body>>,
     pub(super) failures: Memo<Key, Arc<Vec<Failure>>>,
+    pub(super) requirements: Memo<Package, Arc<Requirements>>,
 }
 
 /// A file, and the builds for which it has the last word.
@@ -39,18 +41,22 @@ struct Source {
 
 impl Timeline {
     /// The built-in releases, and those recorded in `folders`. For one release, the first wins.
-    pub(crate) fn load(folders: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn load(folders: &[PathBuf], tracked: &[Package]) -> Result<Self> {
+        let packages = Package::built_in().chain(tracked.iter().copied()).unique().collect_vec();
         let mut layers = Vec::new();
-        for package in Package::ALL {
+        for &package in &packages {
             for folder in folders {
                 layers.extend(Store::new(folder, package).read()?.map(|layer| (package, layer)));
             }
-            layers.push((package, Layer::embedded(package)));
+            layers.extend(Layer::embedded(package).map(|layer| (package, layer)));
         }
-        Ok(Self::of(layers))
+        for (package, layer) in layers.iter().filter(|(package, _)| !package.is_built_in()) {
+            layer.top_modules().into_iter().for_each(|module| package.claim(module));
+        }
+        Ok(Self::of(&packages, layers))
     }
 
-    pub(super) fn of(layers: Vec<(Package, Layer)>) -> Self {
+    pub(super) fn of(packages: &[Package], layers: Vec<(Package, Layer)>) -> Self {
         let mut sources: Vec<Source> = Vec::new();
         for (package, layer) in layers {
             let earlier = sources.iter().filter(|source| source.package == package);
@@ -62,13 +68,14 @@ impl Timeline {
             }
         }
 
-        let builds = Package::ALL.map(|package| {
+        let builds = packages.iter().map(|&package| {
             let owners = sources.iter().filter(|source| source.package == package);
-            owners.flat_map(|source| source.owned.clone()).sorted().collect_vec()
+            (package, owners.flat_map(|source| source.owned.clone()).sorted().collect_vec())
         });
+        let builds = builds.collect();
         let quack_requires = sources
             .iter()
-            .filter(|source| source.package == Package::Quack)
+            .filter(|source| source.package == Package::QUACK)
             .flat_map(Source::dsl_requirements)
             .sorted_by_key(|(build, _)| *build)
             .map(|(_, range)| range)
@@ -88,6 +95,7 @@ impl Timeline {
             links: Memo::default(),
             bodies: Memo::default(),
             failures: Memo::default(),
+            requirements: Memo::default(),
         }
     }
 
@@ -118,22 +126,19 @@ impl Timeline {
 
     /// Everything recorded under a key, with the environments where each fact holds.
     pub(crate) fn facts(&self, key: &str) -> Arc<PerEnv<Fact>> {
-        self.facts.get(
-            key,
-            || key.into(),
-            || Arc::new(self.read_facts(key, Package::from_path(key))),
-        )
+        self.facts.get(key, || key.into(), || Arc::new(self.read_facts(key, owner(key))))
     }
 
-    /// Like [`Self::facts`], for a key such as `<release>:requires` that both packages have.
+    /// Like [`Self::facts`], for a key such as `<release>:requires` that every package has.
     pub(crate) fn facts_of(&self, package: Package, key: &str) -> PerEnv<Fact> {
         self.read_facts(key, Some(package))
     }
 
+    /// With no package, it reads those of the base.
     fn read_facts(&self, key: &str, package: Option<Package>) -> PerEnv<Fact> {
         let mut facts = Vec::new();
         for source in &self.sources {
-            if package.is_none_or(|package| package == source.package) {
+            if package.map_or(source.package.is_base(), |package| package == source.package) {
                 facts.extend(source.layer.find(key).filter_map(|line| self.decode(source, &line)));
             }
         }
@@ -179,11 +184,12 @@ impl Timeline {
         names.sorted().dedup().map(String::from).collect()
     }
 
-    /// The key of each deprecated name that has a successor, with that successor's dotted name.
+    /// The key of each deprecated name of the base packages that has a successor, with that
+    /// successor's dotted name.
     pub(super) fn deprecations(&self) -> &[(String, Arc<str>)] {
         self.deprecations.get_or_init(|| {
-            let layers = self.sources.iter().map(|source| &source.layer);
-            let lines = layers.flat_map(|layer| layer.lines_with("\tdeprecated\t"));
+            let sources = self.sources.iter().filter(|source| source.package.is_base());
+            let lines = sources.flat_map(|source| source.layer.lines_with("\tdeprecated\t"));
             let successors = lines.filter_map(|line| match Fact::parse(&line).ok()? {
                 Fact::Deprecated(notice) if !notice.partly => {
                     Some((format!("{}:{}", line.section, line.name), notice.replacement?))
@@ -207,15 +213,23 @@ impl Timeline {
     }
 }
 
+/// The package whose snapshots have a key. A further package adds its name to `<hidden>`, so that
+/// what it recorded of another library's class never mixes with what the DSL did.
+pub(super) fn owner(key: &str) -> Option<Package> {
+    match key.strip_prefix("<hidden>").and_then(|rest| rest.split_once(':')) {
+        Some(("", _)) => None,
+        Some((name, _)) => Package::from_name(name),
+        None => Package::from_path(key),
+    }
+}
+
 impl Source {
     /// What each quack release requires of the DSL, extras aside.
     fn dsl_requirements(&self) -> impl Iterator<Item = (&Build, VersionSpecifiers)> {
         let lines = self.layer.find("<release>:requires").filter_map(|line| {
             let requirement = line.fact.strip_prefix("requires\t")?;
-            let range = requirement.strip_prefix(Package::Dsl.name())?;
-            let range = range.rsplit(']').next().filter(|_| !range.contains("extra"))?;
-            let range = range.split(';').next()?.trim_matches([' ', '(', ')']);
-            Some((Spans::parse(line.spans).ok()?, range.parse::<VersionSpecifiers>().ok()?))
+            let (package, range) = super::requirements::parse(requirement)?;
+            (package == Package::DSL).then_some((Spans::parse(line.spans).ok()?, range))
         });
         let lines = lines.collect_vec();
         self.owned.iter().map(move |build| {

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::Request;
+use crate::api::Timeline;
 use crate::archive::Archive;
 use crate::config::{Settings, SettingsTree, Text, find_root};
 use crate::finding::{Finding, Rule};
@@ -82,6 +83,30 @@ impl Input {
             .run(&mut self.settings)?,
         };
         Project::read(found, &request.edited)
+    }
+
+    /// The packages in `track` that no snapshot covers, unless a requirement has that warning already.
+    pub(super) fn unrecorded_packages(
+        &self,
+        timeline: &Timeline,
+        known: &[Finding],
+    ) -> Vec<Finding> {
+        let is_told = |package| {
+            known.iter().any(|it| it.rule == Rule::UnknownRelease && it.package == package)
+        };
+        let tracked = self.settings.root.track.iter();
+        let unrecorded =
+            tracked.filter(|(it, _)| !timeline.universe().is_recorded(*it) && !is_told(*it));
+        let findings = unrecorded.map(|(package, location)| {
+            let message = format!("no snapshot covers {package}, so it was not checked");
+            Finding {
+                symbol: package.name().into(),
+                package: *package,
+                help: Some(format!("run `dslcheck snapshot {package}`")),
+                ..Finding::new(Rule::UnknownRelease, location.clone(), message)
+            }
+        });
+        findings.collect()
     }
 
     /// A slip in an override's pattern would leave its files without their range or architectures.

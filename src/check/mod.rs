@@ -6,6 +6,7 @@ mod input;
 mod ranges;
 mod scope;
 mod since;
+mod stack;
 mod unresolved;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use anyhow::Result;
 
 pub(crate) use hiding::Hidden;
 pub(crate) use scope::{Scope, Scopes};
+pub(crate) use stack::Stack;
 
 use self::input::Input;
 use self::unresolved::{UnresolvedScope, UnresolvedScopes};
@@ -74,6 +76,8 @@ pub(crate) struct Checked {
     pub(crate) envs: EnvSet,
     /// What breaks in any scope, with the first one's fresh install and advice.
     pub(crate) verdict: Verdict,
+    /// Set if several wheels were named.
+    pub(crate) stack: Option<Stack>,
     pub(crate) project: Project,
     pub(crate) analysis: Analysis,
     /// Those that are not hidden.
@@ -93,10 +97,16 @@ pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked
 
 fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> {
     let mut input = Input::new(request)?;
-    let signatures = input.settings.root.signature_folders();
+    let (signatures, tracked) =
+        (input.settings.root.signature_folders(), input.settings.root.tracked());
     let is_first = timeline.is_none();
-    let load = || timeline.map_or_else(|| Timeline::load(&signatures), Ok);
-    let (project, timeline) = rayon::join(|| input.read(request), load);
+    let load = || timeline.map_or_else(|| Timeline::load(&signatures, &tracked), Ok);
+    // Only the snapshots tell which modules are a tracked package's, and the files are scanned for those.
+    let (timeline, project) = if tracked.is_empty() {
+        rayon::join(load, || input.read(request))
+    } else {
+        (load(), input.read(request))
+    };
     let (mut project, mut timeline) = (project?, timeline?);
     let survey = |timeline: &Timeline| -> Result<_> {
         let analysis = analyse(&project, timeline);
@@ -105,7 +115,7 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     };
     let (mut analysis, mut unresolved) = survey(&timeline)?;
     // The analysis knows nothing of the range, so pairs that only the range brings take a second one.
-    let forced = UnresolvedScope::forced_pairs(&unresolved, timeline.universe())?;
+    let forced = UnresolvedScope::forced_pairs(&unresolved, &timeline)?;
     let forced = [&request.forced_pairs[..], &forced].concat();
     if is_first && !forced.is_empty() {
         timeline = timeline.forcing(&forced);
@@ -124,15 +134,17 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     ) {
         findings = judge(&mut project, &timeline, &analysis, &scopes);
     }
+    findings.extend(input.unrecorded_packages(&timeline, &findings));
     let unimportable = Verdict::unimportable(&findings);
     let mut hidden = Hidden::take(&mut findings, request, &input, &project, &scopes, &timeline)?;
-    let root = input.root.unwrap_or_else(|| project.folder.clone());
+    let root = input.root.clone().unwrap_or_else(|| project.folder.clone());
     if let Some(revision) = &request.since {
         hidden.old = since::take_old(&mut findings, revision, request, &root, &timeline)?;
     }
     let accepted = hidden.baselined.iter().chain(&hidden.old);
     let verdict = scopes.judge(&timeline, findings.iter().chain(accepted), unimportable);
     Ok(Checked {
+        stack: Stack::of(request, &input, &timeline, &scopes, &findings)?,
         root,
         range: scopes[0].range.clone(),
         envs,
@@ -162,7 +174,7 @@ impl Checked {
         self.findings.iter().any(Finding::is_error)
     }
 
-    /// The environments that an edit can help. Where quack cannot be imported, only a pin can.
+    /// The environments that an edit can help. Where a package cannot be imported, only a pin can.
     pub(crate) fn repairable(&self) -> EnvSet {
         &self.envs - &self.verdict.unimportable
     }

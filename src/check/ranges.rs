@@ -163,7 +163,7 @@ impl<'a> Ranges<'a> {
             if base.is_locked() && own.is_declared() {
                 base = Range::default();
             }
-            let replaced = Package::ALL.into_iter().filter(|package| own.requires(*package));
+            let replaced = Package::all().filter(|package| own.requires(*package));
             base = replaced.fold(base, Range::without);
             if base.requirements.is_empty() {
                 base.origins.clear();

@@ -71,7 +71,7 @@ impl Scopes {
             || analysis.has_targets()
             || scopes.iter().any(|scope| is_asked_for(&scope.range))
                 && project.files().any(|(_, file)| file.is_reported)
-            || Package::ALL.iter().any(|it| analysis.imports(timeline, *it).next().is_some())
+            || analysis.needs(timeline).next().is_some()
             || project.files().any(|(_, file)| file.is_reported && file.tree.problem().is_some());
         if let (false, Some(file)) = (has_work, analysis.cuda.undeclared.first()) {
             bail!(
@@ -81,8 +81,8 @@ impl Scopes {
         } else if !has_work {
             bail!(
                 "found nothing to check: {} and {} are neither required nor imported; name a range with --range",
-                Package::Dsl,
-                Package::Quack
+                Package::DSL,
+                Package::QUACK
             );
         }
         scopes.refuse_if_all_unchecked(request, timeline)?;
@@ -97,7 +97,7 @@ impl Scopes {
                     .range
                     .damage
                     .iter()
-                    .any(|it| it.package == Package::Dsl && it.faults[0].is_harmful)
+                    .any(|it| it.package == Package::DSL && it.faults[0].is_harmful)
         };
         if self.iter().any(has_result) || request.force_exclude && self.owners.is_empty() {
             return Ok(());
@@ -188,30 +188,22 @@ impl Scopes {
 
 impl Scope {
     fn new(unresolved: UnresolvedScope, timeline: &Timeline) -> Result<Self> {
-        let mut range = unresolved.range()?;
+        let mut range = unresolved.range(timeline)?;
         let UnresolvedScope { declared, mut policy, .. } = unresolved;
         if range.installed.is_some() {
-            policy.imports_quack &= range.requires(Package::Quack);
+            policy.used.retain(|package| range.requires(*package));
         }
         // A conflict is among the requirements, so it is looked for without the setting.
         let supported = policy.supported.take();
         let mut envs = range.environments(timeline, &policy);
         let mut conflict = envs.is_empty().then(|| range.conflict(timeline, &policy));
-        // The DSL can be checked without quack, but quack cannot without the DSL.
-        let is_without_quack = match &conflict {
-            Some(Conflict::Unrecorded(line)) => {
-                line.package == Package::Quack && range.requires(Package::Dsl)
-            }
-            // One that was installed beside the wrong DSL harms only the code that imports it.
-            Some(Conflict::Between { .. }) => range.installed.is_some() && !policy.imports_quack,
-            None => false,
-        };
-        if is_without_quack {
-            range = range.without(Package::Quack);
+        while let Some(package) = conflict.as_ref().and_then(|it| dispensable(it, &range, &policy))
+        {
+            range = range.without(package);
             if let Some(Conflict::Unrecorded(line)) = conflict {
                 range.unrecorded.push(line);
             }
-            policy.imports_quack = false;
+            policy.used.retain(|used| *used != package);
             envs = range.environments(timeline, &policy);
             conflict = envs.is_empty().then(|| range.conflict(timeline, &policy));
         }
@@ -240,6 +232,24 @@ impl Scope {
     /// no version. The DSL counts too if it comes only through such a quack. A package that is
     /// imported but not required is not listed.
     pub(crate) fn guessed(&self) -> Vec<Package> {
-        Package::ALL.into_iter().filter(|package| self.range.guesses(*package)).collect()
+        Package::all().filter(|package| self.range.guesses(*package)).collect()
     }
+}
+
+/// The package without which the rest of a range can still be checked.
+fn dispensable(conflict: &Conflict, range: &Range, policy: &Policy) -> Option<Package> {
+    let package = match conflict {
+        // The DSL can be checked without quack, but quack cannot without the DSL.
+        Conflict::Unrecorded(line) => {
+            let mut others = Package::declaring().filter(|other| *other != line.package);
+            let is_declared =
+                !line.package.brings(Package::DSL) || others.any(|it| range.requires(it));
+            Some(line.package).filter(|it| *it != Package::DSL && is_declared)
+        }
+        // A quack that was installed beside the wrong DSL harms only the code that imports it.
+        Conflict::Between { .. } => {
+            Some(Package::QUACK).filter(|quack| range.installed.is_some() && !policy.uses(*quack))
+        }
+    };
+    package.filter(|package| range.on(*package).next().is_some())
 }

@@ -13,7 +13,7 @@ use super::ranges::{DeclaredRange, Ranges};
 use crate::analysis::Analysis;
 use crate::api::Timeline;
 use crate::config::{Settings, Text};
-use crate::packages::{EnvSet, Flavor, Package, Pair, Universe};
+use crate::packages::{EnvSet, Flavor, Package, Pair};
 use crate::project::Project;
 use crate::range::{Policy, Range, Supported, UnreadPin};
 
@@ -29,27 +29,29 @@ pub(super) struct UnresolvedScope {
 
 impl UnresolvedScope {
     /// The declared range, with what the imports of its files add to it.
-    pub(super) fn range(&self) -> Result<Range> {
-        let mut range = self.declared.range.clone();
+    pub(super) fn range(&self, timeline: &Timeline) -> Result<Range> {
+        let mut range = self.declared.range.clone().for_code_using(timeline, &self.policy.used)?;
         range.unread.clone_from(&self.unread);
-        if self.policy.imports_quack && range.installed.is_none() {
-            range = range.with_optional_quack()?;
-        }
         range.check_markers()?;
         Ok(range)
     }
 
-    pub(super) fn forced_pairs(all: &[Self], universe: &Universe) -> Result<Vec<Pair>> {
-        all.iter().map(|scope| Ok(scope.range()?.forced_pairs(universe))).flatten_ok().collect()
+    pub(super) fn forced_pairs(all: &[Self], timeline: &Timeline) -> Result<Vec<Pair>> {
+        let pairs = |scope: &Self| Ok(scope.range(timeline)?.forced_pairs(timeline.universe()));
+        all.iter().map(pairs).flatten_ok().collect()
     }
 
     /// Looks in other files for the versions that the requirements of its packages lack.
-    fn find_unread_pins(&mut self, ranges: &Ranges, project: &Project) -> Result<()> {
-        let range = self.range()?;
-        let is_used = |it: &Package| *it == Package::Dsl || self.policy.imports_quack;
-        let lacking =
-            Package::ALL.into_iter().filter(|it| is_used(it) && range.lacks_versions(*it));
-        let lacking = lacking.collect_vec();
+    fn find_unread_pins(
+        &mut self,
+        ranges: &Ranges,
+        project: &Project,
+        timeline: &Timeline,
+    ) -> Result<()> {
+        let range = self.range(timeline)?;
+        let is_used = |it: &Package| *it == Package::DSL || self.policy.uses(*it);
+        let packages = timeline.universe().packages();
+        let lacking = packages.filter(|it| is_used(it) && range.lacks_versions(*it)).collect_vec();
         if lacking.is_empty() {
             return Ok(());
         }
@@ -90,20 +92,25 @@ impl<'a> UnresolvedScopes<'a> {
         }
         let users: FxHashSet<_> =
             analysis.record.uses.iter().map(|at| at.site.node.module).collect();
-        let importers: FxHashSet<_> =
-            analysis.imports(timeline, Package::Quack).map(|at| at.site.node.module).collect();
+        // flash-attn-4 imports quack, so code that imports the one uses the other too.
+        let needs = analysis.needs(timeline).flat_map(|(package, at)| {
+            let brought = timeline.universe().packages().filter(move |it| package.brings(*it));
+            brought.filter(|it| *it != Package::DSL).map(|it| (at.site.node.module, it))
+        });
+        let needs = needs.into_group_map();
 
         for (id, file) in project.files() {
             let is_judged =
                 file.is_reported && (users.contains(&id) || !file.narrowings.is_empty());
-            // Another file's import brings quack into the range, as it would in a full run.
-            if !is_judged && !importers.contains(&id) {
+            // Another file's import brings a package into the range, as it would in a full run.
+            if !is_judged && !needs.contains_key(&id) {
                 continue;
             }
             let settings = input.settings.of(&file.path);
             match ranges.of(file).and_then(|declared| unresolved.entry(declared, settings)) {
                 Ok(scope) => {
-                    scope.policy.imports_quack |= importers.contains(&id);
+                    let used = needs.get(&id).into_iter().flatten().chain(&scope.policy.used);
+                    scope.policy.used = used.copied().sorted().dedup().collect();
                     scope.paths.extend(is_judged.then(|| file.source.path.clone()));
                 }
                 Err(error) if is_judged => return Err(error),
@@ -122,7 +129,8 @@ impl<'a> UnresolvedScopes<'a> {
             .sorted_by_key(|it| (it.declared.label.clone(), it.paths.first().cloned()))
             .collect_vec();
         if ranges.are_from_files() {
-            used.iter_mut().try_for_each(|scope| scope.find_unread_pins(&ranges, project))?;
+            used.iter_mut()
+                .try_for_each(|scope| scope.find_unread_pins(&ranges, project, timeline))?;
         }
         Ok(used)
     }
@@ -160,7 +168,8 @@ impl<'a> UnresolvedScopes<'a> {
             supported: supported.transpose()?.filter(|_| applies),
             flavors: flavors.into_iter().flatten().sorted().dedup().collect(),
             prereleases: self.request.prereleases || settings.prereleases || range.prereleases,
-            imports_quack: false,
+            used: Vec::new(),
+            is_installed: range.installed.is_some(),
         })
     }
 }

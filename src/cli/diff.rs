@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Status, parse_package, print};
+use super::{Status, find_package, print};
 use crate::history::{Bump, Side, timeline};
-use crate::packages::{Flavor, Package};
+use crate::packages::Flavor;
 use crate::report::history::{Format, write_diff};
 
 #[derive(Args)]
 pub(super) struct Arguments {
-    /// nvidia-cutlass-dsl or quack-kernels; for short, dsl or quack
-    #[arg(value_parser = parse_package)]
-    package: Package,
+    /// A tracked package, such as nvidia-cutlass-dsl or quack-kernels; for short, dsl or quack
+    package: String,
     /// The release to start from, such as 4.5.2, or 4.5.2/cu12 for one flavor
     old: Side,
     /// The release to go to
@@ -36,9 +35,10 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<Status> {
     let Arguments { package, old, new, used_by, flavors, all, format } = arguments;
-    let bump = Bump { package, old, new, flavors };
+    let timeline = timeline()?;
+    let bump = Bump { package: find_package(&package, &timeline)?, old, new, flavors };
     let diff =
-        if used_by.is_empty() { bump.diff(&timeline()?, all)? } else { bump.diff_for(&used_by)? };
+        if used_by.is_empty() { bump.diff(&timeline, all)? } else { bump.diff_for(&used_by)? };
     print(|mut out| write_diff(&mut out, format, &diff))?;
     Ok(Status::Clean)
 }

@@ -21,6 +21,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use itertools::Itertools;
 
+use crate::api::Timeline;
 use crate::lsp;
 use crate::packages::Package;
 use crate::report::printable;
@@ -139,12 +140,18 @@ fn mistaken_command(word: &str) -> Option<anyhow::Error> {
     Some(anyhow!("there is no file or folder `{word}`; did you mean `dslcheck {meant}`?"))
 }
 
-/// A package by the name of its distribution or of its module, or `dsl`.
-fn parse_package(text: &str) -> Result<Package, String> {
-    let short = text.eq_ignore_ascii_case("dsl").then_some(Package::Dsl);
-    let imported = Package::ALL.into_iter().find(|package| package.module() == text);
-    let package = Package::from_name(text).or(short).or(imported);
-    package.ok_or_else(|| format!("expected {} or {}", Package::Dsl, Package::Quack))
+/// A built-in or tracked package, by the name of its distribution or of its module, or a short one.
+fn find_package(text: &str, timeline: &Timeline) -> Result<Package> {
+    let mut packages = timeline.universe().packages();
+    let known = packages.clone().join(", ");
+    let found = packages.find(|package| {
+        package.name() == Package::normalize(text)
+            || package.short_name().eq_ignore_ascii_case(text)
+            || package.modules().any(|module| module == text)
+    });
+    found.with_context(|| {
+        format!("`{text}` is not a tracked package; expected one of {known}, or add it to the `track` setting")
+    })
 }
 
 fn complain(error: &anyhow::Error) {

@@ -8,10 +8,11 @@ use clap::Args;
 use itertools::Itertools;
 use pep440_rs::Version;
 
-use super::{Status, complain, parse_package, print, progress};
+use super::{Status, complain, find_package, print, progress};
 use crate::api::Timeline;
-use crate::config::{Settings, find_root};
+use crate::config::{Overlay, Settings, find_root};
 use crate::packages::Package;
+use crate::range::{Listing, Range};
 use crate::sandbox::{Installer, Installs, Python};
 use crate::snapshots::Store;
 use crate::snapshots::record::Recorder;
@@ -20,9 +21,9 @@ use crate::source::shown;
 #[derive(Args)]
 pub(super) struct Arguments {
     /// A package, for its releases that are not yet recorded, or one release, to record it anew
-    /// [default: both packages]
+    /// [default: the built-in packages, and those of the `track` setting]
     #[arg(value_name = "PACKAGE[==VERSION]", value_parser = parse_target)]
-    targets: Vec<(Package, Option<Version>)>,
+    targets: Vec<(String, Option<Version>)>,
     /// The folder to record into [default: the `signatures` setting, or the cache]
     #[arg(long, value_name = "FOLDER")]
     signatures: Option<PathBuf>,
@@ -34,13 +35,11 @@ pub(super) struct Arguments {
     python: Option<PathBuf>,
 }
 
-fn parse_target(text: &str) -> Result<(Package, Option<Version>), String> {
+fn parse_target(text: &str) -> Result<(String, Option<Version>), String> {
     let (name, version) =
         text.split_once("==").map_or((text, None), |(name, version)| (name, Some(version)));
-    let package =
-        parse_package(name.trim()).map_err(|why| format!("{why}, alone or with `==VERSION`"))?;
     let parse = |text: &str| text.trim().parse().map_err(|_| format!("`{text}` is not a version"));
-    Ok((package, version.map(parse).transpose()?))
+    Ok((name.trim().into(), version.map(parse).transpose()?))
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<Status> {
@@ -60,9 +59,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status> {
         installs: installs.folder().into(),
         destination: &folders[0],
         folders: &folders,
+        tracked: &settings.tracked(),
     };
 
-    let releases = plan(arguments, &recorder)?;
+    let releases = plan(arguments, &recorder, &settings)?;
     let mut failures = 0;
     for (number, (package, version)) in (1..).zip(&releases) {
         progress(&format!("[{number}/{}] {package} {version} ... ", releases.len()));
@@ -90,14 +90,27 @@ pub(super) fn run(arguments: &Arguments) -> Result<Status> {
     Ok(Status::Clean)
 }
 
-/// The DSL comes first, since quack is judged against it.
-fn plan(arguments: &Arguments, recorder: &Recorder) -> Result<Vec<(Package, Version)>> {
-    let timeline = Timeline::load(recorder.folders)?;
-    let everything = Package::ALL.map(|package| (package, None));
+/// A package comes after those that it uses, since its uses are resolved with their snapshots.
+fn plan(
+    arguments: &Arguments,
+    recorder: &Recorder,
+    settings: &Settings,
+) -> Result<Vec<(Package, Version)>> {
+    let timeline = Timeline::load(recorder.folders, recorder.tracked)?;
+    let named = arguments
+        .targets
+        .iter()
+        .map(|(name, version)| anyhow::Ok((find_package(name, &timeline)?, version.clone())));
+    let mut targets: Vec<_> = named.try_collect()?;
+    if targets.is_empty() {
+        targets.extend(timeline.universe().packages().map(|package| (package, None)));
+    }
+    // Another package may have hundreds of releases, so only those that the project allows are wanted.
+    let range = Range::in_folder(&Listing::of(&settings.folder), &[], false, &Overlay::default());
+    let range =
+        range.unwrap_or_default().for_code_using(&timeline, recorder.tracked).unwrap_or_default();
     let mut releases = Vec::new();
-    for (package, version) in
-        if arguments.targets.is_empty() { &everything[..] } else { &arguments.targets }
-    {
+    for (package, version) in &targets {
         let available = || recorder.installer.available(package.name());
         if let Some(version) = version {
             // The index's own spelling, so that `==4.5` is recorded as 4.5.0.
@@ -115,10 +128,21 @@ fn plan(arguments: &Arguments, recorder: &Recorder) -> Result<Vec<(Package, Vers
         } else {
             timeline.universe().releases(*package).cloned().collect()
         };
-        let is_wanted =
-            |version: &Version| package.has_timeline_for(version) && !done.contains(version);
+        let mut wanted = available()?;
+        wanted.retain(|version| package.has_timeline_for(version));
+        if !package.is_built_in() {
+            wanted.retain(|version| range.admits(*package, version));
+            if !settings.prereleases && !wanted.iter().all(Version::any_prerelease) {
+                wanted.retain(|version| !version.any_prerelease());
+            }
+        }
         releases
-            .extend(available()?.into_iter().filter(is_wanted).map(|version| (*package, version)));
+            .extend(wanted.into_iter().filter(|it| !done.contains(it)).map(|it| (*package, it)));
     }
-    Ok(releases.into_iter().sorted().dedup().collect())
+    let rank = |package: &Package| (!package.is_built_in(), package.brings(Package::DSL), *package);
+    Ok(releases
+        .into_iter()
+        .sorted_by_key(|(package, it)| (rank(package), it.clone()))
+        .dedup()
+        .collect())
 }

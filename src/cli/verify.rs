@@ -61,7 +61,8 @@ pub(super) struct Arguments {
     /// Use every environment of the range, not only those that `dslcheck matrix` lists
     #[arg(long)]
     all: bool,
-    /// Use these environments, such as 4.5.2, 4.6.2/cu13 or 4.6.2/cu12/0.6.4. May be repeated
+    /// Use these environments, such as 4.5.2, 4.6.2/cu12/0.6.4 or 4.6.2/cu13/apache-tvm-ffi==0.1.10.
+    /// May be repeated
     #[arg(
         long = "env",
         value_name = "DSL[/FLAVOR][/QUACK]",
@@ -220,6 +221,14 @@ impl Arguments {
         Criteria { baseline, is_for_later: self.record.is_some(), denies_spills: self.deny_spills }
     }
 
+    /// A further package that `--with` names is the same in every environment.
+    fn leave_to_with(&self, mut environment: Environment) -> Environment {
+        for line in Range::of_lines(&self.with).requirements {
+            environment.releases.remove(line.package.name());
+        }
+        environment
+    }
+
     fn jobs(&self, each: Option<u64>) -> usize {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let fitting =
@@ -290,7 +299,8 @@ fn environments(
     } else {
         arguments.environments.iter().map(|one| one.complete(checked)).try_collect()?
     };
-    Ok(chosen.into_iter().chain(baseline.cloned()).sorted().dedup().collect())
+    let chosen = chosen.into_iter().chain(baseline.cloned());
+    Ok(chosen.map(|one| arguments.leave_to_with(one)).sorted().dedup().collect())
 }
 
 /// The environments that may be added to find the first bad release. A list of the user's is final.
@@ -299,9 +309,10 @@ fn between(arguments: &Arguments, checked: &Checked) -> Vec<Environment> {
         return Vec::new();
     }
     let universe = checked.timeline.universe();
+    let envs = checked.repairable();
     universe
-        .indexes(&checked.repairable())
-        .map(|at| Environment::at(universe, at))
+        .indexes(&envs)
+        .map(|at| arguments.leave_to_with(Environment::within(universe, at, &envs)))
         .sorted()
         .collect()
 }

@@ -44,11 +44,11 @@ impl Coverage {
             return Self { declared, is_open_ended: true, ..Self::default() };
         };
         let scopes =
-            plain.scopes.iter().filter(|scope| !has_range || !is_unknown(scope, Package::Dsl));
+            plain.scopes.iter().filter(|scope| !has_range || !is_unknown(scope, Package::DSL));
         let declared = scopes.fold(EnvSet::EMPTY, |all, scope| all | &in_use(&plain, scope));
         Self {
             declared: declared - &plain.verdict.unimportable,
-            is_open_ended: plain.scopes.iter().any(|scope| is_unknown(scope, Package::Dsl)),
+            is_open_ended: plain.scopes.iter().any(|scope| is_unknown(scope, Package::DSL)),
             universe: Some(plain.timeline.universe().clone()),
             adopted: OnceLock::new(),
         }
@@ -69,10 +69,10 @@ impl Coverage {
         let kept = scopes.fold(EnvSet::EMPTY, |all, scope| all | &self.kept(checked, scope));
         let (timeline, symbol) = (&checked.timeline, &checked.timeline[symbol]);
         match symbol.package() {
-            Package::Dsl => kept,
-            Package::Quack => {
-                let with_quack = timeline.universe().with_package(Package::Quack);
-                (checked.repairable() & &with_quack) | &(kept & &symbol.present)
+            Package::DSL => kept,
+            other => {
+                let installed = timeline.universe().with_package(other);
+                (checked.repairable() & &installed) | &(kept & &symbol.present)
             }
         }
     }
@@ -82,14 +82,14 @@ impl Coverage {
         match checked.timeline[symbol].package() {
             _ if self.is_open_ended => EnvSet::ALL,
             // A file that does not import quack still runs where quack is broken.
-            Package::Dsl => checked.envs.clone(),
-            Package::Quack => EnvSet::EMPTY,
+            Package::DSL => checked.envs.clone(),
+            _ => EnvSet::EMPTY,
         }
     }
 }
 
 fn is_unknown(scope: &Scope, package: Package) -> bool {
-    let is_imported = package == Package::Dsl || scope.policy.imports_quack;
+    let is_imported = package == Package::DSL || scope.policy.uses(package);
     // A lock says what is installed here, and nothing of where else the code runs.
     let is_declared = scope.range.declares(package) && !scope.range.is_locked();
     is_imported && !is_declared || scope.guessed().contains(&package)
@@ -97,11 +97,10 @@ fn is_unknown(scope: &Scope, package: Package) -> bool {
 
 /// The environments in which a scope's code may be in use.
 fn in_use(checked: &Checked, scope: &Scope) -> EnvSet {
-    if is_unknown(scope, Package::Dsl) {
+    if is_unknown(scope, Package::DSL) {
         EnvSet::ALL
-    } else if is_unknown(scope, Package::Quack) {
-        checked.timeline.universe().same_builds(Package::Dsl, &scope.envs)
     } else {
-        scope.envs.clone()
+        let unknown = Universe::packages_of(&scope.envs).filter(|it| is_unknown(scope, *it));
+        unknown.fold(scope.envs.clone(), |envs, it| checked.timeline.universe().whatever(it, &envs))
     }
 }

@@ -92,10 +92,8 @@ impl<'a> Fault<'a> {
     /// only lazily or under a guard, that is the import which the faulty name comes from.
     pub(super) fn anchor(&self, package: Package, prefers_last: bool) -> Result<&'a Stmt, Refusal> {
         let imports = |statement: &Stmt, wanted: Package| {
-            absolute_imports(statement).any(|path| {
-                Package::from_path(path)
-                    .is_some_and(|found| found == wanted || found == Package::Quack)
-            })
+            absolute_imports(statement)
+                .any(|path| Package::from_path(path).is_some_and(|found| found.brings(wanted)))
         };
         let is_eager = self.leading_imports().iter().any(|statement| imports(statement, package));
         let last = self.leading_imports().last().copied().filter(|_| is_eager);
@@ -259,7 +257,7 @@ impl<'a> Plan<'a> {
         let target = format!("{module}.{top}");
         let (symbol, anchor) = (
             self.timeline.dotted(&target),
-            fault.anchor(Package::from_path(path).unwrap_or(Package::Dsl), false)?,
+            fault.anchor(Package::from_path(path).unwrap_or(Package::DSL), false)?,
         );
         if !self.coverage.required(self.checked, symbol).is_subset(&self.timeline[symbol].present) {
             return Err(format!(

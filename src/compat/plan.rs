@@ -23,7 +23,7 @@ use crate::analysis::{Call, Use, UseKind};
 use crate::api::{SymbolId, Timeline};
 use crate::check::Checked;
 use crate::finding::{Finding, Rule};
-use crate::packages::EnvSet;
+use crate::packages::{EnvSet, Package};
 use crate::project::{File, ModuleId};
 use crate::snapshots::Key;
 use crate::source::Location;
@@ -177,7 +177,9 @@ impl<'a> Plan<'a> {
     fn repair(&mut self, module: ModuleId, finding: &'a Finding) -> Repaired {
         match finding.rule {
             Rule::Deprecated => return self.repair_deprecation(module, finding),
-            Rule::BrokenDependency => return Err("the fault is in quack".into()),
+            Rule::BrokenDependency => {
+                return Err(format!("the fault is in {}", fault_owner(finding)));
+            }
             Rule::MissingMember => {
                 return Err("the object has nothing that is known to take its place".into());
             }
@@ -187,7 +189,7 @@ impl<'a> Plan<'a> {
         let at = self.use_behind(module, finding)?;
         let fault = self.fault(at)?;
         if !fault.needed.intersects(&finding.environments) {
-            return Err("it breaks only where quack cannot be imported".into());
+            return Err("it breaks only where a package cannot be imported".into());
         } else if self.editor(module).is_touched(fault.range) {
             return Ok(());
         }
@@ -343,4 +345,9 @@ impl<'a> Plan<'a> {
 
 fn by_hand(finding: &Finding) -> Refusal {
     finding.help.clone().unwrap_or_else(|| BY_HAND.into())
+}
+
+/// An option fails inside the DSL, and anything else inside the package that the code calls.
+fn fault_owner(finding: &Finding) -> &'static str {
+    Package::from_path(&finding.symbol).map_or("the DSL", Package::short_name)
 }

@@ -18,7 +18,7 @@ pub(crate) use document::{Text, Value};
 pub(crate) use overlay::Overlay;
 pub(crate) use root::{
     BASELINE_FILE, boundary, find_root, is_declaration, is_dist_info, is_environment_file, is_lock,
-    names_a_package, package_folders,
+    names_a_package, names_any, package_folders,
 };
 pub(crate) use settings::{Override, Settings};
 pub(crate) use tree::SettingsTree;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::Value;
 use crate::disk::{is_there, read_source};
+use crate::packages::Package;
 use crate::source::absolute;
 
 pub(crate) const BASELINE_FILE: &str = "dslcheck-baseline.json";
@@ -55,10 +56,14 @@ pub(crate) fn is_dist_info(name: &str) -> bool {
     name.ends_with(".dist-info")
 }
 
-/// A quick look at a file's text, in any spelling of the names.
+/// A quick look at a file's text, for any spelling of the name of a tracked package.
 pub(crate) fn names_a_package(text: &str) -> bool {
+    names_any(text, Package::all())
+}
+
+pub(crate) fn names_any(text: &str, mut packages: impl Iterator<Item = Package>) -> bool {
     let text = text.to_ascii_lowercase().replace(['_', '.'], "-");
-    text.contains("cutlass-dsl") || text.contains("quack-kernels")
+    packages.any(|package| text.contains(package.name().trim_start_matches("nvidia-")))
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -91,7 +96,7 @@ fn is_recorded(folder: &Path, inner: &Path) -> bool {
 }
 
 /// The nearest folder above all `paths` that configures dslcheck; else the nearest that requires
-/// the DSL or quack; else the nearest that looks like a project. The search ends at a [`boundary`].
+/// the DSL, itself or through another package; else the nearest that looks like a project. The search ends at a [`boundary`].
 pub(crate) fn find_root(paths: &[PathBuf]) -> Option<PathBuf> {
     let paths: Vec<PathBuf> = paths.iter().map(|path| absolute(path)).collect();
     let holds_all =
@@ -119,7 +124,7 @@ pub(crate) fn find_root(paths: &[PathBuf]) -> Option<PathBuf> {
     };
     let requires = |folder: &&&Path| {
         let includes = |text: &str| text.lines().any(|line| line.starts_with("-r"));
-        declarations(folder).any(|file| says(&file, names_a_package))
+        declarations(folder).any(|file| says(&file, |text| names_any(text, Package::declaring())))
             || says(&folder.join("requirements.txt"), includes)
     };
     let is_project = |folder: &&&Path| {

@@ -7,12 +7,14 @@ use itertools::Itertools;
 
 use super::globs::Globs;
 use super::{Overlay, Text, Value, cache_folder, is_cuda, unknown};
+use crate::api::Timeline;
 use crate::disk;
 use crate::finding::Level;
 use crate::gpu::{Arch, Declared};
+use crate::packages::Package;
 use crate::source::{Location, absolute};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "arch",
     "baseline",
     "exclude",
@@ -26,6 +28,7 @@ const KEYS: [&str; 13] = [
     "rules",
     "signatures",
     "supported",
+    "track",
 ];
 const OVERRIDE_KEYS: [&str; 4] = ["arch", "paths", "range", "rules"];
 
@@ -48,6 +51,8 @@ pub(crate) struct Settings {
     pub(crate) exclude: Globs,
     pub(crate) baseline: Option<PathBuf>,
     pub(crate) signatures: Option<PathBuf>,
+    /// The packages to check besides the built-in ones, each with the place that names it.
+    pub(crate) track: Vec<(Package, Location)>,
     architectures: Vec<Arch>,
     levels: Levels,
     overrides: Vec<Override>,
@@ -106,6 +111,7 @@ impl Settings {
             exclude: Globs::new(folder, &list(table, "exclude")?)?,
             baseline: path("baseline")?,
             signatures: path("signatures")?,
+            track: list(table, "track")?.into_iter().map(tracked).try_collect()?,
             architectures: architectures(table)?,
             levels: levels(table)?,
             overrides: overrides.iter().map(|table| Override::of(table, folder)).try_collect()?,
@@ -113,7 +119,16 @@ impl Settings {
     }
 
     pub(crate) fn only_signatures(self) -> Self {
-        Self { signatures: self.signatures, ..Self::default() }
+        Self { signatures: self.signatures, track: self.track, ..Self::default() }
+    }
+
+    /// The built-in releases, and those that were recorded for the project or on this machine.
+    pub(crate) fn timeline(&self) -> Result<Timeline> {
+        Timeline::load(&self.signature_folders(), &self.tracked())
+    }
+
+    pub(crate) fn tracked(&self) -> Vec<Package> {
+        self.track.iter().map(|(package, _)| *package).collect()
     }
 
     /// The folders with recorded releases, the one that wins first.
@@ -188,6 +203,16 @@ impl Override {
 
 fn list(table: &Value, key: &str) -> Result<Vec<Text>> {
     table.get(key).map_or(Ok(Vec::new()), Value::texts)
+}
+
+fn tracked(Text { text, location }: Text) -> Result<(Package, Location)> {
+    // The name becomes that of a file, and an argument of the installer.
+    if text.parse::<pep508_rs::PackageName>().is_err() || text.is_empty() {
+        bail!(
+            "{location}: `track` takes the names of distributions, such as `triton`, with no versions"
+        );
+    }
+    Ok((Package::track(&text), location))
 }
 
 /// A list that may be absent, but not empty.

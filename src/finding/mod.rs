@@ -35,6 +35,8 @@ pub(crate) struct Finding {
     pub(crate) family: Option<String>,
     /// Where it happens, within the range.
     pub(crate) environments: EnvSet,
+    /// Where its cause holds, whatever the range. Empty if the rule does not say.
+    pub(crate) everywhere: EnvSet,
     /// The targets that it happens for, if that matters.
     pub(crate) architectures: Vec<Arch>,
     /// The package whose releases decide that.
@@ -75,8 +77,9 @@ impl Finding {
             message,
             family: None,
             environments: EnvSet::EMPTY,
+            everywhere: EnvSet::EMPTY,
             architectures: Vec::new(),
-            package: Package::Dsl,
+            package: Package::DSL,
             curable: false,
             label: String::new(),
             related: None,
@@ -84,6 +87,12 @@ impl Finding {
             help: None,
             commands: Vec::new(),
         }
+    }
+
+    /// The further packages in range on whose releases it depends.
+    pub(crate) fn further(&self) -> impl Iterator<Item = Package> {
+        let in_range = self.environments.further();
+        self.everywhere.further().iter().copied().filter(|package| in_range.contains(package))
     }
 
     pub(crate) fn title(&self) -> &str {

@@ -46,6 +46,7 @@ rules! {
     MissingMember => "missing-member", Error;
     MissingModule => "missing-module", Error;
     MissingName => "missing-name", Error;
+    MovedParameter => "moved-parameter", Warning;
     RefusedRelease => "refused-release", Error;
     SwallowedBreak => "swallowed-break", Warning;
     SyntaxError => "syntax-error", Error;

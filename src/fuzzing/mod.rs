@@ -22,7 +22,7 @@ pub use snapshots::snapshots;
 use crate::api::Timeline;
 use crate::source::Location;
 
-static BUILT_IN: LazyLock<Timeline> = LazyLock::new(|| Timeline::load(&[]).unwrap());
+static BUILT_IN: LazyLock<Timeline> = LazyLock::new(|| Timeline::load(&[], &[]).unwrap());
 
 /// A report must be able to quote it.
 fn assert_in_source(location: &Location) {

@@ -40,7 +40,7 @@ pub fn requirements(input: &[u8]) -> bool {
 fn judge(name: &str, folder: &Path) -> bool {
     let chosen = [Choice::new(Kind::Extra, "cuda")];
     let range = Range::named(name, folder, None, &chosen, &Overlay::default())
-        .and_then(Range::with_optional_quack);
+        .and_then(|range| range.for_code_using(&BUILT_IN, &[Package::QUACK]));
     let Some(range) = range.ok().filter(Range::is_declared) else { return false };
     let universe = BUILT_IN.universe();
     for line in &range.requirements {
@@ -52,12 +52,13 @@ fn judge(name: &str, folder: &Path) -> bool {
     let policy = Policy {
         flavors: Flavor::ALL.into(),
         prereleases: false,
-        imports_quack: true,
+        used: vec![Package::QUACK],
+        is_installed: false,
         supported: None,
     };
     let envs = range.environments(&BUILT_IN, &policy);
-    if let Some(release) = universe.releases_in(Package::Dsl, &envs).first() {
-        assert!(range.admits(Package::Dsl, release));
+    if let Some(release) = universe.releases_in(Package::DSL, &envs).first() {
+        assert!(range.admits(Package::DSL, release));
     } else {
         range.conflict(&BUILT_IN, &policy);
     }

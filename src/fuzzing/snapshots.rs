@@ -9,10 +9,10 @@ const MAGIC: &str = "dslcheck-signatures";
 /// The input is the DSL's file and then quack's. Whatever opens can be asked about all its names,
 /// and what the store writes of it opens again and does not change when written a second time.
 pub fn snapshots(input: &[u8]) -> bool {
-    let _ = Snapshot::parse(input, Package::Dsl);
+    let _ = Snapshot::parse(input, Package::DSL);
     let text = String::from_utf8_lossy(input);
     let mut opened = Vec::new();
-    for (file, package) in text.split(MAGIC).skip(1).zip(Package::ALL) {
+    for (file, package) in text.split(MAGIC).skip(1).zip(Package::BASE) {
         let open = |text: &str| Snapshot::parse(text.as_bytes(), package);
         let Ok(snapshot) = open(&signed(file)) else { return false };
         if let Ok(written) = snapshot.rewritten() {

@@ -15,7 +15,7 @@ use super::form::viewpoint;
 use super::names::{BINDINGS, Home, ancestors, is_private, preference, step};
 use super::usage::Usage;
 use crate::api::{Link, SymbolId, Timeline};
-use crate::packages::{Build, EnvSet, Flavor, Package};
+use crate::packages::{Build, EnvSet, Flavor, Package, restricted};
 
 /// A release, as the command line gives it: `4.5.2`, or `4.5.2/cu13` for one flavor.
 #[derive(Clone)]
@@ -112,11 +112,6 @@ impl Bump {
             Side { version: build.version.clone(), ..*side }.to_string()
         };
         let (old, new) = (&passages[0].old, &passages[0].new);
-        let required = |build: &Build| timeline.universe().required_by(&build.version);
-        let requirement = required(old)
-            .zip(required(new))
-            .filter(|(a, b)| self.package == Package::Quack && a != b);
-        let dsl = Package::Dsl;
         Diff {
             package: self.package.name(),
             old: named(&self.old, old),
@@ -126,12 +121,27 @@ impl Bump {
                 .filter_map(|passage| passage.flavor)
                 .map(Flavor::name)
                 .collect(),
-            notes: Vec::from_iter(
-                requirement.map(|(a, b)| format!("It required `{dsl}{a}`, and now `{dsl}{b}`.")),
-            ),
+            notes: self.changed_requirements(timeline, old, new),
             changes: found,
             usage: None,
         }
+    }
+
+    /// A sentence on each tracked package that both releases require, but not alike.
+    fn changed_requirements(&self, timeline: &Timeline, old: &Build, new: &Build) -> Vec<String> {
+        let lines = timeline.requirements(self.package);
+        let [old, new] = [old, new].map(|build| {
+            let holders = timeline.universe().with_builds(self.package, |other| other == build);
+            restricted(&lines, &holders)
+                .map(|(_, line)| line)
+                .sorted_by_key(|line| line.0)
+                .collect_vec()
+        });
+        let pairs = old.into_iter().cartesian_product(new);
+        let changed = pairs.filter(|(a, b)| a.0 == b.0 && a.1 != b.1);
+        changed
+            .map(|((name, a), (_, b))| format!("It required `{name}{a}`, and now `{name}{b}`."))
+            .collect()
     }
 
     /// Never empty. A release from before the flavors stands for both.

@@ -84,12 +84,13 @@ pub(super) fn spelled(signature: &Signature) -> String {
     signature.abridged(usize::MAX, &[])
 }
 
-/// Where to look at a build: the DSL alone, and quack on the newest DSL where it imports.
+/// Where to look at a build: the DSL alone, and another package on the newest DSL where it
+/// imports.
 pub(super) fn viewpoint(timeline: &Timeline, package: Package, build: &Build) -> EnvSet {
     let universe = timeline.universe();
     let holders = universe.with_builds(package, |other| other == build);
-    if package == Package::Dsl {
-        return holders - &universe.with_package(Package::Quack);
+    if package == Package::DSL {
+        return holders - &universe.with_package(Package::QUACK);
     }
     let failures = timeline.import_failures(timeline.root(package.module()));
     let certain = failures.iter().filter(|failure| !failure.maybe).map(|failure| &failure.envs);
@@ -98,7 +99,8 @@ pub(super) fn viewpoint(timeline: &Timeline, package: Package, build: &Build) ->
     let is_newest = |build: &Build| {
         newest.is_some_and(|one| build.version == *one.dsl && build.flavor == Some(one.flavor))
     };
-    working & &universe.with_builds(Package::Dsl, is_newest)
+    let working = working & &universe.with_builds(Package::DSL, is_newest);
+    if package.is_base() { working } else { universe.with_newest_of(&[Package::QUACK], &working) }
 }
 
 /// Where a name is certainly not there. An instance may have unlisted fields, but if its class

@@ -51,14 +51,30 @@ pub(super) fn parts(text: &str) -> Vec<&str> {
 
 /// Each thing that the name may mean, under its best spelling, the likeliest first.
 pub(super) fn find(timeline: &Timeline, parts: &[&str]) -> Vec<SymbolId> {
-    let Some((head, rest)) = parts.split_first().filter(|_| parts.len() <= PART_LIMIT) else {
-        return Vec::new();
+    let own = parts.join(".");
+    let (head, rest) = match (Package::module_of(&own), parts.split_first()) {
+        _ if parts.len() > PART_LIMIT => return Vec::new(),
+        (Some((module, _)), _) => (module, &parts[module.split('.').count()..]),
+        (None, Some((head, rest))) => (*head, rest),
+        (None, None) => return Vec::new(),
     };
+    // Kernel libraries reuse the DSL's names, and a short name most likely means the DSL's own.
+    let is_base = |id: &SymbolId| timeline.entry(*id).is_base();
     let readings = [as_module, as_module_alias, as_offered_name, as_any_name, as_member];
-    let mut found = readings.into_iter().map(|read| walk(timeline, read(timeline, head), rest));
+    let mut further = Vec::new();
+    let mut found = readings.into_iter().map(|read| {
+        let (base, others): (Vec<_>, Vec<_>) =
+            walk(timeline, read(timeline, head), rest).into_iter().partition(is_base);
+        if further.is_empty() {
+            further = others;
+        }
+        base
+    });
     let mut found = found.find(|found| !found.is_empty()).unwrap_or_default();
-    if rest.is_empty() && Package::from_path(head).is_none() {
-        found.extend(as_offered_name(timeline, head));
+    if found.is_empty() {
+        found = further;
+    } else if rest.is_empty() && Package::from_path(head).is_none() {
+        found.extend(as_offered_name(timeline, head).into_iter().filter(is_base));
     }
     found.sort_by_key(|id| preference(&timeline[*id].path));
 
@@ -83,8 +99,9 @@ pub(super) fn near_matches(timeline: &Timeline, parts: &[&str]) -> Vec<String> {
     }
     // A slip in the first part, as in `nvmm.fmax`.
     let names = timeline.modules().flat_map(|module| timeline.names_under(module));
-    let names =
-        names.chain(Package::ALL.map(|package| package.module().into())).collect::<BTreeSet<_>>();
+    let names = names
+        .chain(timeline.universe().packages().map(|package| package.module().into()))
+        .collect::<BTreeSet<_>>();
     let respelled = nearest(parts[0], names.iter().map(String::as_str));
     let respelled =
         respelled.iter().flat_map(|head| find(timeline, &[&[*head], &parts[1..]].concat()));

@@ -23,5 +23,5 @@ use crate::config::{Settings, find_root};
 
 /// The releases that a check in the working directory would know.
 pub(crate) fn timeline() -> Result<Timeline> {
-    Timeline::load(&Settings::read(find_root(&[".".into()]).as_deref())?.signature_folders())
+    Settings::read(find_root(&[".".into()]).as_deref())?.timeline()
 }

@@ -67,7 +67,7 @@ impl Bump {
     }
 
     fn other(&self) -> Package {
-        if self.package == Package::Dsl { Package::Quack } else { Package::Dsl }
+        if self.package == Package::DSL { Package::QUACK } else { Package::DSL }
     }
 
     /// Checks every release of the bumped package, with the project's own range for the other.

@@ -181,6 +181,35 @@ impl Distribution {
         names.filter(is_importable).sorted().dedup().collect()
     }
 
+    /// Its public packages and modules. Within a namespace, which has no `__init__.py`, they are dotted.
+    pub(crate) fn modules(&self) -> Vec<String> {
+        let rows = self.record().unwrap_or_default().into_iter().filter(Row::is_shipped);
+        let paths = rows.map(|row| row.path).collect_vec();
+        let packages =
+            paths.iter().filter_map(|path| path.strip_suffix("/__init__.py")).collect_vec();
+        let is_outermost = |path: &&str| {
+            packages
+                .iter()
+                .all(|other| !path.strip_prefix(other).is_some_and(|it| it.starts_with('/')))
+        };
+        let files = paths
+            .iter()
+            .filter(|path| !path.contains('/'))
+            .filter_map(|it| editable::module_name(it));
+        let names = packages
+            .iter()
+            .copied()
+            .filter(is_outermost)
+            .chain(files)
+            .map(|path| path.replace('/', "."));
+        let is_public = |name: &String| {
+            name.split('.').all(|part| {
+                ruff_python_stdlib::identifiers::is_identifier(part) && !part.starts_with('_')
+            })
+        };
+        names.filter(is_public).sorted().dedup().collect()
+    }
+
     /// Whether it holds the module `name`, which may be dotted, as namespace packages need.
     pub(super) fn provides(&self, name: &str) -> bool {
         if !name.contains('.') {

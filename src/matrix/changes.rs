@@ -50,8 +50,7 @@ pub(super) fn needs(checked: &Checked) -> Vec<Need> {
         if Package::from_path(&symbol.path).is_none() {
             continue;
         }
-        let package =
-            if timeline.is_reached_through_quack(id) { Package::Quack } else { Package::Dsl };
+        let package = timeline.entry(id);
         let known = (&symbol.present | &symbol.absent) & &usable;
         let forms = forms(timeline, id, is_called, &known);
         if forms.len() > 1 {
@@ -60,7 +59,8 @@ pub(super) fn needs(checked: &Checked) -> Vec<Need> {
     }
     // The order of symbols differs between runs.
     needs.sort_by_cached_key(|(envs, reason)| {
-        (reason.clone(), universe.indexes(envs).collect_vec())
+        let further = envs.further().iter().map(|it| universe.releases_in(*it, envs)).collect_vec();
+        (reason.clone(), universe.indexes(envs).collect_vec(), further)
     });
     needs
 }

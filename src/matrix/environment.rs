@@ -1,5 +1,7 @@
-//! An environment by name, as commands take it and records keep it: `DSL/FLAVOR[/QUACK]`.
+//! An environment by name, as commands take it and records keep it: `DSL/FLAVOR[/QUACK]`, and
+//! then `/NAME==VERSION` for each further package.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -19,12 +21,33 @@ pub(crate) struct Environment {
     pub(crate) flavor: Flavor,
     #[serde(rename = "quack-kernels", default, skip_serializing_if = "Option::is_none")]
     pub(crate) quack: Option<Version>,
+    /// The further packages that it has a certain release of, by their names.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) releases: BTreeMap<String, Version>,
 }
 
 impl Environment {
     pub(crate) fn at(universe: &Universe, index: usize) -> Self {
         let known = universe.environment(index);
-        Self { dsl: known.dsl.clone(), flavor: known.flavor, quack: known.quack.cloned() }
+        Self {
+            dsl: known.dsl.clone(),
+            flavor: known.flavor,
+            quack: known.quack.cloned(),
+            releases: BTreeMap::new(),
+        }
+    }
+
+    /// That combination of the base packages, with the newest further releases that `envs` have.
+    pub(crate) fn within(universe: &Universe, index: usize, envs: &EnvSet) -> Self {
+        let point = universe.with_newest_of(envs.further(), &(universe.only(&[index]) & envs));
+        let releases = envs.further().iter().filter_map(|package| {
+            Some((package.name().into(), universe.releases_in(*package, &point).pop()?.clone()))
+        });
+        Self { releases: releases.collect(), ..Self::at(universe, index) }
+    }
+
+    fn pins(&self) -> impl Iterator<Item = String> {
+        self.releases.iter().map(|(name, version)| format!("{name}=={version}"))
     }
 
     pub(crate) fn build(&self) -> Build {
@@ -34,20 +57,24 @@ impl Environment {
     /// What to hand to an installer.
     pub(crate) fn requirements(&self) -> Vec<String> {
         let extra = if self.flavor == Flavor::Cu13 { "[cu13]" } else { "" };
-        let quack = self.quack.iter().map(|version| format!("{}=={version}", Package::Quack));
-        [format!("{}{extra}=={}", Package::Dsl, self.dsl)].into_iter().chain(quack).collect()
+        let quack = self.quack.iter().map(|version| format!("{}=={version}", Package::QUACK));
+        [format!("{}{extra}=={}", Package::DSL, self.dsl)]
+            .into_iter()
+            .chain(quack)
+            .chain(self.pins())
+            .collect()
     }
 
     /// The name in a form that folders and CI artifacts can have.
     pub(crate) fn slug(&self) -> String {
-        self.to_string().replace('/', "-")
+        self.to_string().replace('/', "-").replace("==", "-")
     }
 }
 
 impl fmt::Display for Environment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let quack = self.quack.as_ref().map(|version| format!("/{version}"));
-        f.pad(&format!("{}/{}{}", self.dsl, self.flavor, quack.unwrap_or_default()))
+        let base = [self.dsl.to_string(), self.flavor.to_string()].into_iter();
+        f.pad(&base.chain(self.quack.as_ref().map(Version::to_string)).chain(self.pins()).join("/"))
     }
 }
 
@@ -66,18 +93,33 @@ pub(crate) struct Partial {
     dsl: Version,
     flavor: Option<Flavor>,
     quack: Option<Version>,
+    releases: BTreeMap<String, Version>,
 }
 
 impl FromStr for Partial {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const FORM: &str = "DSL[/FLAVOR][/QUACK], as in 4.6.2/cu12/0.6.4";
+        const FORM: &str = "DSL[/FLAVOR][/QUACK][/NAME==VERSION], as in 4.6.2/cu12/0.6.4";
         let version = |part: &str| {
             part.parse::<Version>()
                 .map_err(|_| format!("`{part}` is not a version; expected {FORM}"))
         };
-        let (dsl, flavor, quack) = match text.split('/').collect_vec()[..] {
+        let (pins, base): (Vec<_>, Vec<_>) = text.split('/').partition(|part| part.contains("=="));
+        let releases =
+            pins.into_iter().filter_map(|pin| pin.split_once("==")).map(|(name, release)| {
+                if name.parse::<pep508_rs::PackageName>().is_err()
+                    || name.is_empty()
+                    || Package::from_name(name).is_some_and(Package::is_base)
+                {
+                    return Err(format!(
+                        "`{name}` is not the name of a further package; expected {FORM}"
+                    ));
+                }
+                Ok((Package::normalize(name), version(release)?))
+            });
+        let (dsl, flavor, quack) = match base[..] {
+            [dsl] => (dsl, None, None),
             [dsl, flavor] if flavor.starts_with("cu") => (dsl, Some(flavor), None),
             [dsl, quack] => (dsl, None, Some(quack)),
             [dsl, flavor, quack] => (dsl, Some(flavor), Some(quack)),
@@ -87,12 +129,18 @@ impl FromStr for Partial {
             dsl: version(dsl)?,
             flavor: flavor.map(str::parse).transpose()?,
             quack: quack.map(version).transpose()?,
+            releases: releases.try_collect()?,
         })
     }
 }
 
 impl Partial {
     pub(crate) fn admits(&self, environment: &Environment) -> bool {
+        self.admits_base(environment)
+            && self.releases.iter().all(|(name, it)| environment.releases.get(name) == Some(it))
+    }
+
+    fn admits_base(&self, environment: &Environment) -> bool {
         environment.dsl == self.dsl
             && self.flavor.is_none_or(|flavor| environment.flavor == flavor)
             && (self.quack.is_none() || environment.quack == self.quack)
@@ -101,9 +149,9 @@ impl Partial {
     /// The nearest environment to the range. It may lie outside it, or be newer than the snapshots.
     pub(crate) fn complete(&self, checked: &Checked) -> Result<Environment> {
         let universe = checked.timeline.universe();
-        let has_quack = checked.envs.intersects(&universe.with_package(Package::Quack));
+        let has_quack = checked.envs.intersects(&universe.with_package(Package::QUACK));
         let all = universe.indexes(&EnvSet::ALL);
-        let fitting = all.filter(|index| self.admits(&Environment::at(universe, *index)));
+        let fitting = all.filter(|index| self.admits_base(&Environment::at(universe, *index)));
         let usable = checked.repairable();
         let best = fitting.max_by_key(|index| {
             let one = universe.environment(*index);
@@ -111,16 +159,17 @@ impl Partial {
             (is_in_range, one.flavor == Flavor::Cu12, one.quack.is_some() == has_quack, one.quack)
         });
         if let Some(index) = best {
-            return Ok(Environment::at(universe, index));
+            let releases = self.releases.clone();
+            return Ok(Environment { releases, ..Environment::at(universe, index) });
         }
 
         let is_known = |package, version| universe.releases(package).contains(version);
-        if is_known(Package::Dsl, &self.dsl) {
+        if is_known(Package::DSL, &self.dsl) {
             let build = Build { version: self.dsl.clone(), flavor: self.flavor };
             if let Some(flavor) = self.flavor
-                && !universe.builds(Package::Dsl).contains(&build)
+                && !universe.builds(Package::DSL).contains(&build)
             {
-                bail!("{} {} has no {flavor} flavor", Package::Dsl, self.dsl);
+                bail!("{} {} has no {flavor} flavor", Package::DSL, self.dsl);
             }
         }
         if let Some(quack) = &self.quack
@@ -129,16 +178,17 @@ impl Partial {
         {
             bail!(
                 "{} {quack} requires {}{required}, not {}",
-                Package::Quack,
-                Package::Dsl,
+                Package::QUACK,
+                Package::DSL,
                 self.dsl
             );
         }
-        let newest = || universe.releases_in(Package::Quack, &checked.envs).pop().cloned();
+        let newest = || universe.releases_in(Package::QUACK, &checked.envs).pop().cloned();
         Ok(Environment {
             dsl: self.dsl.clone(),
             flavor: self.flavor.unwrap_or(Flavor::Cu12),
             quack: self.quack.clone().or_else(newest),
+            releases: self.releases.clone(),
         })
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn close(checked: &Checked, envs: &EnvSet, needs: &[Need], chosen: &m
 
 fn points(checked: &Checked, envs: &EnvSet) -> Vec<Point> {
     let universe = checked.timeline.universe();
-    let [dsls, quacks] = [Package::Dsl, Package::Quack].map(|it| universe.releases_in(it, envs));
+    let [dsls, quacks] = [Package::DSL, Package::QUACK].map(|it| universe.releases_in(it, envs));
     let points = universe.indexes(envs).map(|index| {
         let one = universe.environment(index);
         let dsl = dsls.partition_point(|other| *other < one.dsl);

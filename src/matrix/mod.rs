@@ -5,6 +5,7 @@
 
 mod changes;
 mod environment;
+mod further;
 mod gaps;
 
 use std::cmp::Reverse;
@@ -14,7 +15,7 @@ use itertools::Itertools;
 pub(crate) use environment::{Environment, Partial};
 
 use crate::check::Checked;
-use crate::packages::{EnvSet, Flavor, Package};
+use crate::packages::{EnvSet, Flavor, Package, Universe};
 
 pub(crate) struct Entry {
     pub(crate) environment: Environment,
@@ -60,18 +61,24 @@ pub(crate) fn choose(checked: &Checked, all: bool) -> Vec<Entry> {
     let testable = usable.non_empty().unwrap_or(checked.envs.clone());
     gaps::close(checked, &testable, &needs, &mut chosen);
 
-    let listed = if all { universe.indexes(&checked.envs).collect() } else { chosen.clone() };
-    let entries = listed.into_iter().sorted().map(|index| {
-        let first_for = |envs: &EnvSet| chosen.iter().copied().find(|one| envs.contains(*one));
-        let met = needs.iter().filter(|(envs, _)| first_for(envs) == Some(index));
+    let mut picks = further::assign(checked, &testable, &needs, &chosen);
+    let count = picks.len();
+    if all {
+        let others = universe.indexes(&checked.envs).filter(|index| !chosen.contains(index));
+        picks.extend(others.map(|index| further::newest(checked, index, &checked.envs)));
+    }
+    let entries = picks.iter().enumerate().map(|(at, (index, point))| {
+        let first_for =
+            |envs: &EnvSet| picks[..count].iter().position(|(_, it)| it.intersects(envs));
+        let met = needs.iter().filter(|(envs, _)| first_for(envs) == Some(at));
         let reasons = met.map(|(_, reason)| reason.clone()).sorted().dedup();
         Entry {
-            environment: Environment::at(universe, index),
-            reasons: reasons.pad_using(chosen.contains(&index).into(), |_| Reason::Gap).collect(),
-            is_broken: checked.verdict.broken.contains(index),
+            environment: Environment::within(universe, *index, point),
+            reasons: reasons.pad_using((at < count).into(), |_| Reason::Gap).collect(),
+            is_broken: checked.verdict.broken.intersects(point),
         }
     });
-    entries.collect()
+    entries.sorted_by(|a, b| a.environment.cmp(&b.environment)).collect()
 }
 
 /// The needs that every project has.
@@ -79,8 +86,8 @@ fn landmarks(checked: &Checked) -> Vec<Need> {
     let (universe, envs) = (checked.timeline.universe(), &checked.envs);
     let mut needs = Vec::new();
     let release = |package, version| universe.with_release(package, version) & envs;
-    for package in Package::ALL {
-        let other = if package == Package::Dsl { Package::Quack } else { Package::Dsl };
+    for package in Universe::packages_of(envs) {
+        let other = if package == Package::DSL { Package::QUACK } else { Package::DSL };
         let releases = universe.releases_in(package, envs);
         // An end of the range is a corner: the other package is at that end too, as far as it can.
         let corner = |held: EnvSet, is_oldest: bool| {
@@ -93,19 +100,17 @@ fn landmarks(checked: &Checked) -> Vec<Need> {
             needs.push((corner(release(package, newest), false), Reason::Newest(package)));
         }
     }
-    if let Some(fresh) = checked.verdict.fresh.map(|index| universe.environment(index)) {
-        needs.push((universe.select(|one| one == fresh), Reason::FreshInstall));
-    }
+    needs.extend(checked.verdict.fresh.clone().map(|fresh| (fresh, Reason::FreshInstall)));
     // Importing quack patches the DSL, so where it is optional both ways must be seen.
-    let with_quack = universe.with_package(Package::Quack) & envs;
+    let with_quack = universe.with_package(Package::QUACK) & envs;
     if !with_quack.is_empty() && with_quack != *envs {
         needs.push((envs - &with_quack, Reason::NoQuack));
     }
     needs.extend(Flavor::ALL.map(|one| (universe.with_flavor(one) & envs, Reason::Flavor(one))));
 
     let minor = |version: &pep440_rs::Version| version.release().iter().take(2).join(".");
-    for name in universe.releases_in(Package::Dsl, envs).into_iter().map(minor).dedup() {
-        let held = universe.with_builds(Package::Dsl, |build| minor(&build.version) == name);
+    for name in universe.releases_in(Package::DSL, envs).into_iter().map(minor).dedup() {
+        let held = universe.with_builds(Package::DSL, |build| minor(&build.version) == name);
         needs.push((held & envs, Reason::Minor(name)));
     }
     needs

@@ -1,7 +1,13 @@
 //! Sets of environments. [`crate::packages::Universe`] says what the members are.
+//!
+//! A set has a bit for each combination of the base packages. One that also depends on a further
+//! package is a [`Split`] into such sets, so a package costs nothing until a fact mentions it.
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Sub, SubAssign};
 use std::sync::Arc;
+
+use super::Package;
+use super::split::{Split, SplitId};
 
 /// A set of environments of one universe.
 ///
@@ -9,14 +15,24 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct EnvSet(Bits);
 
+/// There are only two variants so that a set needs no word for a tag.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Bits {
-    /// Full or empty. As one variant, this needs no word for a tag.
-    Every(bool),
+    Shared(Shared),
     /// Neither empty nor full. The spare bits of the last word repeat bit 0, which lets every
     /// operation recognise a full set without knowing the size of the universe.
     Some(Arc<[u64]>),
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Shared {
+    Empty,
+    Full,
+    Split(SplitId),
+}
+
+const NONE: Bits = Bits::Shared(Shared::Empty);
+const EVERY: Bits = Bits::Shared(Shared::Full);
 
 impl Default for EnvSet {
     fn default() -> Self {
@@ -25,8 +41,8 @@ impl Default for EnvSet {
 }
 
 impl EnvSet {
-    pub(crate) const EMPTY: Self = Self(Bits::Every(false));
-    pub(crate) const ALL: Self = Self(Bits::Every(true));
+    pub(crate) const EMPTY: Self = Self(NONE);
+    pub(crate) const ALL: Self = Self(EVERY);
 
     pub(crate) fn from_fn(size: usize, contains: impl Fn(usize) -> bool) -> Self {
         Self::of(size, &(0..size).filter(|index| contains(*index)).collect::<Vec<_>>())
@@ -51,32 +67,60 @@ impl EnvSet {
         }
     }
 
+    pub(super) fn of_split(id: SplitId) -> Self {
+        Self(Bits::Shared(Shared::Split(id)))
+    }
+
+    pub(super) fn split(&self) -> Option<&'static Split> {
+        match self.0 {
+            Bits::Shared(Shared::Split(id)) => Some(id.get()),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
-        matches!(self.0, Bits::Every(false))
+        matches!(self.0, Bits::Shared(Shared::Empty))
     }
 
     pub(crate) fn is_all(&self) -> bool {
-        matches!(self.0, Bits::Every(true))
+        matches!(self.0, Bits::Shared(Shared::Full))
     }
 
+    /// Whether it holds a combination of the base packages, with any releases of the further ones.
     pub(crate) fn contains(&self, index: usize) -> bool {
         match &self.0 {
             Bits::Some(words) => words[index / 64] >> (index % 64) & 1 == 1,
-            Bits::Every(is_full) => *is_full,
+            Bits::Shared(Shared::Split(id)) => id.get().base.contains(index),
+            Bits::Shared(_) => self.is_all(),
         }
+    }
+
+    /// The same set, whatever the further packages are.
+    pub(crate) fn base(&self) -> &Self {
+        self.split().map_or(self, |split| &split.base)
+    }
+
+    /// The further packages on which it depends, in the registry's order.
+    pub(crate) fn further(&self) -> &'static [Package] {
+        self.split().map_or(&[], |split| &split.packages)
     }
 
     pub(crate) fn intersects(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Bits::Some(a), Bits::Some(b)) => a.iter().zip(b.iter()).any(|(a, b)| a & b != 0),
-            _ => !self.is_empty() && !other.is_empty(),
+            _ if self.is_empty() || other.is_empty() => false,
+            _ if self.is_all() || other.is_all() => true,
+            (Bits::Some(_), _) | (_, Bits::Some(_)) => self.base().intersects(other.base()),
+            _ => Split::pairs(self, other).any(|(_, a, b)| a.intersects(b)),
         }
     }
 
     pub(crate) fn is_subset(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Bits::Some(a), Bits::Some(b)) => a.iter().zip(b.iter()).all(|(a, b)| a & !b == 0),
-            _ => self.is_empty() || other.is_all(),
+            _ if self.is_empty() || other.is_all() => true,
+            _ if self.is_all() || other.is_empty() => false,
+            _ => Split::pairs(self, other).all(|(_, a, b)| a.is_subset(b)),
         }
     }
 
@@ -88,15 +132,17 @@ impl EnvSet {
     pub(crate) fn union_of<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut sets = sets.into_iter().filter(|set| !set.is_empty());
         let Some(first) = sets.next() else { return Self::EMPTY };
-        let (Bits::Some(words), Some(second)) = (&first.0, sets.next()) else {
-            return first.clone();
-        };
-        let mut all = words.to_vec();
-        for set in [second].into_iter().chain(sets) {
-            let Bits::Some(words) = &set.0 else { return Self::ALL };
-            all.iter_mut().zip(words.iter()).for_each(|(all, word)| *all |= word);
+        let Some(second) = sets.next() else { return first.clone() };
+        let (mut all, mut others) = (Vec::new(), Self::EMPTY);
+        for set in [first, second].into_iter().chain(sets) {
+            match &set.0 {
+                Bits::Some(words) if all.is_empty() => all = words.to_vec(),
+                Bits::Some(words) => all.iter_mut().zip(words.iter()).for_each(|(a, b)| *a |= b),
+                Bits::Shared(_) if set.is_all() => return Self::ALL,
+                Bits::Shared(_) => others |= set,
+            }
         }
-        Self::from_words(all.into_iter())
+        Self::from_words(all.into_iter()) | &others
     }
 
     fn zip(a: &[u64], b: &[u64], operation: impl Fn(u64, u64) -> u64 + Copy) -> Self {
@@ -109,9 +155,10 @@ impl BitAnd for &EnvSet {
 
     fn bitand(self, other: Self) -> EnvSet {
         match (&self.0, &other.0) {
-            (Bits::Every(false), _) | (_, Bits::Every(true)) => self.clone(),
-            (_, Bits::Every(false)) | (Bits::Every(true), _) => other.clone(),
             (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a & b),
+            _ if self.is_empty() || other.is_all() => self.clone(),
+            _ if other.is_empty() || self.is_all() || self == other => other.clone(),
+            _ => Split::combine(self, other, |a, b| a & b),
         }
     }
 }
@@ -121,9 +168,10 @@ impl BitOr for &EnvSet {
 
     fn bitor(self, other: Self) -> EnvSet {
         match (&self.0, &other.0) {
-            (Bits::Every(true), _) | (_, Bits::Every(false)) => self.clone(),
-            (_, Bits::Every(true)) | (Bits::Every(false), _) => other.clone(),
             (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a | b),
+            _ if self.is_all() || other.is_empty() => self.clone(),
+            _ if other.is_all() || self.is_empty() || self == other => other.clone(),
+            _ => Split::combine(self, other, |a, b| a | b),
         }
     }
 }
@@ -134,10 +182,11 @@ impl Sub for &EnvSet {
     #[expect(clippy::suspicious_arithmetic_impl, reason = "a difference of bit sets")]
     fn sub(self, other: Self) -> EnvSet {
         match (&self.0, &other.0) {
-            (Bits::Every(false), _) | (_, Bits::Every(true)) => EnvSet::EMPTY,
-            (_, Bits::Every(false)) => self.clone(),
-            (Bits::Every(true), _) => !other,
             (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a & !b),
+            _ if self.is_empty() || other.is_all() || self == other => EnvSet::EMPTY,
+            _ if other.is_empty() => self.clone(),
+            _ if self.is_all() => !other,
+            _ => Split::combine(self, other, |a, b| a - b),
         }
     }
 }
@@ -147,8 +196,9 @@ impl Not for &EnvSet {
 
     fn not(self) -> EnvSet {
         match &self.0 {
-            Bits::Every(false) => EnvSet::ALL,
-            Bits::Every(true) => EnvSet::EMPTY,
+            Bits::Shared(Shared::Empty) => EnvSet::ALL,
+            Bits::Shared(Shared::Full) => EnvSet::EMPTY,
+            Bits::Shared(Shared::Split(id)) => id.get().map(|part| !part),
             Bits::Some(words) => EnvSet(Bits::Some(words.iter().map(|word| !word).collect())),
         }
     }
@@ -177,34 +227,6 @@ chain! {
     BitAnd::bitand, BitAndAssign::bitand_assign;
     BitOr::bitor, BitOrAssign::bitor_assign;
     Sub::sub, SubAssign::sub_assign;
-}
-
-/// Things that hold in some environments each.
-pub(crate) type PerEnv<T> = Vec<(EnvSet, T)>;
-
-/// Adds `item` in `envs`, merging it with an equal one.
-pub(crate) fn add_to<T: PartialEq>(items: &mut PerEnv<T>, envs: EnvSet, item: T) {
-    if envs.is_empty() {
-        return;
-    }
-    match items.iter_mut().find(|(_, known)| *known == item) {
-        Some((known, _)) => *known |= &envs,
-        None => items.push((envs, item)),
-    }
-}
-
-/// The environments in which some item holds.
-pub(crate) fn covered<T>(items: &[(EnvSet, T)]) -> EnvSet {
-    EnvSet::union_of(items.iter().map(|(envs, _)| envs))
-}
-
-/// The items that hold somewhere in `within`, each with its part of it.
-pub(crate) fn restricted<'a, T>(
-    items: &'a [(EnvSet, T)],
-    within: &EnvSet,
-) -> impl Iterator<Item = (EnvSet, &'a T)> + use<'a, T> {
-    let within = within.clone();
-    items.iter().filter_map(move |(envs, item)| Some(((envs & &within).non_empty()?, item)))
 }
 
 #[cfg(test)]

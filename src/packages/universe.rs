@@ -1,9 +1,13 @@
 //! Every environment that the timeline knows to be installable.
 
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
 use itertools::Itertools;
 use pep440_rs::{Version, VersionSpecifiers};
 
 use super::spans::Spans;
+use super::split::Split;
 use super::{Build, Flavor, Package};
 use super::{EnvSet, PerEnv};
 use crate::gpu::Arch;
@@ -18,66 +22,80 @@ pub(crate) struct Environment<'a> {
 /// A release of the DSL, and one of quack.
 pub(crate) type Pair = (Version, Version);
 
-/// Environments are numbered by DSL release, then flavor, then quack release (none first).
+/// Environments are numbered by DSL release, then flavor, then quack release (none first). A number
+/// stands for every release of the further packages, and for their absence.
 ///
 /// Where it spans architectures, all of them are repeated twice for each one: for the code as the
 /// DSL traces it, and for the code that gets as far as the backend.
 #[derive(Clone)]
 pub(crate) struct Universe {
-    builds: [Vec<Build>; 2],
+    /// The packages that count here. One that is tracked but not recorded has no builds.
+    axes: BTreeMap<Package, Axis>,
     /// For each quack release, what it requires of the DSL.
     quack_requires: Vec<VersionSpecifiers>,
     /// The pairs that quack does not admit, but that an override or a lock installs. Sorted.
     forced: Vec<Pair>,
     /// Indexes into `builds`.
     members: Vec<(usize, Option<usize>)>,
-    /// For each build, the environments that hold it.
-    holders: [Vec<EnvSet>; 2],
     targets: PerEnv<Arch>,
     emitted: EnvSet,
     size: usize,
 }
 
+#[derive(Clone)]
+struct Axis {
+    builds: Vec<Build>,
+    /// For each build, the environments that hold it.
+    holders: OnceLock<Vec<EnvSet>>,
+}
+
 impl Universe {
+    /// `builds` has at least the base packages.
     pub(crate) fn new(
-        builds: [Vec<Build>; 2],
+        builds: BTreeMap<Package, Vec<Build>>,
         quack_requires: Vec<VersionSpecifiers>,
         forced: Vec<Pair>,
         targets: &[Arch],
     ) -> Self {
         let mut members = Vec::new();
-        for (dsl, build) in builds[Package::Dsl as usize].iter().enumerate() {
+        for (dsl, build) in builds[&Package::DSL].iter().enumerate() {
             members.push((dsl, None));
-            let quacks = builds[Package::Quack as usize].iter().zip(&quack_requires);
+            let quacks = builds[&Package::QUACK].iter().zip(&quack_requires);
             let admits = quacks.positions(|(quack, range)| {
                 range.contains(&build.version) || is_among(&forced, &build.version, &quack.version)
             });
             members.extend(admits.map(|quack| (dsl, Some(quack))));
         }
         let (count, size) = (members.len(), members.len() * (2 * targets.len()).max(1));
-        let holders = Package::ALL.map(|package| {
-            let mut holding = vec![Vec::new(); builds[package as usize].len()];
-            for (index, &(dsl, quack)) in members.iter().cycle().take(size).enumerate() {
-                if let Some(build) = if package == Package::Dsl { Some(dsl) } else { quack } {
-                    holding[build].push(index);
-                }
-            }
-            holding.iter().map(|indexes| EnvSet::of(size, indexes)).collect()
-        });
+        let axis = |(package, builds)| (package, Axis { builds, holders: OnceLock::new() });
+        let axes = builds.into_iter().map(axis).collect();
         let slots = |at| EnvSet::from_fn(size, |index| index / count / 2 == at);
         let targets = targets.iter().enumerate().map(|(at, arch)| (slots(at), *arch)).collect();
         let emitted = EnvSet::from_fn(size, |index| index / count % 2 == 1);
-        Self { builds, quack_requires, forced, members, holders, targets, emitted, size }
+        Self { axes, quack_requires, forced, members, targets, emitted, size }
+    }
+
+    fn again(&self, forced: Vec<Pair>, targets: &[Arch]) -> Self {
+        let builds = self.axes.iter().map(|(package, axis)| (*package, axis.builds.clone()));
+        Self::new(builds.collect(), self.quack_requires.clone(), forced, targets)
     }
 
     pub(crate) fn spanning(&self, targets: &[Arch]) -> Self {
-        Self::new(self.builds.clone(), self.quack_requires.clone(), self.forced.clone(), targets)
+        self.again(self.forced.clone(), targets)
     }
 
     /// The same releases, with these pairs too.
     pub(crate) fn forcing(&self, pairs: &[Pair]) -> Self {
-        let forced = self.forced.iter().chain(pairs).cloned().sorted().dedup().collect();
-        Self::new(self.builds.clone(), self.quack_requires.clone(), forced, &[])
+        self.again(self.forced.iter().chain(pairs).cloned().sorted().dedup().collect(), &[])
+    }
+
+    /// The built-in packages, and those that the project tracks.
+    pub(crate) fn packages(&self) -> impl Iterator<Item = Package> + Clone {
+        self.axes.keys().copied()
+    }
+
+    pub(crate) fn is_recorded(&self, package: Package) -> bool {
+        !self.builds(package).is_empty()
     }
 
     pub(crate) fn forced_pairs(&self) -> &[Pair] {
@@ -94,10 +112,13 @@ impl Universe {
 
     /// A set of a universe that has the same releases, but may force other pairs.
     pub(crate) fn adopt(&self, envs: &EnvSet, other: &Self) -> EnvSet {
-        let is_held = |at: usize| {
-            other.members.binary_search(&self.members[at]).is_ok_and(|there| envs.contains(there))
-        };
-        EnvSet::from_fn(self.members.len(), is_held)
+        envs.map_base(&|envs| {
+            let is_held = |at: usize| {
+                let there = other.members.binary_search(&self.members[at]);
+                there.is_ok_and(|there| envs.contains(there))
+            };
+            EnvSet::from_fn(self.members.len(), is_held)
+        })
     }
 
     pub(crate) fn spans_targets(&self) -> bool {
@@ -123,18 +144,36 @@ impl Universe {
     /// The environments of `envs` whatever their architecture, in the universe that spans none.
     pub(crate) fn project(&self, envs: &EnvSet) -> EnvSet {
         let count = self.members.len();
-        EnvSet::from_fn(count, |index| {
-            (index..self.size).step_by(count).any(|at| envs.contains(at))
+        envs.map_base(&|envs| {
+            EnvSet::from_fn(count, |index| {
+                (index..self.size).step_by(count).any(|at| envs.contains(at))
+            })
         })
     }
 
     /// Each build of a package, with the environments that hold it.
     pub(crate) fn holders(&self, package: Package) -> impl Iterator<Item = (&Build, &EnvSet)> {
-        self.builds(package).iter().zip(&self.holders[package as usize])
+        let axis = self.axes.get(&package);
+        let holders = axis.map(|axis| axis.holders.get_or_init(|| self.find_holders(package)));
+        self.builds(package).iter().zip(holders.into_iter().flatten())
+    }
+
+    fn find_holders(&self, package: Package) -> Vec<EnvSet> {
+        let builds = self.builds(package);
+        if !package.is_base() {
+            return builds.iter().map(|own| self.with_builds(package, |it| it == own)).collect();
+        }
+        let mut holding = vec![Vec::new(); builds.len()];
+        for (index, &(dsl, quack)) in self.members.iter().cycle().take(self.size).enumerate() {
+            if let Some(build) = if package == Package::DSL { Some(dsl) } else { quack } {
+                holding[build].push(index);
+            }
+        }
+        holding.iter().map(|indexes| EnvSet::of(self.size, indexes)).collect()
     }
 
     pub(crate) fn builds(&self, package: Package) -> &[Build] {
-        &self.builds[package as usize]
+        self.axes.get(&package).map_or(&[], |axis| &axis.builds)
     }
 
     /// From the oldest to the newest.
@@ -149,23 +188,24 @@ impl Universe {
         builds.filter_map(|(build, held)| held.then_some(&build.version)).dedup().collect()
     }
 
+    /// The newest final release, or else the newest pre-release.
     pub(crate) fn newest(&self, package: Package) -> Option<&Version> {
-        self.releases(package).filter(|version| !version.any_prerelease()).last()
+        self.releases(package).max_by_key(|version| (!version.any_prerelease(), *version))
     }
 
     /// What a quack release requires of the DSL.
     pub(crate) fn required_by(&self, quack: &Version) -> Option<&VersionSpecifiers> {
-        let known = self.builds(Package::Quack).binary_search_by(|build| build.version.cmp(quack));
+        let known = self.builds(Package::QUACK).binary_search_by(|build| build.version.cmp(quack));
         known.ok().map(|at| &self.quack_requires[at])
     }
 
     pub(crate) fn environment(&self, index: usize) -> Environment<'_> {
         let (dsl, quack) = self.members[index % self.members.len()];
-        let dsl = &self.builds(Package::Dsl)[dsl];
+        let dsl = &self.builds(Package::DSL)[dsl];
         Environment {
             dsl: &dsl.version,
             flavor: dsl.flavor.unwrap_or(Flavor::Cu12),
-            quack: quack.map(|at| &self.builds(Package::Quack)[at].version),
+            quack: quack.map(|at| &self.builds(Package::QUACK)[at].version),
         }
     }
 
@@ -191,15 +231,68 @@ impl Universe {
 
     /// The environments that hold one of the wanted builds of a package.
     pub(crate) fn with_builds(&self, package: Package, wanted: impl Fn(&Build) -> bool) -> EnvSet {
+        if !package.is_base() {
+            let marks = [false].into_iter().chain(self.builds(package).iter().map(wanted));
+            let parts = marks.map(|is_wanted| if is_wanted { EnvSet::ALL } else { EnvSet::EMPTY });
+            return Split::of(package, parts.enumerate());
+        }
         let builds = self.holders(package).filter(|(build, _)| wanted(build));
         EnvSet::union_of(builds.map(|(_, holders)| holders))
     }
 
     /// The environments that hold a build of the package which one of `envs` holds.
     pub(crate) fn same_builds(&self, package: Package, envs: &EnvSet) -> EnvSet {
-        EnvSet::union_of(
-            self.holders[package as usize].iter().filter(|holders| holders.intersects(envs)),
-        )
+        let holders = self.holders(package).map(|(_, holders)| holders);
+        EnvSet::union_of(holders.filter(|holders| holders.intersects(envs)))
+    }
+
+    /// Adds every environment that differs from one of `envs` only in a package other than the DSL.
+    pub(crate) fn whatever(&self, package: Package, envs: &EnvSet) -> EnvSet {
+        if package.is_base() {
+            envs.map_base(&|envs| self.same_builds(Package::DSL, envs))
+        } else {
+            envs.with_any(package)
+        }
+    }
+
+    /// Of the environments that differ only in this package, those with its newest release.
+    pub(crate) fn with_newest(&self, package: Package, envs: &EnvSet) -> EnvSet {
+        let (mut newest, mut rest) = (EnvSet::EMPTY, envs & &self.with_package(package));
+        for (_, holders) in self.holders(package).collect_vec().into_iter().rev() {
+            if holders.intersects(&rest) {
+                let held = holders & &rest;
+                rest -= &self.whatever(package, &held);
+                newest |= &held;
+            }
+        }
+        newest
+    }
+
+    /// The part of `envs` with the newest release that they have of each package in turn.
+    pub(crate) fn with_newest_of(&self, packages: &[Package], envs: &EnvSet) -> EnvSet {
+        packages.iter().fold(envs.clone(), |envs, package| {
+            let releases = self.releases_in(*package, &envs).into_iter();
+            match releases.max_by_key(|version| (!version.any_prerelease(), *version)) {
+                Some(newest) => envs & &self.with_release(*package, newest),
+                None => envs,
+            }
+        })
+    }
+
+    /// The base packages, and the further ones on which a set depends.
+    pub(crate) fn packages_of(envs: &EnvSet) -> impl Iterator<Item = Package> + Clone + use<> {
+        Package::BASE.into_iter().chain(envs.further().iter().copied())
+    }
+
+    /// The further packages whose releases decide which of the environments of `range` are `envs`.
+    pub(crate) fn deciding(envs: &EnvSet, range: &EnvSet) -> Vec<Package> {
+        let decides = |package: &Package| !(envs.with_any(*package) & range).is_subset(envs);
+        envs.further().iter().copied().filter(decides).collect()
+    }
+
+    /// The combinations of the base packages that have these numbers.
+    pub(crate) fn only(&self, indexes: &[usize]) -> EnvSet {
+        EnvSet::of(self.size, indexes)
     }
 
     pub(crate) fn with_release(&self, package: Package, version: &Version) -> EnvSet {
@@ -207,7 +300,7 @@ impl Universe {
     }
 
     pub(crate) fn with_flavor(&self, flavor: Flavor) -> EnvSet {
-        self.with_builds(Package::Dsl, |build| build.flavor == Some(flavor))
+        self.with_builds(Package::DSL, |build| build.flavor == Some(flavor))
     }
 
     /// The environments that have the package at all.
@@ -217,16 +310,16 @@ impl Universe {
 
     /// The DSL builds of `envs`, in the notation of the snapshot files.
     pub(crate) fn dsl_spans(&self, envs: &EnvSet) -> String {
-        Spans::describe(self.builds(Package::Dsl), &self.marks(Package::Dsl, envs))
+        Spans::describe(self.builds(Package::DSL), &self.marks(Package::DSL, envs))
     }
 
     pub(crate) fn in_dsl_spans(&self, spans: &str) -> EnvSet {
         let spans = Spans::parse(spans);
-        self.with_builds(Package::Dsl, |build| spans.as_ref().is_ok_and(|s| s.contains(build)))
+        self.with_builds(Package::DSL, |build| spans.as_ref().is_ok_and(|s| s.contains(build)))
     }
 
     fn marks(&self, package: Package, envs: &EnvSet) -> Vec<bool> {
-        self.holders[package as usize].iter().map(|holders| holders.intersects(envs)).collect()
+        self.holders(package).map(|(_, holders)| holders.intersects(envs)).collect()
     }
 }
 

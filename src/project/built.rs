@@ -53,12 +53,12 @@ impl Found {
     }
 
     /// A package whole, whatever ignore files lie above it.
-    pub(super) fn in_package(package: &Path) -> Result<Self> {
+    pub(super) fn in_package(site: &Path, package: &Path) -> Result<Self> {
         let entries = WalkBuilder::new(package).standard_filters(false).build();
         let paths = entries.map_ok(ignore::DirEntry::into_path).filter_ok(|path| is_python(path));
         let files: Result<_, _> = paths.map_ok(|path| Listed::new(path, &[])).collect();
         let files = files.with_context(|| format!("cannot read {}", shown(package)))?;
-        Ok(Self::of(&package.with_file_name(""), files))
+        Ok(Self::of(site, files))
     }
 
     #[cfg(any(test, fuzzing))]

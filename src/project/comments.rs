@@ -89,7 +89,7 @@ impl Comments {
             Directive::Requires(texts) => {
                 let read = |text: &str| {
                     Requirement::parse(text, &location)?.ok_or_else(|| {
-                        format!("`{text}` names neither {} nor {}", Package::Dsl, Package::Quack)
+                        format!("`{text}` names none of {}", Package::all().join(", "))
                     })
                 };
                 let requirements = texts.into_iter().map(read).try_collect()?;

@@ -11,6 +11,7 @@ use super::survey::Survey;
 use super::{Ignore, Listed, Narrowing, Targeted};
 use crate::config::directive;
 use crate::gpu::Arch;
+use crate::packages::Package;
 use crate::source::{Source, relative};
 use crate::syntax::{self, Parsed, Problem, Tree};
 
@@ -108,7 +109,10 @@ impl Listed {
                 let member = &wheel.members()[*index];
                 syntax::load(member.size, || wheel.read(member))
             }
-            None if syntax::is_notebook(&self.path) => syntax::read_notebook(&self.path),
+            None if syntax::is_notebook(&self.path) => {
+                let modules: Vec<_> = Package::all_modules().map(|(module, _)| module).collect();
+                syntax::read_notebook(&self.path, &modules)
+            }
             None => syntax::read(&self.path),
         }
     }

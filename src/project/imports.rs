@@ -50,7 +50,7 @@ impl Project {
         self.scripts.get(name)?.iter().copied().exactly_one().ok()
     }
 
-    /// The installed DSL and quack lose only to a real module that is certain to come first on
+    /// The installed packages lose only to a real module that is certain to come first on
     /// the path. A vendored copy stands in for them only within itself.
     fn shadowing(&self, from: ModuleId, own: ModuleId, name: &str) -> Option<ModuleId> {
         let is_copy = |id: &ModuleId| {

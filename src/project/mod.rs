@@ -98,8 +98,8 @@ impl Module {
 
 impl Project {
     /// Reads an installed package whole, whatever ignore files lie above it.
-    pub(crate) fn load_installed(package: &Path) -> Result<Self> {
-        Self::read(Found::in_package(package)?, &BTreeMap::new())
+    pub(crate) fn load_installed(site: &Path, package: &Path) -> Result<Self> {
+        Self::read(Found::in_package(site, package)?, &BTreeMap::new())
     }
 
     /// `edited` holds texts that stand in for files.

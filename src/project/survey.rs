@@ -80,9 +80,7 @@ impl Survey {
         for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
             for (name, bound) in statement.names() {
-                if statement.level == 0
-                    && Package::from_path(statement.path.unwrap_or(name)).is_some()
-                {
+                if statement.level == 0 && is_tracked(statement.path, name, |it| resolve(0, it)) {
                     survey.is_user = true;
                     survey.is_eager_user |= statement.is_eager;
                 }
@@ -229,6 +227,16 @@ impl Survey {
     }
 }
 
+/// Whether `import name` or `from path import name` takes something from a tracked package.
+fn is_tracked(path: Option<&str>, name: &str, resolve: impl Fn(&str) -> Option<ModuleId>) -> bool {
+    let found = match path {
+        Some(path) if Package::is_namespace(path) => Package::module_of(&format!("{path}.{name}")),
+        _ => Package::module_of(path.unwrap_or(name)),
+    };
+    // The files of a further package's own repository import each other by its name.
+    found.is_some_and(|(module, package)| package.is_base() || resolve(module).is_none())
+}
+
 fn contains(text: &str, part: &str) -> bool {
     memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
@@ -298,7 +306,9 @@ fn names_packages(text: &str) -> bool {
         };
         memmem::find_iter(text.as_bytes(), module).any(is_name) || is_quoted && can_look_up()
     };
-    Package::ALL.iter().any(|package| mentions(package.module()))
+    let asks_for_version = || contains(text, "metadata") || contains(text, "pkg_resources");
+    Package::all_modules().any(|(module, _)| mentions(module))
+        || can_look_up() && asks_for_version() && Package::all().any(|it| contains(text, it.name()))
         || contains(text, directive::MARK)
         || contains(text, generated::DEFAULT_NAME)
         || contains(text, generated::MARK)

@@ -5,7 +5,7 @@ use pep440_rs::{Operator, Version, VersionSpecifier, VersionSpecifiers};
 
 use super::{Policy, Range, Requirement};
 use crate::api::Timeline;
-use crate::packages::{Package, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 
 pub(crate) enum Conflict {
     /// Nothing can be installed. The requirements are those that clash, and `reason` says how.
@@ -19,7 +19,7 @@ impl Range {
     pub(crate) fn conflict(&self, timeline: &Timeline, policy: &Policy) -> Conflict {
         let universe = timeline.universe();
         let range = self.scenarios().swap_remove(0);
-        for package in Package::ALL {
+        for package in universe.packages() {
             let lines = range.on(package).collect_vec();
             if let Some(group) = culprits(&lines, is_contradiction) {
                 let reason =
@@ -45,12 +45,17 @@ impl Range {
         };
         let lines = range.requirements.iter().collect_vec();
         let group = culprits(&lines, is_empty).unwrap_or(lines);
-        let (named, requirements) = (quoted(&group, ""), group.into_iter().cloned().collect());
+        let (named, requirements) = (quoted(&group, ""), group.iter().copied().cloned().collect());
+        if group.iter().any(|line| !line.package.is_base()) {
+            let needs = Self::of(group.into_iter().cloned().collect()).needs(timeline);
+            let reason = format!("{named} cannot be installed together{needs}");
+            return Conflict::Between { requirements, reason };
+        }
         let pairs = universe.select(|environment| {
-            range.admits(Package::Dsl, environment.dsl)
-                && environment.quack.is_some_and(|quack| range.admits(Package::Quack, quack))
+            range.admits(Package::DSL, environment.dsl)
+                && environment.quack.is_some_and(|quack| range.admits(Package::QUACK, quack))
         }) - &universe.forced();
-        let reason = if range.requires(Package::Quack) && pairs.is_empty() {
+        let reason = if range.requires(Package::QUACK) && pairs.is_empty() {
             if let Some(unrecorded) = range.unrecorded_dsl(universe) {
                 return Conflict::Unrecorded(unrecorded);
             }
@@ -65,12 +70,55 @@ impl Range {
         Conflict::Between { requirements, reason }
     }
 
+    /// The requirements whose bounds leave nothing but `broken` environments. There are none if the
+    /// range would be no better without any bound.
+    pub(crate) fn ruling_out(
+        &self,
+        timeline: &Timeline,
+        policy: &Policy,
+        broken: &EnvSet,
+    ) -> Vec<Requirement> {
+        let range = self.scenarios().swap_remove(0);
+        let fails = |group: &[&Requirement]| {
+            let unbounded = |line: &Requirement| Requirement {
+                specifiers: VersionSpecifiers::empty(),
+                ..line.clone()
+            };
+            let lines =
+                range.requirements.iter().map(unbounded).chain(group.iter().copied().cloned());
+            Self::of(lines.collect()).environments(timeline, policy).is_subset(broken)
+        };
+        let lines = range.requirements.iter().collect_vec();
+        let group = (!fails(&[])).then(|| culprits(&lines, fails)).flatten();
+        group.into_iter().flatten().cloned().collect()
+    }
+
+    /// What the oldest and the newest allowed release of each package require of the others.
+    fn needs(&self, timeline: &Timeline) -> String {
+        let universe = timeline.universe();
+        let named = self.requirements.iter().map(|line| line.package).unique().collect_vec();
+        let mut needs = Vec::new();
+        for &package in &named {
+            let mut allowed =
+                universe.holders(package).filter(|(it, _)| self.admits(package, &it.version));
+            for (build, holders) in [allowed.next(), allowed.last()].into_iter().flatten() {
+                for (envs, (other, range)) in timeline.requirements(package).iter() {
+                    if named.contains(other) && envs.intersects(holders) {
+                        let range = range.to_string().replace(' ', "");
+                        needs.push(format!("{package} {} requires {other}{range}", build.version));
+                    }
+                }
+            }
+        }
+        if needs.is_empty() { String::new() } else { format!(": {}", needs.join(", and ")) }
+    }
+
     fn quack_needs(&self, universe: &Universe) -> String {
         let allowed =
-            universe.releases(Package::Quack).filter(|known| self.admits(Package::Quack, known));
+            universe.releases(Package::QUACK).filter(|known| self.admits(Package::QUACK, known));
         let needs = allowed.filter_map(|quack| {
             let range = universe.required_by(quack)?.to_string().replace(' ', "");
-            Some(format!("{} {quack} requires {}{range}", Package::Quack, Package::Dsl))
+            Some(format!("{} {quack} requires {}{range}", Package::QUACK, Package::DSL))
         });
         match &needs.collect_vec()[..] {
             [oldest, .., newest] => format!("{oldest}, and {newest}"),
@@ -80,14 +128,14 @@ impl Range {
 
     /// An allowed quack release that needs a DSL release which is allowed but not recorded.
     fn unrecorded_dsl(&self, universe: &Universe) -> Option<Requirement> {
-        let quack = self.on(Package::Quack).next()?;
+        let quack = self.on(Package::QUACK).next()?;
         let allowed =
-            universe.releases(Package::Quack).filter(|known| self.admits(Package::Quack, known));
+            universe.releases(Package::QUACK).filter(|known| self.admits(Package::QUACK, known));
         allowed.filter_map(|release| universe.required_by(release)).find_map(|needed| {
             let needed =
-                Requirement { package: Package::Dsl, specifiers: needed.clone(), ..quack.clone() };
-            let together = self.on(Package::Dsl).chain([&needed]).collect_vec();
-            let is_recorded = universe.releases(Package::Dsl).any(|known| needed.admits(known));
+                Requirement { package: Package::DSL, specifiers: needed.clone(), ..quack.clone() };
+            let together = self.on(Package::DSL).chain([&needed]).collect_vec();
+            let is_recorded = universe.releases(Package::DSL).any(|known| needed.admits(known));
             (!is_recorded && !is_contradiction(&together)).then(|| needed.clone())
         })
     }

@@ -14,6 +14,10 @@ const PART_LINE_LIMIT: usize = 100_000;
 /// How the names of extras start that users do not install.
 const DEVELOPMENT: [&str; 7] = ["bench", "ci", "dev", "doc", "example", "lint", "test"];
 
+pub(crate) fn is_for_development(extra: &str) -> bool {
+    extra.split('-').any(|word| DEVELOPMENT.iter().any(|start| word.starts_with(start)))
+}
+
 #[derive(Clone)]
 pub(super) enum Line {
     Ours(Requirement),
@@ -156,49 +160,55 @@ impl Declared {
         self.parts.push(part);
     }
 
+    /// The packages by which it can say which DSL it means. Its own name only leads to its extras.
+    fn declaring(&self) -> impl Iterator<Item = Package> {
+        Package::declaring().filter(|package| !self.is_itself(package.name()))
+    }
+
     /// Whether the base or an extra names one of the packages. Groups are only for development.
     fn is_telling(&self) -> bool {
         let extras = self.parts.iter().filter(|part| part.choice.kind == Kind::Extra);
         let mut lines = self.base.iter().chain(extras.flat_map(|part| &part.lines));
-        lines.any(|line| Package::ALL.into_iter().any(|package| line.requires(package)))
+        lines.any(|line| self.declaring().any(|package| line.requires(package)))
     }
 
     fn base_requires_any(&self) -> bool {
-        self.base.iter().any(|line| Package::ALL.into_iter().any(|package| line.requires(package)))
+        self.base.iter().any(|line| self.declaring().any(|package| line.requires(package)))
     }
 
     /// Whether the base dependencies of a later file are the project's, rather than this one's extras.
     fn yields_to(&self, later: &Self) -> bool {
         let is_manifest =
             later.is_built || ["setup.cfg", "setup.py"].iter().any(|it| later.file.ends_with(it));
-        let is_for_development = |part: &Part| {
-            let mut words = part.choice.name.split('-');
-            words.any(|word| DEVELOPMENT.iter().any(|start| word.starts_with(start)))
-        };
-        let mut naming = Package::ALL.into_iter().flat_map(|it| self.parts_requiring(it));
+        let mut naming = self.declaring().flat_map(|it| self.parts_requiring(it));
         !self.base_requires_any()
             && later.base_requires_any()
             && match self.defers_to {
                 Deferral::None => false,
                 Deferral::Manifests => is_manifest && !later.is_built,
-                Deferral::Any => is_manifest || naming.all(is_for_development),
+                Deferral::Any => {
+                    is_manifest || naming.all(|part| is_for_development(&part.choice.name))
+                }
             }
     }
 
     /// The parts that a line pulls in: a group, or the project's own extras.
     fn included_by(&self, line: &Line) -> Vec<Choice> {
+        let extras = |text: &str| {
+            let names = text.split(['[', ']']).nth(1).unwrap_or("").split(',');
+            names.map(|name| Choice::new(Kind::Extra, name)).collect()
+        };
         match line {
             Line::Group(name) => vec![Choice::new(Kind::Group, name)],
-            Line::Other(text) if self.is_itself(text) => {
-                let extras = text.split(['[', ']']).nth(1).unwrap_or("").split(',');
-                extras.map(|name| Choice::new(Kind::Extra, name)).collect()
-            }
+            Line::Other(text) if self.is_itself(text) => extras(text),
+            Line::Ours(line) if self.is_itself(&line.text) => extras(&line.text),
             _ => Vec::new(),
         }
     }
 
     fn is_itself(&self, requirement: &str) -> bool {
-        Package::normalize(leading_name(requirement)) == Package::normalize(&self.project)
+        !self.project.is_empty()
+            && Package::normalize(leading_name(requirement)) == Package::normalize(&self.project)
     }
 
     fn range_of(&self, lines: &[Line], origin: String) -> Result<Range> {
@@ -207,8 +217,14 @@ impl Declared {
         while let Some(lines) = pending.pop() {
             for line in lines {
                 match line {
-                    Line::Ours(requirement) => range.push(requirement.clone())?,
+                    Line::Ours(requirement) if self.is_itself(requirement.package.name()) => {}
+                    Line::Ours(requirement) => {
+                        range.others.extend(requirement.as_other());
+                        range.push(requirement.clone())?;
+                    }
                     Line::Either(lists) => {
+                        let first = lists.first().into_iter().flatten();
+                        range.others.extend(first.filter_map(Requirement::as_other));
                         range =
                             range.and(Range::any(lists.iter().cloned().map(Range::of).map(Ok))?)?;
                     }
@@ -254,12 +270,13 @@ impl Declared {
 /// was chosen, it is whatever any one part that names them allows.
 pub(super) fn select(files: &[Declared], chosen: &[Choice]) -> Result<Range> {
     let has_groups = |file: &&Declared| {
-        Package::ALL.into_iter().any(|package| !file.parts_requiring(package).is_empty())
+        file.declaring().any(|package| !file.parts_requiring(package).is_empty())
     };
     let first = files.iter().find(|file| file.is_telling());
     let telling = first.and_then(|first| files.iter().find(|it| first.yields_to(it))).or(first);
     // A package that only comes with another may still be held by a constraint.
-    let constrains = |file: &&Declared| file.base.iter().any(|line| matches!(line, Line::Ours(_)));
+    let constrains =
+        |file: &&Declared| file.base.iter().any(|line| !line.requirements().is_empty());
     let main =
         telling.or_else(|| files.iter().find(has_groups)).or_else(|| files.iter().find(constrains));
     let mut range = Range::default();
@@ -289,18 +306,19 @@ pub(super) fn select(files: &[Declared], chosen: &[Choice]) -> Result<Range> {
     range.declarations = lines.flat_map(Line::requirements).cloned().collect();
 
     if !range.is_declared() && !has_chosen {
-        let mut naming = Package::ALL.into_iter().map(|package| main.parts_requiring(package));
+        let mut naming = main.declaring().map(|package| main.parts_requiring(package));
         let parts = naming.find(|parts| !parts.is_empty()).unwrap_or_default();
         range = range.and(Range::any(parts.iter().map(|part| main.range_of_part(part)))?)?;
     }
-    if !range.requires(Package::Quack)
-        && let Some((file, part)) = first
-            .into_iter()
-            .chain([main])
-            .find_map(|file| Some((file, *file.parts_requiring(Package::Quack).first()?)))
-        && let Ok(optional) = file.range_of_part(part)
-    {
-        range.optional_quack = Some(Box::new(optional.without(Package::Dsl)));
+    for package in Package::all().filter(|it| *it != Package::DSL && !main.is_itself(it.name())) {
+        let mut files = first.into_iter().chain([main]);
+        let part = files.find_map(|file| Some((file, *file.parts_requiring(package).first()?)));
+        if !range.requires(package)
+            && let Some((file, part)) = part
+            && let Ok(optional) = file.range_of_part(part)
+        {
+            range.optional.insert(package, optional.keeping(|it| it == package));
+        }
     }
     Ok(range)
 }

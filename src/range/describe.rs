@@ -11,16 +11,39 @@ pub(crate) fn describe(
     range: &EnvSet,
     first: Package,
 ) -> String {
+    let mut further = Universe::deciding(envs, range);
+    if further.is_empty() && !range.further().contains(&first) {
+        return describe_base(universe, envs, range, first);
+    }
+    let named = |package: &Package| {
+        format!("{package} {}", describe_releases(universe, *package, envs, range))
+    };
+    let is_exact = |package: &Package| *envs == universe.same_builds(*package, envs) & range;
+    if let Some(package) = [first].iter().chain(&further).find(|it| is_exact(it)) {
+        return named(package);
+    } else if !first.is_base() && !further.contains(&first) {
+        further.insert(0, first);
+    }
+    // The base releases are told as a part of those that go with the further ones.
+    let held =
+        further.iter().fold(range.clone(), |held, it| held & &universe.same_builds(*it, envs));
+    let base = (envs.base() != held.base())
+        .then(|| describe_base(universe, envs.base(), held.base(), Package::DSL));
+    further.iter().map(named).chain(base).join(" with ")
+}
+
+fn describe_base(universe: &Universe, envs: &EnvSet, range: &EnvSet, first: Package) -> String {
+    let first = if first.is_base() { first } else { Package::DSL };
     let named =
         |package| format!("{package} {}", describe_releases(universe, package, envs, range));
     let is_exact = |package: &Package| *envs == universe.same_builds(*package, envs) & range;
-    let second = if first == Package::Dsl { Package::Quack } else { Package::Dsl };
+    let second = if first == Package::DSL { Package::QUACK } else { Package::DSL };
     match [first, second].into_iter().find(is_exact) {
         Some(package) => named(package),
-        None if envs.intersects(&universe.with_package(Package::Quack)) => {
-            format!("{} with {}", named(Package::Quack), named(Package::Dsl))
+        None if envs.intersects(&universe.with_package(Package::QUACK)) => {
+            format!("{} with {}", named(Package::QUACK), named(Package::DSL))
         }
-        None => named(Package::Dsl),
+        None => named(Package::DSL),
     }
 }
 

@@ -26,9 +26,9 @@ impl Range {
         if self.on(package).any(|line| !line.specifiers.is_empty()) {
             return false;
         }
-        // A DSL that comes only through quack is as uncertain as that quack is.
-        let comes_through_quack = package == Package::Dsl && !self.requires(package);
+        // A package that comes only through another is as uncertain as that one is.
+        let mut bringing = Package::declaring().filter(|it| *it != package && it.brings(package));
         self.on(package).any(|line| line.is_direct)
-            || comes_through_quack && self.scenario_guesses(Package::Quack)
+            || !self.requires(package) && bringing.any(|other| self.scenario_guesses(other))
     }
 }

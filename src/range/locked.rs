@@ -1,5 +1,6 @@
 //! What a lock file means for a declared range: it fills in what that leaves out, and no more.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -18,9 +19,13 @@ impl Range {
         overlay: &Overlay,
     ) -> Result<Self> {
         let locks = paths.iter().map(|path| Lock::read(path, chosen, overlay));
-        let mut locks = locks.filter(|lock| !matches!(lock, Lock::Read(it) if !it.is_declared()));
-        if !self.is_declared() {
-            let Some(first) = locks.next() else { return Ok(self) };
+        let mut locks = locks
+            .filter(|lock| !matches!(lock, Lock::Read(it) if it.requirements.is_empty()))
+            .peekable();
+        let governs = |lock: &Lock| !matches!(lock, Lock::Read(it) if !it.is_declared());
+        if !self.is_declared()
+            && let Some(first) = locks.next_if(governs)
+        {
             // Each `pylock.NAME.toml` is for one kind of install, and together they are the lock.
             let is_partial = |lock: &Lock| matches!(lock, Lock::Read(it) if it.is_partial_lock());
             let siblings = is_partial(&first).then(|| locks.filter(is_partial));
@@ -29,17 +34,20 @@ impl Range {
                 Lock::Read(range) => Ok(range),
                 Lock::Unreadable(_, cause) => bail!("{cause}"),
             }))?;
-            locked.offered.extend(self.offered);
-            return Ok(Self { others: self.others, ..locked });
+            // A further package that the project names keeps its declared range.
+            let named = self.clone().keeping(|it| !it.is_base() && self.requires(it));
+            locked = locked.keeping(|package| !named.requires(package));
+            let origins = if named.requirements.is_empty() { Vec::new() } else { self.origins };
+            return locked.and(Self { origins, optional: BTreeMap::new(), ..named });
         }
         self.locks = locks.collect();
-        if self.optional_quack.is_none() && !self.requires(Package::Quack) {
-            let quack = self.locked().next().map(|locked| locked.clone().without(Package::Dsl));
-            self.optional_quack =
-                quack.filter(|it| it.requires(Package::Quack)).map(|mut quack| {
-                    quack.ways.retain(|way| !way.is_empty());
-                    Box::new(quack)
-                });
+        let Some(lock) = self.locked().next().cloned() else { return Ok(self) };
+        for package in Package::all().filter(|it| *it != Package::DSL && lock.requires(*it)) {
+            if !self.requires(package) {
+                let mut locked = lock.clone().keeping(|other| other == package);
+                locked.ways.retain(|way| !way.is_empty());
+                self.optional.entry(package).or_insert(locked);
+            }
         }
         Ok(self)
     }
@@ -52,9 +60,11 @@ impl Range {
         })
     }
 
-    /// Whether it comes from a lock alone.
+    /// Whether only a lock says which DSL is meant.
     pub(crate) fn is_locked(&self) -> bool {
-        !self.requirements.is_empty() && self.requirements.iter().all(Requirement::is_locked)
+        let mut declaring =
+            self.requirements.iter().filter(|it| it.package.brings(Package::DSL)).peekable();
+        declaring.peek().is_some() && declaring.all(Requirement::is_locked)
     }
 
     /// Whether it is of a lock that may have been made for only some of the extras.
@@ -67,7 +77,7 @@ impl Range {
     /// Each locked release that the range does not allow, with a requirement that rules it out.
     pub(crate) fn outside_locks(&self) -> Vec<(&Requirement, &Requirement)> {
         let mut outside = Vec::new();
-        for (lock, package) in self.locked().cartesian_product(Package::ALL) {
+        for (lock, package) in self.locked().cartesian_product(Package::all()) {
             let pins = lock.on(package).filter_map(|line| Some((line, line.pinned()?)));
             let (inside, rest): (Vec<_>, Vec<_>) =
                 pins.partition(|(_, version)| self.admits(package, version));

@@ -6,10 +6,12 @@ mod declared;
 mod describe;
 mod files;
 mod fresh;
+mod further;
 mod guess;
 mod locked;
 mod locks;
 mod machines;
+mod optional;
 mod overrides;
 mod pep508;
 mod read;
@@ -18,15 +20,18 @@ mod resolve;
 mod supported;
 mod unread;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
 use itertools::{Itertools, iproduct};
 
 pub(crate) use bounds::Bounds;
 pub(crate) use conflict::Conflict;
-pub(crate) use declared::{Choice, Kind};
+pub(crate) use declared::{Choice, Kind, is_for_development};
 pub(crate) use describe::{describe, describe_releases};
 pub(crate) use files::setup_cfg::setup_cfg_values;
 pub(crate) use files::{Listing, may_have_script_block, poetry_specifiers};
+pub(crate) use further::demanded;
 pub(crate) use locks::Lock;
 pub(crate) use requirement::{Notation, Requirement};
 pub(crate) use resolve::Policy;
@@ -40,7 +45,7 @@ use crate::packages::{Flavor, Package};
 const WAY_LIMIT: usize = 1024;
 const REQUIREMENT_LIMIT: usize = 1024;
 
-/// What a project declares about the DSL and quack.
+/// What a project declares about the tracked packages.
 #[derive(Clone, Default)]
 pub(crate) struct Range {
     pub(crate) requirements: Vec<Requirement>,
@@ -63,12 +68,13 @@ pub(crate) struct Range {
     pub(crate) unread: Vec<UnreadPin>,
     /// Its files tell the installer to take pre-releases.
     pub(crate) prereleases: bool,
-    /// Every requirement on the two packages in the files that it was read from, whether or not
+    /// Every requirement on the tracked packages in the files that it was read from, whether or not
     /// its extra or group was chosen.
     pub(crate) declarations: Vec<Requirement>,
+    /// The lines on packages other than the base ones.
     others: Vec<String>,
-    /// What a part that was not chosen requires of quack.
-    optional_quack: Option<Box<Range>>,
+    /// For a package that it does not require, what a lock or a part that was not chosen says.
+    optional: BTreeMap<Package, Range>,
 }
 
 impl Range {
@@ -86,7 +92,9 @@ impl Range {
         let Some(Requirement { location, .. }) = self.requirements.get(REQUIREMENT_LIMIT) else {
             return Ok(());
         };
-        bail!("{location}: over the limit of {REQUIREMENT_LIMIT} requirements on the two packages")
+        bail!(
+            "{location}: over the limit of {REQUIREMENT_LIMIT} requirements on the tracked packages"
+        )
     }
 
     fn ways(&self, offset: usize) -> Vec<Vec<usize>> {
@@ -115,7 +123,7 @@ impl Range {
         self.installed = self.installed.or(other.installed);
         self.damage.extend(other.damage);
         self.prereleases |= other.prereleases;
-        self.optional_quack = self.optional_quack.or(other.optional_quack);
+        self.optional = other.optional.into_iter().chain(self.optional).collect();
         self.check_size()?;
         Ok(self)
     }
@@ -141,24 +149,19 @@ impl Range {
         Ok(all)
     }
 
-    pub(crate) fn without(mut self, package: Package) -> Self {
-        let kept = self.requirements.iter().positions(|line| line.package != package).collect_vec();
+    pub(crate) fn without(self, package: Package) -> Self {
+        self.keeping(|other| other != package)
+    }
+
+    /// Drops what it says of the other packages.
+    pub(crate) fn keeping(mut self, is_kept: impl Fn(Package) -> bool) -> Self {
+        let kept = self.requirements.iter().positions(|line| is_kept(line.package)).collect_vec();
         for way in &mut self.ways {
             *way = way.iter().filter_map(|at| kept.binary_search(at).ok()).collect();
         }
-        self.requirements.retain(|line| line.package != package);
-        self.declarations.retain(|line| line.package != package);
+        self.requirements.retain(|line| is_kept(line.package));
+        self.declarations.retain(|line| is_kept(line.package));
         self
-    }
-
-    /// For code that imports quack: takes in the extra or group that says which releases it means.
-    pub(crate) fn with_optional_quack(mut self) -> Result<Self> {
-        let optional = self.optional_quack.take().filter(|_| !self.requires(Package::Quack));
-        let Some(mut optional) = optional else { return Ok(self) };
-        for line in optional.requirements.iter_mut().filter(|line| line.is_needed()) {
-            line.role = Role::Optional;
-        }
-        self.and(*optional)
     }
 
     /// Where it was read from, in words.
@@ -166,7 +169,7 @@ impl Range {
         if self.origins.is_empty() { "not declared".into() } else { self.origins.join(", ") }
     }
 
-    /// The requirements on other packages, from the same files, with their markers.
+    /// The requirements on all but the base packages, from the same files, with their markers.
     pub(crate) fn others(&self) -> &[String] {
         &self.others
     }
@@ -186,13 +189,14 @@ impl Range {
         self.scenarios().iter().all(brings)
     }
 
-    /// Requiring quack declares the DSL too, through quack's own requirement.
+    /// Requiring quack or flash-attn-4 declares the DSL too, through their own requirements.
     pub(crate) fn declares(&self, package: Package) -> bool {
-        self.requires(package) || self.requires(Package::Quack) || !self.unrecorded.is_empty()
+        let mut lines = self.requirements.iter().chain(&self.unrecorded);
+        lines.any(|line| line.is_needed() && line.package.brings(package))
     }
 
     pub(crate) fn is_declared(&self) -> bool {
-        self.declares(Package::Dsl)
+        self.declares(Package::DSL)
     }
 
     /// Whether it names any version, or only the packages.

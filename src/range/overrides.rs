@@ -18,10 +18,10 @@ impl Range {
         if !installed.requirements.iter().any(|line| line.is_override) {
             return Ok(self);
         }
-        let (mut origins, quack) = (self.origins.clone(), self.optional_quack.clone());
+        let (mut origins, optional) = (self.origins.clone(), self.optional.clone());
         origins.push(format!("or as uv's overrides in {} have it", uv.file));
         let either = Self::any([self, Self { prereleases: false, ..installed }].map(Ok))?;
-        Ok(Self { origins, optional_quack: quack, ..either })
+        Ok(Self { origins, optional, ..either })
     }
 
     fn changed_by(mut self, uv: &UvSettings) -> Result<Self> {
@@ -31,7 +31,7 @@ impl Range {
         let mut added = uv.constraints.clone();
         added.extend(uv.sources.iter().filter(|line| self.requires(line.package)).cloned());
         for (consumer, line) in &uv.scoped_overrides {
-            if self.requires(*consumer) || self.optional_quack.is_some() {
+            if self.declares(*consumer) || self.optional.contains_key(consumer) {
                 added.push(Requirement { is_override: true, ..line.clone() });
             }
         }
@@ -43,10 +43,10 @@ impl Range {
             }
         }
         added.into_iter().try_for_each(|line| self.push(line))?;
-        if let Some(optional) = self.optional_quack.take() {
+        for (package, optional) in std::mem::take(&mut self.optional) {
             let origins = optional.origins.clone();
-            let changed = optional.changed_by(uv)?.without(Package::Dsl);
-            self.optional_quack = Some(Box::new(Self { origins, ..changed }));
+            let changed = optional.changed_by(uv)?.keeping(|other| other == package);
+            self.optional.insert(package, Self { origins, ..changed });
         }
         if !overrides.is_empty() || self.requirements.len() > before {
             self.origins.push(format!("uv's settings in {}", uv.file));
@@ -57,8 +57,8 @@ impl Range {
     /// Whether what quack requires of the DSL has no say: an override replaces it, or a lock holds
     /// both. To be asked of one scenario.
     pub(super) fn forces_pairs(&self) -> bool {
-        self.names_releases(Package::Quack)
-            && self.on(Package::Dsl).any(|line| line.is_override || line.is_locked())
+        Package::declaring().any(|it| it.brings(Package::QUACK) && self.names_releases(it))
+            && self.on(Package::DSL).any(|line| line.is_override || line.is_locked())
     }
 
     /// The releases that it installs together, though their own requirements forbid that.
@@ -68,7 +68,7 @@ impl Range {
         }
         let forcing = self.scenarios().into_iter().filter(Self::forces_pairs);
         let pairs = forcing.flat_map(|scenario| {
-            let [dsl, quack] = [Package::Dsl, Package::Quack].map(|package| {
+            let [dsl, quack] = [Package::DSL, Package::QUACK].map(|package| {
                 universe.releases(package).filter(|it| scenario.admits(package, it)).collect_vec()
             });
             iproduct!(dsl, quack)

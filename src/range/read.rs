@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use pep440_rs::Version;
 
 use super::declared::{first_fault, select};
@@ -124,9 +125,8 @@ impl Range {
             }
             Err(cause) if names_a_package(&line) => bail!("{context}: {cause}"),
             _ => bail!(
-                "{context}: `{text}` is neither a file nor a requirement on {} or {}",
-                Package::Dsl,
-                Package::Quack
+                "{context}: `{text}` is neither a file nor a requirement on any of {}",
+                Package::all().join(", ")
             ),
         }
     }
@@ -141,6 +141,12 @@ impl Range {
         select(&[files::read_wheel(path, archive)?], chosen)
     }
 
+    /// The release that a wheel is itself, if that is one of a tracked package.
+    pub(crate) fn of_wheel_itself(path: &Path) -> Self {
+        let name = shown(path);
+        Self::of(Vec::from_iter(Requirement::parse_direct(&name, &nowhere(&name, &name))))
+    }
+
     /// What an installed package requires. A namespace package may have several distributions.
     pub(crate) fn of_distributions(owners: &[&Distribution], chosen: &[Choice]) -> Result<Self> {
         let files: Result<Vec<_>> =
@@ -152,7 +158,7 @@ impl Range {
     pub(crate) fn of_environment(environment: &Environment) -> Result<Self> {
         let installed = environment.records()?;
         let mut range = Self::default();
-        for package in Package::ALL {
+        for package in Package::all() {
             let Some(Install { loaded, flavors, damage }) = Install::of(package, &installed) else {
                 continue;
             };
@@ -163,13 +169,13 @@ impl Range {
             let pin = Requirement::pin(package, version.without_local(), &location);
             range.push(Requirement { cu13: flavors.contains(&Flavor::Cu13), ..pin })?;
             range.damage.extend(damage);
-            if package == Package::Dsl {
+            if package == Package::DSL {
                 range.origins.push(format!("installed in {}", shown(&loaded.site)));
                 range.installed = Some(flavors);
             }
         }
         if range.installed.is_none() {
-            bail!("{} is not installed in {}", Package::Dsl, environment.shown());
+            bail!("{} is not installed in {}", Package::DSL, environment.shown());
         }
         Ok(range)
     }
@@ -178,9 +184,9 @@ impl Range {
 /// In a flag or a setting, a bare `>=4.5` or `4.5.2` means the DSL.
 pub(super) fn with_package_name(text: &str) -> String {
     if text.starts_with(['<', '>', '=', '!', '~']) {
-        format!("{}{text}", Package::Dsl)
+        format!("{}{text}", Package::DSL)
     } else if text.trim_end_matches(".*").parse::<Version>().is_ok() {
-        format!("{}=={text}", Package::Dsl)
+        format!("{}=={text}", Package::DSL)
     } else {
         text.into()
     }

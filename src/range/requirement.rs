@@ -1,4 +1,4 @@
-//! One requirement on the DSL or on quack.
+//! One requirement on a tracked package.
 
 use std::fmt;
 
@@ -25,6 +25,8 @@ pub(crate) struct Requirement {
     pub(super) marker: MarkerTree,
     pub(crate) location: Location,
     pub(crate) notation: Notation,
+    /// The whole line, as an installer takes it. Empty if it was not written that way.
+    pub(super) text: Box<str>,
 }
 
 /// How a requirement is written at its location.
@@ -59,7 +61,7 @@ pub(super) fn leading_name(text: &str) -> &str {
 pub(super) fn identify(name: &str) -> Option<(Package, bool)> {
     let name = Package::normalize(name);
     match name.strip_prefix("nvidia-cutlass-dsl-libs-") {
-        Some(part) => Some((Package::Dsl, part == "cu13")),
+        Some(part) => Some((Package::DSL, part == "cu13")),
         None => Some((Package::from_name(&name)?, false)),
     }
 }
@@ -83,9 +85,9 @@ fn name_in_url(url: &str) -> Option<&str> {
     let url = url.to_ascii_lowercase();
     let repository = url.split_once("dao-ailab/").map(|(_, rest)| leading_name(rest));
     if matches!(repository, Some("quack" | "quack.git")) {
-        return Some(Package::Quack.name());
+        return Some(Package::QUACK.name());
     }
-    url.contains("subdirectory=python/cutedsl").then(|| Package::Dsl.name())
+    url.contains("subdirectory=python/cutedsl").then(|| Package::DSL.name())
 }
 
 /// pip allows a comma after the last specifier.
@@ -110,7 +112,7 @@ impl Requirement {
             };
         };
         let mut requirement = Self::any(package, location);
-        requirement.cu13 = cu13;
+        (requirement.cu13, requirement.text) = (cu13, text.trim().into());
         if let Some((head, url)) = text.split(';').next().and_then(|head| head.split_once('@')) {
             requirement.cu13 |= head.contains("cu13");
             if let Some(version) = wheel_release(url).and_then(|(_, it)| it.parse().ok()) {
@@ -153,12 +155,19 @@ impl Requirement {
             marker: MarkerTree::TRUE,
             location: location.clone(),
             notation: Notation::Standard,
+            text: Box::default(),
         }
     }
 
     pub(super) fn pin(package: Package, version: Version, location: &Location) -> Self {
         let specifiers = VersionSpecifier::equals_version(version).into();
         Self { specifiers, ..Self::any(package, location) }
+    }
+
+    /// The line that installs a further package beside the base ones, when no release is chosen.
+    pub(super) fn as_other(&self) -> Option<String> {
+        let text = if self.text.is_empty() { self.to_string() } else { self.text.to_string() };
+        (!self.package.is_base() && self.is_needed()).then_some(text)
     }
 
     /// An override does not bring a package that nothing requires.

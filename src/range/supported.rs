@@ -32,7 +32,7 @@ impl Supported {
     }
 }
 
-/// The environments that fit one alternative. It limits quack only where quack is installed.
+/// The environments that fit one alternative. It limits a package only where that is installed.
 pub(crate) fn fitting(universe: &Universe, alternative: &[Requirement]) -> EnvSet {
     alternative.iter().fold(EnvSet::ALL, |envs, line| {
         envs - &universe.with_builds(line.package, |build| {
@@ -53,9 +53,8 @@ fn parse(Text { text, location }: &Text) -> Result<Requirement> {
         Ok(Some(line)) => Ok(line),
         Err(cause) => bail!("{location}: in `supported`, {cause}"),
         Ok(None) => bail!(
-            "{location}: `{quoted}` in `supported` is not a requirement on {} or {}",
-            Package::Dsl,
-            Package::Quack
+            "{location}: `{quoted}` in `supported` is not a requirement on any of {}",
+            Package::all().join(", ")
         ),
     }
 }

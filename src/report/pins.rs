@@ -18,7 +18,7 @@ pub(super) fn write_pins(out: &mut impl Write, pins: &Pins) -> io::Result<()> {
 fn edit(Pin { path, line, old, new }: &Pin) -> String {
     match old {
         Some(old) => format!("{path}:{line}: `{old}` becomes `{new}`"),
-        None => format!("{path}:{line}: `{new}` is added after quack's requirement"),
+        None => format!("{path}:{line}: `{new}` is added after the requirement that brings it"),
     }
 }
 

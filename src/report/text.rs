@@ -77,5 +77,5 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 
 /// For lines where the full names of the packages would leave no room.
 pub(super) fn shortened(text: &str) -> String {
-    text.replace(Package::Dsl.name(), "DSL").replace(Package::Quack.name(), "quack")
+    Package::built_in().fold(text.into(), |text, it| text.replace(it.name(), it.short_name()))
 }

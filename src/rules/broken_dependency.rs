@@ -1,4 +1,5 @@
-//! quack itself fails on this DSL: when it is imported, or in a function that the project calls.
+//! One package fails with this release of another: when it is imported, in a function that the
+//! project calls, or for an option that the project passes.
 
 use itertools::Itertools;
 
@@ -8,13 +9,15 @@ use crate::analysis::{Use, UseKind};
 use crate::api::Failure;
 use crate::finding::{Finding, Rule};
 use crate::packages::{EnvSet, Package, add_to};
-use crate::snapshots::Exception;
+use crate::snapshots::{Exception, Key};
 
 pub(super) fn check(context: &Context) -> Vec<Finding> {
     let timeline = context.timeline;
     let mut findings = Vec::new();
-    for at in context.uses().filter(|at| timeline.is_reached_through_quack(at.symbol)) {
-        let failures = match &at.kind {
+    for at in context.uses() {
+        let mut failures = match &at.kind {
+            UseKind::Option(option) => timeline.failures(&option.key().into()).to_vec(),
+            _ if timeline.entry(at.symbol) == Package::DSL => continue,
             UseKind::Import => timeline.import_failures(at.symbol),
             UseKind::Call(call) => {
                 let mut failures = timeline.call_failures(at.symbol);
@@ -27,12 +30,16 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
             }
             _ => continue,
         };
+        for failure in &mut failures {
+            failure.envs = context.settled(&failure.envs);
+        }
         findings.extend(judge(context, at, &context.patches.unrepaired(failures, Some(at))));
     }
     findings
 }
 
-/// One cause is enough for each environment: a certain one, and then the most widespread.
+/// One cause is enough for each environment: a certain one, then the one that depends on the
+/// fewest packages, and then the most widespread.
 fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
     let universe = context.timeline.universe();
     let is_caught =
@@ -42,12 +49,17 @@ fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
     for failure in failures.iter().filter(|failure| failure.envs.intersects(context.envs)) {
         add_to(
             &mut causes,
-            &failure.envs & context.envs,
+            failure.envs.clone(),
             (failure.maybe, cause(context, failure), failure.exception),
         );
     }
     causes.sort_by_cached_key(|(envs, (maybe, text, _))| {
-        (*maybe, usize::MAX - universe.count(envs), text.clone())
+        (
+            *maybe,
+            envs.further().len(),
+            usize::MAX - universe.count(&(envs & context.envs)),
+            text.clone(),
+        )
     });
 
     let (mut findings, mut explained) = (Vec::new(), EnvSet::EMPTY);
@@ -65,10 +77,15 @@ fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
                 "it depends on arguments or state that the analysis cannot see",
             )
         } else {
-            fault
-                .unsure(caught.clone(), "quack may fail earlier, in a way that the handler catches")
+            fault.unsure(
+                caught.clone(),
+                "the package may fail earlier, in a way that the handler catches",
+            )
         };
-        explained |= &envs;
+        // A large function has many paths, and a doubt about one says nothing of the others.
+        if !maybe || context.timeline.entry(at.symbol).is_base() {
+            explained |= &envs;
+        }
         findings.extend(context.report(&fault, |finding| {
             let is_this = |failure: &&Failure| {
                 failure.envs.intersects(&finding.environments)
@@ -76,20 +93,32 @@ fn judge(context: &Context, at: &Use, failures: &[Failure]) -> Vec<Finding> {
                     && cause(context, failure) == text
             };
             let chain = failures.iter().find(is_this).map_or(&[][..], |failure| &failure.chain);
-            let through =
-                chain.iter().map(|key| key.replace(':', ".").replace(".<locals>", "")).join(" -> ");
-            finding.notes.push(format!("the way there: {through}"));
-            finding.package = Package::Quack;
-            let subject = &context.timeline[at.symbol].path;
-            if matches!(at.kind, UseKind::Import) {
-                finding.family = Some(format!("`import {subject}` fails"));
-                finding.message = format!("`import {subject}` fails: {text}");
-            } else {
-                finding.message = format!("`{subject}` fails inside quack: {text}");
-            }
+            explain(context, at, chain, &text, finding);
         }));
     }
     findings
+}
+
+fn explain(context: &Context, at: &Use, chain: &[Key], cause: &str, finding: &mut Finding) {
+    if let UseKind::Option(option) = at.kind {
+        finding.package = Package::from_name(&option.package).unwrap_or(Package::DSL);
+        finding.symbol.clone_from(&option.flag);
+        finding.message = format!("`{}` fails inside the DSL: {cause}", option.flag);
+        return;
+    }
+    let spelled =
+        |key: &Key| key.trim_start_matches("<option>:").replace(':', ".").replace(".<locals>", "");
+    finding.notes.push(format!("the way there: {}", chain.iter().map(spelled).join(" -> ")));
+    finding.package = context.timeline.entry(at.symbol);
+    let subject = &context.timeline[at.symbol].path;
+    if matches!(at.kind, UseKind::Import) {
+        finding.family = Some(format!("`import {subject}` fails"));
+        finding.message = format!("`import {subject}` fails: {cause}");
+    } else {
+        let title = format!("`{subject}` fails inside {}", finding.package.short_name());
+        finding.message = format!("{title}: {cause}");
+        finding.family = (!finding.package.is_base()).then_some(title);
+    }
 }
 
 fn cause(context: &Context, failure: &Failure) -> String {
@@ -104,11 +133,14 @@ fn cause(context: &Context, failure: &Failure) -> String {
         .iter()
         .cartesian_product(callables)
         .find_map(|(call, (_, callable))| callable.bind(call).err());
+    let caller = failure.chain.last().and_then(|key| Package::from_path(key));
     match (mismatch, failure.exception) {
         (Some((_, mismatch)), _) => format!(
             "`{}` {}",
             symbol.short_path(),
-            mismatch.to_string().replace("this call", "quack")
+            mismatch
+                .to_string()
+                .replace("this call", caller.map_or("the DSL", Package::short_name))
         ),
         (None, Exception::Attribute | Exception::Import | Exception::ModuleNotFound) => {
             format!("`{}` does not exist", symbol.path)

@@ -14,7 +14,7 @@ fn finding(context: &Context, Damage { package, faults, mend }: &Damage) -> Opti
     let (first, others) = faults.split_first()?;
     let mut notes: Vec<String> = others.iter().map(|fault| fault.message.clone()).collect();
     // The DSL is loaded by the other packages too.
-    let is_loaded = *package == Package::Dsl
+    let is_loaded = *package == Package::DSL
         || context.analysis.imports(context.timeline, *package).next().is_some();
     if !is_loaded {
         notes.push(format!("the code does not import `{}` itself", package.module()));

@@ -13,9 +13,9 @@ use crate::analysis::{Analysis, Node, Reason, Site, Use};
 use crate::api::{SymbolId, Timeline};
 use crate::finding::{Finding, Level, Role, Rule};
 use crate::memo::Memo;
-use crate::packages::{EnvSet, Package};
+use crate::packages::{EnvSet, Package, Universe};
 use crate::project::{ModuleId, Project};
-use crate::range::{Conflict, Range};
+use crate::range::{Conflict, Range, demanded};
 use crate::snapshots::{Catches, Exception};
 use crate::source::Location;
 
@@ -34,8 +34,10 @@ pub(crate) struct Context<'a> {
     added_members: Assignments<'a>,
     stray_names: Assignments<'a>,
     pub(super) calls: CallGroups<'a>,
-    /// For each package, where its release is a guess.
-    guessed: [EnvSet; 2],
+    /// For each package, where its release is a guess, and the words for that doubt.
+    guessed: Vec<(Package, EnvSet, String)>,
+    /// For each package, the environments with the newest release that fits the others.
+    pub(super) newest: Memo<Package, EnvSet>,
     unimportable: Memo<(SymbolId, Option<(Node, TextSize)>), EnvSet>,
     pub(super) helps: Memo<(SymbolId, EnvSet), Option<String>>,
 }
@@ -86,7 +88,8 @@ impl<'a> Context<'a> {
             patches: Patches::new(project, timeline, analysis),
             added_members: by_name(&analysis.record.added_members),
             stray_names: by_name(&analysis.record.stray_names),
-            guessed: Package::ALL.map(|package| range.guessed(timeline.universe(), package)),
+            guessed: guesses(timeline, range, envs),
+            newest: Memo::default(),
             unimportable: Memo::default(),
             helps: Memo::default(),
         }
@@ -126,11 +129,11 @@ impl<'a> Context<'a> {
             - &self.unimportable_above(at.symbol, at)
     }
 
-    /// Where quack fails before it gets as far as this symbol. That is reported at the import.
+    /// Where a package fails before it gets as far as this symbol. That is reported at the import.
     fn unimportable_above(&self, id: SymbolId, at: &Use) -> EnvSet {
         let symbol = &self.timeline[id];
         let Some((parent, _)) =
-            symbol.parent.as_ref().filter(|_| self.timeline.is_reached_through_quack(id))
+            symbol.parent.as_ref().filter(|_| self.timeline.entry(id) != Package::DSL)
         else {
             return EnvSet::EMPTY;
         };
@@ -150,32 +153,31 @@ impl<'a> Context<'a> {
     }
 
     /// The environments whose release of a package is a guess, and the words for that doubt.
-    pub(super) fn guess(&self, package: Package) -> (&EnvSet, &'static str) {
-        let why = match package {
-            Package::Dsl => "the release of nvidia-cutlass-dsl is a guess",
-            Package::Quack => "the release of quack-kernels is a guess",
-        };
-        (&self.guessed[package as usize], why)
+    pub(super) fn guess(&self, package: Package) -> Option<(&EnvSet, &str)> {
+        let (_, envs, why) = self.guessed.iter().find(|(guessed, ..)| *guessed == package)?;
+        Some((envs, why))
     }
 
     /// Where a break might not happen if the guess of a package's release were wrong.
-    fn doubt_of_guess(&self, fault: &Break, package: Package) -> Option<(EnvSet, &'static str)> {
-        let (guessed, why) = self.guess(package);
-        if guessed.is_empty() {
-            return None;
-        }
+    fn doubt_of_guess(&self, fault: &Break, package: Package) -> Option<(EnvSet, &str)> {
+        let (guessed, why) = self.guess(package)?;
         let symbol = fault.at.symbol;
+        if !package.is_base() {
+            let reach = self.analysis.reach.of(&fault.at.site).possible;
+            let decides = [&fault.envs, &reach].iter().any(|it| it.further().contains(&package));
+            return decides.then(|| (guessed.clone(), why));
+        }
         let is_involved = self.timeline[symbol].package() == package
             || fault.rule == Rule::BrokenDependency
-            || package == Package::Quack && self.timeline.is_reached_through_quack(symbol);
+            || package == Package::QUACK && self.timeline.entry(symbol) == package;
         if is_involved {
             return Some((guessed.clone(), why));
         }
         // A break in the other package still depends on the guess if a guard tests this one.
         let universe = self.timeline.universe();
-        let avoided = universe.with_package(Package::Quack)
+        let avoided = universe.with_package(Package::QUACK)
             - &self.analysis.reach.of(&fault.at.site).possible;
-        let other = if package == Package::Dsl { Package::Quack } else { Package::Dsl };
+        let other = if package == Package::DSL { Package::QUACK } else { Package::DSL };
         Some((universe.same_builds(other, &avoided) & guessed, why))
     }
 
@@ -191,11 +193,14 @@ impl<'a> Context<'a> {
         if !fault.envs.intersects(self.envs) || is_recovered && dead_feature.is_none() {
             return Vec::new();
         }
-        let Some(mut rest) = (self.judged(fault.at) & &fault.envs).non_empty() else {
+        let failing = self.settled(&fault.envs);
+        let Some(mut rest) = (self.judged(fault.at) & &failing).non_empty() else {
             return Vec::new();
         };
         let extent = self.analysis.uncaught(self.project, site, fault.exception);
         rest &= &extent.possible;
+        let everywhere = &failing & &extent.possible;
+        let old_releases = self.needing_old_releases(&failing);
         let unasked = self.range.unasked_flavor(self.timeline.universe());
         let place = |module, range| Location::new(&self.project.file(module).source, range);
         let unevaluated = extent
@@ -221,10 +226,8 @@ impl<'a> Context<'a> {
             unevaluated.clone().filter(|_| is_swallowed).map(|why| (!&extent.certain, why))
         };
         let swallowed = swallowed.as_ref().map(|(envs, why)| (envs.clone(), why.as_str()));
+        let guesses = self.guessed.iter().rev().map(|(it, ..)| self.doubt_of_guess(fault, *it));
         let doubts = [
-            swallowed.clone(),
-            self.doubt_of_guess(fault, Package::Quack),
-            self.doubt_of_guess(fault, Package::Dsl),
             catches(site.unrecovered).then_some((
                 EnvSet::ALL,
                 "the handler may raise too, or only defines stand-ins that do",
@@ -236,9 +239,9 @@ impl<'a> Context<'a> {
             )),
         ];
         let mut parts = Vec::new();
-        for (envs, why) in
-            doubts.into_iter().flatten().filter(|_| fault.rule.level() == Level::Error)
-        {
+        let doubts = [swallowed.clone()].into_iter().chain(guesses).chain(doubts).flatten();
+        let doubts = doubts.chain(old_releases.iter().map(|(envs, why)| (envs.clone(), &**why)));
+        for (envs, why) in doubts.filter(|_| fault.rule.level() == Level::Error) {
             parts.push((&rest & &envs, Some(why)));
             rest -= &envs;
         }
@@ -248,27 +251,31 @@ impl<'a> Context<'a> {
             is_unasked.then_some("only a machine with a CUDA 12 driver loads cu12 here"),
         ));
 
-        let finding =
-            |(envs, why): (EnvSet, Option<&str>)| {
-                let level = if why.is_some() { Level::Warning } else { fault.rule.level() };
-                let symbol = &self.timeline[fault.at.symbol];
-                let mut finding =
-                    Finding::at_level(fault.rule, level, self.locate(site), String::new());
-                (finding.symbol, finding.package, finding.curable) =
-                    (symbol.path.clone(), symbol.package(), true);
-                finding.environments = envs.non_empty()?;
-                explain(&mut finding);
-                if why.is_some() && why == swallowed.as_ref().map(|(_, why)| *why) {
-                    swallowed_break::claim(&mut finding)?;
-                }
-                if site.guard.as_ref().is_some_and(|guard| {
-                    guard.outcome.is_some() || !self.envs.is_subset(&site.reach)
-                }) {
-                    explain_guard(site, &mut finding);
-                }
-                finding.notes.extend(why.map(|why| format!("this is a warning because {why}")));
-                Some(finding)
-            };
+        let finding = |(envs, why): (EnvSet, Option<&str>)| {
+            let level = if why.is_some() { Level::Warning } else { fault.rule.level() };
+            let symbol = &self.timeline[fault.at.symbol];
+            let mut finding =
+                Finding::at_level(fault.rule, level, self.locate(site), String::new());
+            (finding.symbol, finding.package, finding.curable) =
+                (symbol.path.clone(), symbol.package(), true);
+            // A guard may test a package that is not in the range, and any answer is possible.
+            let outside = envs.further().iter().filter(|it| !self.envs.further().contains(it));
+            let envs = outside.fold(envs, |envs, it| self.timeline.universe().whatever(*it, &envs));
+            (finding.environments, finding.everywhere) = (envs.non_empty()?, everywhere.clone());
+            explain(&mut finding);
+            if why.is_some() && why == swallowed.as_ref().map(|(_, why)| *why) {
+                swallowed_break::claim(&mut finding)?;
+            }
+            if site
+                .guard
+                .as_ref()
+                .is_some_and(|guard| guard.outcome.is_some() || !self.envs.is_subset(&site.reach))
+            {
+                explain_guard(site, &mut finding);
+            }
+            finding.notes.extend(why.map(|why| format!("this is a warning because {why}")));
+            Some(finding)
+        };
         parts.into_iter().filter_map(finding).collect()
     }
 }
@@ -303,6 +310,7 @@ fn explain_doubt(reason: Reason, place: &Location) -> String {
         Reason::SupportQuery => {
             "its class says that it is not supported there, and callers may ask it first".into()
         }
+        Reason::UnknownOptions => format!("it is not seen which options the call at {place} gets"),
         Reason::EmptyKeywords => {
             format!("no caller in the project fills `{}`, though another could", place.text())
         }
@@ -311,4 +319,17 @@ fn explain_doubt(reason: Reason, place: &Location) -> String {
 
 fn by_name(assigned: &[(ModuleId, Name)]) -> Assignments<'_> {
     assigned.iter().map(|(module, name)| (name.as_str(), *module)).unique().into_group_map()
+}
+
+/// A URL names no release, and nor does the import of a further package that nothing requires.
+fn guesses(timeline: &Timeline, range: &Range, envs: &EnvSet) -> Vec<(Package, EnvSet, String)> {
+    let guess = |package: Package| {
+        let guessed = if package.is_base() || range.requires(package) {
+            range.guessed(timeline.universe(), package)
+        } else {
+            !&demanded(timeline, package, envs.further())
+        };
+        Some((package, guessed.non_empty()?, format!("the release of {package} is a guess")))
+    };
+    Universe::packages_of(envs).filter_map(guess).collect()
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::Context;
 use crate::finding::{Finding, Level, Rule};
-use crate::packages::Package;
+use crate::packages::Universe;
 use crate::project::generated::{DEFAULT_NAME, Imported};
 use crate::project::{File, ModuleId, Project};
 use crate::source::{Location, shown};
@@ -127,10 +127,11 @@ fn is_failing(context: &Context, id: ModuleId) -> bool {
 /// The module raises on purpose in a release that was not in the range when it was generated.
 fn stale(context: &Context, rule: Rule, id: ModuleId, file: &File) -> Vec<Finding> {
     let (project, timeline) = (context.project, context.timeline);
-    // Where quack itself cannot be imported, that is the cause, and it has its own finding.
-    let quack = timeline.import_failures(timeline.root(Package::Quack.module()));
+    // Where a package itself cannot be imported, that is the cause, and it has its own finding.
+    let roots = Universe::packages_of(context.envs).map(|package| timeline.root(package.module()));
     let failing = &context.analysis.import_failures[&id] & context.envs;
-    let envs = quack.iter().fold(failing, |envs, failure| envs - &failure.envs);
+    let failures = roots.flat_map(|root| timeline.import_failures(root));
+    let envs = failures.fold(failing, |envs, failure| envs - &context.settled(&failure.envs));
     let raises =
         Nodes::of(file.body()).statements.into_iter().find(|statement| statement.is_raise_stmt());
     let (Some(envs), Some(raise)) = (envs.non_empty(), raises) else { return Vec::new() };

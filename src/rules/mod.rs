@@ -18,9 +18,11 @@ mod lock_outside_range;
 mod missing_member;
 mod missing_module;
 mod missing_name;
+mod moved_parameter;
 mod patch_order;
 mod patches;
 mod refused_release;
+mod stack;
 mod swallowed_break;
 mod syntax_error;
 mod tracing;
@@ -53,6 +55,7 @@ fn findings_of(rule: Rule, context: &Context) -> Vec<Finding> {
         Rule::MissingMember => missing_member::check(context),
         Rule::MissingModule => missing_module::check(context),
         Rule::MissingName => missing_name::check(context),
+        Rule::MovedParameter => moved_parameter::check(context),
         Rule::RefusedRelease => refused_release::check(context),
         Rule::SyntaxError => syntax_error::check(context),
         Rule::UncheckedCode => unchecked_code::check(context),
@@ -82,6 +85,7 @@ pub(crate) fn check(context: &Context) -> Vec<Finding> {
         let is_same = key(first) == key(next);
         if is_same {
             first.environments |= &next.environments;
+            first.everywhere |= &next.everywhere;
             first.curable &= next.curable;
         }
         is_same

@@ -166,7 +166,7 @@ impl<'a> Patches<'a> {
         }
     }
 
-    /// A patch repairs quack too.
+    /// A patch repairs the packages that use the name too.
     pub(super) fn unrepaired(&self, mut failures: Vec<Failure>, at: Option<&Use>) -> Vec<Failure> {
         for failure in &mut failures {
             failure.envs -= &self.named_for(failure.symbol, at);

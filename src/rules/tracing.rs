@@ -33,7 +33,7 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
 
 /// Where the project imports a quack that patches how the preprocessor reads an `if`.
 fn splitting_mixed_tests(context: &Context) -> EnvSet {
-    let mut imports = context.analysis.imports(context.timeline, Package::Quack);
+    let mut imports = context.analysis.imports(context.timeline, Package::QUACK);
     if imports.next().is_some() { context.timeline.patched("visit_If") } else { EnvSet::EMPTY }
 }
 
@@ -119,9 +119,9 @@ mod tests {
     /// An outcome is recorded only where the near miss passed, and that is what the help advises.
     #[test]
     fn every_release_since_4_3_5_takes_the_advice() {
-        let timeline = Timeline::load(&[]).unwrap();
+        let timeline = Timeline::load(&[], &[]).unwrap();
         let oldest = "4.3.5".parse().unwrap();
-        let recent = timeline.universe().with_builds(Package::Dsl, |build| build.version >= oldest);
+        let recent = timeline.universe().with_builds(Package::DSL, |build| build.version >= oldest);
         for name in TABLE.keys() {
             let (taking, refusing) = timeline.witness(name);
 

@@ -70,7 +70,7 @@ fn untargetable(judge: &Judge) -> Vec<Finding> {
         }
         let fault = Fault::new(
             site,
-            Package::Dsl.module(),
+            Package::DSL.module(),
             left.clone(),
             Vec::new(),
             judge.targetable.clone(),
@@ -96,7 +96,7 @@ fn turned_away(judge: &Judge) -> Vec<Finding> {
         refusals.filter(|it| judge.context.is_reported(&it.site))
     {
         let mut fault =
-            Fault::new(site, Package::Dsl.module(), EnvSet::ALL, Vec::new(), accepted.clone());
+            Fault::new(site, Package::DSL.module(), EnvSet::ALL, Vec::new(), accepted.clone());
         if judge.targeting.is_tried(site.node) {
             fault.unsure = Some("a caller has a handler around it".into());
         }
@@ -131,7 +131,7 @@ fn pinned(judge: &Judge) -> Vec<Finding> {
                     & &other.site.reach)
         });
         let mut fault =
-            Fault::new(&pin.site, Package::Dsl.module(), !&served, Vec::new(), EnvSet::EMPTY);
+            Fault::new(&pin.site, Package::DSL.module(), !&served, Vec::new(), EnvSet::EMPTY);
         fault.unsure = Some("the result may be meant for another machine".into());
         findings.extend(judge.report(Rule::UnsupportedArch, &fault, |finding, lacking, _| {
             finding.message = format!(

@@ -13,12 +13,9 @@ use tempfile::TempDir;
 use super::installer::Dependencies;
 use super::installs::{lock_file, scratch};
 use super::{Installer, System, system};
+use crate::installed::{Distribution, Environment};
 use crate::metadata;
 use crate::packages::{Build, Flavor, Package};
-
-/// What quack's releases import without always requiring it. One shared install serves them all.
-const QUACK_IMPORTS: [&str; 5] =
-    ["apache-tvm-ffi", "einops", "packaging", "torch", "torch-c-dlpack-ext"];
 
 const BINDINGS: [&str; 2] = ["cuda-bindings", "cuda-python"];
 
@@ -40,11 +37,11 @@ impl Site {
 
     /// One flavor of a DSL release, with its dependencies.
     pub(crate) fn dsl(installer: &Installer, parent: &Path, build: &Build) -> Result<Self> {
-        let (name, version) = (Package::Dsl.name(), &build.version);
+        let (name, version) = (Package::DSL.name(), &build.version);
         let site = Self::temporary(parent)?;
         site.install(installer, &[format!("{name}=={version}")], &[])?;
         // An installer's settings can replace a release, and the cache would keep it as this one.
-        site.requirements(Package::Dsl, version)?;
+        site.requirements(Package::DSL, version)?;
         if build.flavor == Some(Flavor::Cu13) {
             // Up to 4.5 this wheel overwrites files of the base wheel. Installers do not order
             // the two, so it is laid down separately.
@@ -56,12 +53,16 @@ impl Site {
         Ok(site)
     }
 
-    /// quack alone.
-    pub(crate) fn quack(installer: &Installer, parent: &Path, version: &Version) -> Result<Self> {
+    /// One release, without what it requires.
+    pub(crate) fn alone(
+        installer: &Installer,
+        parent: &Path,
+        package: Package,
+        version: &Version,
+    ) -> Result<Self> {
         let site = Self::temporary(parent)?;
-        let wheel = [format!("{}=={version}", Package::Quack)];
-        installer.install(&site.path, &wheel, Dependencies::Without)?;
-        site.requirements(Package::Quack, version)?;
+        installer.install(&site.path, &[format!("{package}=={version}")], Dependencies::Without)?;
+        site.requirements(package, version)?;
         Ok(site)
     }
 
@@ -184,23 +185,31 @@ impl Site {
         })
     }
 
-    /// The names of everything besides the DSL that importing the installed quack needs.
-    pub(crate) fn needs_of_quack(&self, version: &Version) -> Result<Vec<String>> {
-        let lines = self.requirements(Package::Quack, version)?;
+    /// The names of everything besides the base packages that importing an installed package needs.
+    /// With no versions, one shared install serves all its releases.
+    pub(crate) fn needs(&self, package: Package, version: &Version) -> Result<Vec<String>> {
+        let lines = self.requirements(package, version)?;
         let parsed = lines.iter().flat_map(|line| line.parse::<Requirement<VerbatimUrl>>());
         let names = parsed.filter(|line| line.marker.is_true()).map(|line| line.name.to_string());
-        let others = names.filter(|name| !name.starts_with(Package::Dsl.name()));
-        Ok(others.chain(QUACK_IMPORTS.map(String::from)).sorted().dedup().collect())
+        let others = names.filter(|name| !system::is_base(name));
+        Ok(others.chain(package.undeclared_imports().iter().cloned()).sorted().dedup().collect())
+    }
+
+    pub(crate) fn distribution(&self, package: Package, version: &Version) -> Result<Distribution> {
+        let installed = Environment { sites: vec![self.path.clone()] }.distributions()?;
+        let is_it = |one: &Distribution| {
+            Package::normalize(&one.name) == package.name()
+                && one.version.parse().as_ref() == Ok(version)
+        };
+        installed.into_iter().find(is_it).with_context(|| {
+            format!("{package} {version} was not installed as asked in {}", self.path.display())
+        })
     }
 
     /// The `Requires-Dist` lines of an installed package.
     pub(crate) fn requirements(&self, package: Package, version: &Version) -> Result<Vec<String>> {
-        let folder = format!("{}-{version}.dist-info", package.name().replace('-', "_"));
-        let path = self.path.join(folder).join("METADATA");
-        let text = fs::read_to_string(&path).with_context(|| {
-            format!("{package} {version} was not installed as asked: no {}", path.display())
-        })?;
-        Ok(metadata::values(&text, "Requires-Dist").collect())
+        Ok(metadata::values(&self.distribution(package, version)?.metadata, "Requires-Dist")
+            .collect())
     }
 }
 

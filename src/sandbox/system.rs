@@ -58,7 +58,7 @@ impl System {
     fn satisfies(&self, line: &str) -> bool {
         let Some(wanted) = parse(line) else { return false };
         let name = wanted.name.as_ref();
-        let Some(version) = self.versions.get(name).filter(|_| !is_tracked(name)) else {
+        let Some(version) = self.versions.get(name).filter(|_| !is_base(name)) else {
             return false;
         };
         match &wanted.version_or_url {
@@ -85,7 +85,7 @@ pub(super) fn needed_by(folder: &Path, asked: &[String]) -> Result<Vec<String>> 
         {
             wanted.marker = wanted.marker.simplify_extras(&extras);
             let is_optional = wanted.to_string().contains("extra ==");
-            if !is_optional && (is_tracked(&name) || !is_tracked(wanted.name.as_ref())) {
+            if !is_optional && (is_base(&name) || !is_base(wanted.name.as_ref())) {
                 needed.push(wanted.to_string());
             }
         }
@@ -94,8 +94,8 @@ pub(super) fn needed_by(folder: &Path, asked: &[String]) -> Result<Vec<String>> 
 }
 
 /// The DSL has several wheels, whose names all start with its own.
-fn is_tracked(name: &str) -> bool {
-    Package::ALL.iter().any(|package| name.starts_with(package.name()))
+pub(super) fn is_base(name: &str) -> bool {
+    Package::BASE.iter().any(|package| name.starts_with(package.name()))
 }
 
 fn parse(line: &str) -> Option<Requirement<VerbatimUrl>> {

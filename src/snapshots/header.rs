@@ -74,9 +74,9 @@ fn parse_release(line: &str, package: Package) -> Option<Vec<Build>> {
     let mut fields = line.strip_prefix("release\t")?.split('\t');
     let version: pep440_rs::Version = fields.next()?.parse().ok()?;
     let flavors: Vec<_> = fields.map(|name| name.parse().ok().map(Some)).collect::<Option<_>>()?;
-    let flavors = match (package, flavors.is_empty()) {
-        (Package::Dsl, false) => flavors,
-        (Package::Quack, true) => vec![None],
+    let flavors = match (package.has_flavors(), flavors.is_empty()) {
+        (true, false) => flavors,
+        (false, true) => vec![None],
         _ => return None,
     };
     let build = |flavor| Build { version: version.clone(), flavor };

@@ -16,7 +16,7 @@ use crate::packages::{Build, Package, Spans};
 type Index = &'static [(&'static str, usize, usize)];
 
 #[expect(clippy::unreadable_literal, reason = "generated offsets")]
-static EMBEDDED: [(&str, Index); 2] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+static EMBEDDED: &[(&str, &str, Index)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 /// The name of a module's own entry in its section.
 const MODULE: &str = "<module>";
@@ -53,11 +53,12 @@ pub(crate) fn split_key(key: &str) -> (&str, &str) {
 }
 
 impl Layer {
-    pub(crate) fn embedded(package: Package) -> Self {
-        let (text, index) = EMBEDDED[package as usize];
+    /// `None` for a package that is not built in.
+    pub(crate) fn embedded(package: Package) -> Option<Self> {
+        let &(_, text, index) = EMBEDDED.iter().find(|(name, ..)| *name == package.name())?;
         let header = Header::parse(text, package).expect("a test reads the embedded snapshots");
         let sections = index.iter().map(|&(name, start, end)| (name.into(), start, end));
-        Self { builds: header.builds, text: text.into(), sections: sections.collect() }
+        Some(Self { builds: header.builds, text: text.into(), sections: sections.collect() })
     }
 
     /// `None` if there is no such file.
@@ -145,6 +146,19 @@ impl Layer {
     pub(crate) fn section_names(&self) -> impl Iterator<Item = &str> {
         self.sections.iter().map(|(name, ..)| &**name)
     }
+
+    /// The modules that are within no other.
+    pub(crate) fn top_modules(&self) -> Vec<&str> {
+        let mut tops: Vec<&str> = Vec::new();
+        for module in self.section_names().filter(|name| !name.starts_with('<')) {
+            let is_within =
+                |top: &&str| module.strip_prefix(top).is_some_and(|it| it.starts_with('.'));
+            if !tops.iter().any(is_within) {
+                tops.push(module);
+            }
+        }
+        tops
+    }
 }
 
 /// Lines are long, and this finds their ends several times faster than `str::lines` does.
@@ -199,12 +213,13 @@ mod tests {
 
     #[test]
     fn the_embedded_snapshots_are_whole_and_small() {
-        for package in Package::ALL {
-            let text = EMBEDDED[package as usize].0;
-            assert!(Header::parse(text, package).unwrap().matches(text));
-            validate(text).unwrap();
+        for package in Package::built_in() {
+            let layer = Layer::embedded(package).unwrap();
+            assert!(Header::parse(&layer.text, package).unwrap().matches(&layer.text));
+            assert_eq!(layer.top_modules(), package.modules().collect_vec());
+            validate(&layer.text).unwrap();
         }
-        assert!(EMBEDDED.iter().map(|(text, _)| text.len()).sum::<usize>() < 15_000_000);
+        assert!(EMBEDDED.iter().map(|(_, text, _)| text.len()).sum::<usize>() < 15_000_000);
     }
 
     /// The samples are excerpts of real recordings.
@@ -212,7 +227,7 @@ mod tests {
     fn every_kind_of_fact_that_format_1_stored_is_still_known() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/snapshots-1");
         let mut kinds = std::collections::BTreeSet::new();
-        for package in Package::ALL {
+        for package in Package::BASE {
             let layer =
                 Layer::read(&folder.join(format!("{package}.txt")), package).unwrap().unwrap();
             validate(&layer.text).unwrap();
@@ -225,7 +240,7 @@ mod tests {
 
     #[test]
     fn a_search_finds_what_a_scan_does() {
-        let layer = Layer::embedded(Package::Dsl);
+        let layer = Layer::embedded(Package::DSL).unwrap();
         for line in layer.lines().step_by(97) {
             let key = format!("{}:{}", line.section, line.name);
             assert!(layer.find(&key).any(|found| found.fact == line.fact), "{key}");

@@ -117,7 +117,7 @@ impl Signature {
         signature
     }
 
-    fn positional(&self) -> impl Iterator<Item = &Parameter> {
+    pub(crate) fn positional(&self) -> impl Iterator<Item = &Parameter> {
         self.parameters.iter().take_while(|parameter| parameter.is_positional())
     }
 

@@ -1,4 +1,5 @@
-//! What quack's own code does with the DSL, stored so that any DSL release can be judged.
+//! What a package's own code does with the other packages, stored so that any release of those can
+//! be judged.
 
 use std::fmt;
 
@@ -13,7 +14,7 @@ pub(crate) fn body_key(definition: &str) -> String {
     format!("{definition}{separator}<body>")
 }
 
-/// One thing that a module or function of quack does.
+/// One thing that a module or function of a package does.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Step {
     pub(crate) action: Action,
@@ -24,14 +25,14 @@ pub(crate) struct Step {
     pub(crate) maybe: bool,
 }
 
-/// DSL names are routes, as [`super::Timeline::follow`] reads them.
+/// The names of other packages are routes, as [`super::Timeline::follow`] reads them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     /// `from module import name`, which raises `ImportError`, not `AttributeError`.
     Imports(Box<str>),
     Reads(Box<str>),
     Calls(Box<str>, CallShape),
-    /// Imports another module of quack, or calls another of its functions.
+    /// Imports another of its own modules, calls another of its functions, or passes an option.
     Runs(Key),
 }
 

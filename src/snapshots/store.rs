@@ -131,7 +131,7 @@ mod tests {
 
     fn merge_all(releases: &[&[Recording; 1]]) -> String {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path(), Package::Quack);
+        let store = Store::new(folder.path(), Package::QUACK);
         for release in releases {
             store.merge(*release).unwrap();
         }
@@ -156,7 +156,7 @@ mod tests {
     fn an_odd_recording_does_not_spoil_the_file() {
         for lines in [":f\tvalue", "quack:f\tvalue\ta\r"] {
             let text = merge_all(&[&release("1.0", lines)]);
-            assert_eq!(Layer::parse(text.into(), Package::Quack).unwrap().lines().count(), 1);
+            assert_eq!(Layer::parse(text.into(), Package::QUACK).unwrap().lines().count(), 1);
         }
     }
 
@@ -172,7 +172,7 @@ mod tests {
                 1 => bytes[at] ^= 1 << random.u8(..5),
                 _ => drop(bytes.remove(at)),
             }
-            assert!(Layer::parse(bytes, Package::Quack).is_err(), "at {at}");
+            assert!(Layer::parse(bytes, Package::QUACK).is_err(), "at {at}");
         }
     }
 }

@@ -13,6 +13,26 @@ pub(crate) struct Table {
     /// Modules under `cutlass` that another distribution installs, with its name.
     pub(crate) extensions: BTreeMap<String, String>,
     pub(crate) witness: BTreeMap<String, Row>,
+    pub(crate) option: BTreeMap<String, CompileOption>,
+}
+
+/// An option of `cute.compile` with which the DSL uses another package.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CompileOption {
+    /// As it is written in `options=`.
+    pub(crate) flag: String,
+    /// The class that stands for the flag in `cute.compile[...]`.
+    pub(crate) class: String,
+    pub(crate) package: String,
+    program: String,
+}
+
+impl CompileOption {
+    /// Its steps are filed as those of a function with this key.
+    pub(crate) fn key(&self) -> String {
+        format!("<option>:{}", self.flag)
+    }
 }
 
 /// The recorder is sent only the program and its failure.

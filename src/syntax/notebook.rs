@@ -35,10 +35,10 @@ pub(crate) fn is_notebook(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "ipynb")
 }
 
-/// The text is empty for a notebook that names neither package, whatever else is wrong with it.
-pub(crate) fn read_notebook(path: &Path) -> (String, Option<Problem>) {
+/// The text is empty for a notebook that names none of the modules, whatever else is wrong with it.
+pub(crate) fn read_notebook(path: &Path, modules: &[&str]) -> (String, Option<Problem>) {
     let (json, problem) = super::read(path);
-    if !["cutlass", "quack"].iter().any(|package| json.contains(package)) {
+    if !modules.iter().any(|module| module.split('.').all(|name| json.contains(name))) {
         return (String::new(), problem);
     }
     match serde_json::from_str::<Notebook>(&json) {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use pep440_rs::Operator;
 
+use super::further::narrowed;
 use super::{newest_releases, slices};
 use crate::api::Timeline;
 use crate::packages::{EnvSet, Flavor, Package, Universe};
@@ -28,15 +29,17 @@ impl Advice {
         broken: &EnvSet,
     ) -> Option<(Self, Option<Self>)> {
         let universe = timeline.universe();
-        let working = (envs - broken).non_empty().filter(|_| !broken.is_empty())?;
+        let working = (envs - broken).non_empty()?;
+        let packages = advised_packages(range, envs, broken);
+        let envs = &narrowed(universe, envs.further(), envs, broken);
         let best = |flavors: Vec<Flavor>| {
-            let allowed = universe.with_builds(Package::Dsl, |build| {
+            let allowed = universe.with_builds(Package::DSL, |build| {
                 build.flavor.is_some_and(|flavor| flavors.contains(&flavor))
             });
             let policy = Policy { flavors, ..policy.clone() };
             // Naming a pre-release lets others in, so each candidate is resolved again.
             let resolve = |rectangle: &EnvSet| {
-                let requirements = requirements(universe, range, rectangle);
+                let requirements = requirements(universe, range, &packages, rectangle);
                 let envs = range.restated(&requirements).environments(timeline, &policy);
                 let flavors = policy.flavors.clone();
                 (!envs.is_empty() && envs.is_subset(&working)).then_some(Self {
@@ -68,7 +71,7 @@ impl Advice {
 /// More environments win, and then newer releases.
 fn width(universe: &Universe, envs: &EnvSet) -> impl Ord + use<> {
     let newest = |package| universe.releases_in(package, envs).last().copied().cloned();
-    (universe.count(envs), newest(Package::Dsl), newest(Package::Quack))
+    (universe.count(envs), newest(Package::DSL), newest(Package::QUACK))
 }
 
 /// The environments of each run of DSL releases and longest run of quack releases that has no
@@ -80,9 +83,9 @@ pub(super) fn rectangles(
     broken: &EnvSet,
 ) -> Vec<EnvSet> {
     let slices = |package| slices(universe, package, envs).into_iter().map(|it| it.1).collect_vec();
-    let columns = slices(Package::Dsl);
+    let columns = slices(Package::DSL);
     let rows =
-        if range.requires(Package::Quack) { slices(Package::Quack) } else { vec![EnvSet::ALL] };
+        if range.declares(Package::QUACK) { slices(Package::QUACK) } else { vec![EnvSet::ALL] };
     let mut found = Vec::new();
     for first in 0..columns.len() {
         let mut band = EnvSet::EMPTY;
@@ -96,17 +99,26 @@ pub(super) fn rectangles(
     found.into_iter().unique().collect()
 }
 
-fn requirements(universe: &Universe, range: &Range, envs: &EnvSet) -> Vec<String> {
+fn requirements(
+    universe: &Universe,
+    range: &Range,
+    packages: &[Package],
+    envs: &EnvSet,
+) -> Vec<String> {
     let line = |package| {
-        let extra = if package == Package::Dsl && range.wants_cu13() { "[cu13]" } else { "" };
+        let extra = if package == Package::DSL && range.wants_cu13() { "[cu13]" } else { "" };
         Some(format!("{package}{extra}{}", specifiers(universe, range, package, envs)?))
     };
-    advised_packages(range).filter_map(line).collect()
+    packages.iter().copied().filter_map(line).collect()
 }
 
-/// The DSL is always named, since it may come only through quack.
-pub(super) fn advised_packages(range: &Range) -> impl Iterator<Item = Package> {
-    Package::ALL.into_iter().filter(|package| *package == Package::Dsl || range.requires(*package))
+/// The DSL is always named, since it may come only through another package. So is a package that
+/// the project does not name, if its release matters.
+pub(super) fn advised_packages(range: &Range, envs: &EnvSet, broken: &EnvSet) -> Vec<Package> {
+    let deciding = Universe::deciding(&(broken & envs), envs);
+    let is_advised =
+        |it: &Package| *it == Package::DSL || range.declares(*it) || deciding.contains(it);
+    Universe::packages_of(envs).filter(is_advised).collect()
 }
 
 pub(super) fn specifiers(

@@ -42,14 +42,17 @@ impl Alternatives {
             let line = |package| {
                 Some(format!("{package}{}", specifiers(universe, range, package, &rectangle)?))
             };
-            let lines = advised_packages(range).filter_map(line).collect_vec();
+            let lines = advised_packages(range, allowed.base(), &EnvSet::EMPTY)
+                .into_iter()
+                .filter_map(line)
+                .collect_vec();
             let envs = fitting(universe, &Range::of_lines(&lines).requirements) & &allowed;
             if !envs.intersects(&blocked) {
                 covered |= &envs;
                 let oldest = |package| -> Option<Version> {
                     universe.releases_in(package, &envs).first().copied().cloned()
                 };
-                chosen.push((Package::ALL.map(oldest), lines));
+                chosen.push((Package::BASE.map(oldest), lines));
             }
         }
         let requirements = chosen.into_iter().sorted().map(|(_, lines)| lines).collect_vec();

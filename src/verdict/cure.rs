@@ -1,10 +1,12 @@
 //! The smallest change of the requirements that shuts some errors out.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
 use pep440_rs::Version;
 
+use super::further::narrowed;
 use super::{newest_releases, slices};
 use crate::finding::{Finding, Rule};
 use crate::packages::{EnvSet, Package, Universe};
@@ -12,22 +14,23 @@ use crate::range::{Bounds, Range};
 
 /// New bounds for the requirements. Each of them is needed.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Cure([Bounds; 2]);
+pub(crate) struct Cure(BTreeMap<Package, Bounds>);
 
 impl Cure {
     pub(crate) fn floor(package: Package, floor: &Version) -> Self {
-        let mut cure = Self::default();
-        cure.0[package as usize].floor = Some(floor.clone());
-        cure
+        Self([(package, Bounds { floor: Some(floor.clone()), cap: None })].into())
     }
 
     /// The packages whose requirements must change, with their new bounds.
     pub(crate) fn bounds(&self) -> impl Iterator<Item = (Package, &Bounds)> {
-        Package::ALL.into_iter().zip(&self.0).filter(|(_, bounds)| !bounds.is_empty())
+        self.0
+            .iter()
+            .map(|(package, bounds)| (*package, bounds))
+            .filter(|(_, bounds)| !bounds.is_empty())
     }
 
     pub(crate) fn count_caps(&self) -> usize {
-        self.0.iter().filter(|bounds| bounds.cap.is_some()).count()
+        self.0.values().filter(|bounds| bounds.cap.is_some()).count()
     }
 
     /// What is left of some environments.
@@ -49,6 +52,8 @@ pub(crate) struct CureSearch<'a> {
     /// The packages whose releases decide the errors. A cure changes another only if it must.
     blamed: Vec<Package>,
     can_bound_quack: bool,
+    /// The bounds on further packages, which every cure has.
+    further: Cure,
 }
 
 impl<'a> CureSearch<'a> {
@@ -60,6 +65,16 @@ impl<'a> CureSearch<'a> {
         unimportable: &EnvSet,
     ) -> Self {
         let broken = EnvSet::union_of(errors.iter().map(|error| &error.environments)) & &envs;
+        let mut deciding = Universe::deciding(&broken, &envs);
+        deciding.retain(|package| range.names_releases(*package));
+        let kept = narrowed(universe, &deciding, &envs, &broken);
+        let bounds = |&package: &Package| {
+            let (all, run) =
+                (universe.releases_in(package, &envs), universe.releases_in(package, &kept));
+            (package, bounds_of(universe, package, &all, &run))
+        };
+        let further = Cure(deciding.iter().map(bounds).collect());
+        let envs = kept;
         // When quack fails on a DSL release, the pair is to blame.
         let is_blamed = |package: &Package| {
             errors
@@ -69,8 +84,12 @@ impl<'a> CureSearch<'a> {
         Self {
             universe,
             working: &envs - &broken - unimportable,
-            blamed: Package::ALL.into_iter().filter(is_blamed).collect(),
-            can_bound_quack: range.names_releases(Package::Quack),
+            blamed: universe.packages().filter(is_blamed).collect(),
+            can_bound_quack: range.names_releases(Package::QUACK)
+                || range.declares(Package::QUACK)
+                    && !range.requires(Package::QUACK)
+                    && !envs.further().is_empty(),
+            further,
             envs,
             broken,
         }
@@ -79,7 +98,7 @@ impl<'a> CureSearch<'a> {
     /// The cures that keep the newest working DSL release, and beside it the newest working quack.
     /// The best comes first: it has the fewest caps, and then gives up the least.
     pub(crate) fn cures(&self) -> Vec<Cure> {
-        let mut columns = slices(self.universe, Package::Dsl, &self.envs);
+        let mut columns = slices(self.universe, Package::DSL, &self.envs);
         columns.sort_by_key(|(version, _)| Reverse((!version.any_prerelease(), *version)));
         for (dsl, column) in columns {
             let rows = self.rows(&column);
@@ -98,22 +117,23 @@ impl<'a> CureSearch<'a> {
 
     /// The quack releases that a bound can choose among, each with its part of `envs`.
     fn rows(&self, envs: &EnvSet) -> Vec<(&'a Version, EnvSet)> {
-        if self.can_bound_quack { slices(self.universe, Package::Quack, envs) } else { Vec::new() }
+        if self.can_bound_quack { slices(self.universe, Package::QUACK, envs) } else { Vec::new() }
     }
 
     /// For each way to bound the DSL around a release, the loosest bounds on quack that then cure.
     fn keeping(&self, dsl: &Version, quack: Option<&Version>) -> Vec<Cure> {
-        let releases = self.universe.releases_in(Package::Dsl, &self.envs);
+        let releases = self.universe.releases_in(Package::DSL, &self.envs);
         // A floor that names a pre-release would let the later pre-releases in.
         let is_floor = |floor: &&Version| *floor == dsl || *floor < dsl && !floor.any_prerelease();
         let floors = releases.iter().copied().skip(1).filter(is_floor).cloned().map(Some);
-        let cap = Bounds::cap_after(self.universe, Package::Dsl, dsl);
+        let cap = Bounds::cap_after(self.universe, Package::DSL, dsl);
         let caps = if releases.last() == Some(&dsl) { vec![None] } else { vec![None, Some(cap)] };
         let cures = iproduct!([None].into_iter().chain(floors), caps).filter_map(|(floor, cap)| {
-            let mut cure = Cure([Bounds { floor, cap }, Bounds::default()]);
+            let mut cure = self.further.clone();
+            cure.0.insert(Package::DSL, Bounds { floor, cap });
             if let Some(quack) = quack {
                 let band = cure.kept(self.universe, &self.envs);
-                cure.0[Package::Quack as usize] = self.quack_bounds(&band, quack)?;
+                cure.0.insert(Package::QUACK, self.quack_bounds(&band, quack)?);
             }
             (!cure.kept(self.universe, &self.envs).intersects(&self.broken)).then_some(cure)
         });
@@ -125,12 +145,8 @@ impl<'a> CureSearch<'a> {
         let rows = self.rows(band);
         let mut runs = rows.split(|(_, row)| row.intersects(&self.broken));
         let run = runs.find(|run| run.iter().any(|(version, _)| *version == quack))?;
-        let (first, last) = (run.first()?.0, run.last()?.0);
-        Some(Bounds {
-            floor: (first != rows.first()?.0).then(|| first.clone()),
-            cap: (last != rows.last()?.0)
-                .then(|| Bounds::cap_after(self.universe, Package::Quack, last)),
-        })
+        let versions = |rows: &[(&'a Version, EnvSet)]| rows.iter().map(|row| row.0).collect_vec();
+        Some(bounds_of(self.universe, Package::QUACK, &versions(&rows), &versions(run)))
     }
 
     fn rank(&self, cure: &Cure) -> impl Ord + use<> {
@@ -144,7 +160,17 @@ impl<'a> CureSearch<'a> {
             self.universe.count(&kept),
             Reverse(bounds),
             // Of floors that keep the same environments, this names the first release that is kept.
-            cure.0[Package::Dsl as usize].floor.clone(),
+            cure.0[&Package::DSL].floor.clone(),
         )
+    }
+}
+
+/// The bounds that leave a run of some releases.
+fn bounds_of(universe: &Universe, package: Package, all: &[&Version], run: &[&Version]) -> Bounds {
+    let floor = run.first().filter(|first| all.first() != Some(first));
+    let last = run.last().filter(|last| all.last() != Some(last));
+    Bounds {
+        floor: floor.map(|first| (*first).clone()),
+        cap: last.map(|last| Bounds::cap_after(universe, package, last)),
     }
 }

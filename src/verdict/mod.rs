@@ -3,6 +3,7 @@
 mod advice;
 mod alternatives;
 mod cure;
+mod further;
 mod grid;
 
 pub(crate) use advice::Advice;
@@ -10,10 +11,11 @@ pub(crate) use alternatives::Alternatives;
 pub(crate) use cure::{Cure, CureSearch};
 pub(crate) use grid::{Cell, Grid};
 
+use itertools::Itertools;
 use pep440_rs::Version;
 
 use crate::api::Timeline;
-use crate::finding::Finding;
+use crate::finding::{Finding, Level};
 use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Policy, Range};
 
@@ -21,18 +23,22 @@ use crate::range::{Policy, Range};
 pub(crate) struct Verdict {
     /// Where there is an error that other releases would avoid.
     pub(crate) broken: EnvSet,
-    /// Where quack cannot be imported.
+    /// Where a package that the code imports cannot be imported.
     pub(crate) unimportable: EnvSet,
     /// The environment that an installer would choose today.
-    pub(crate) fresh: Option<usize>,
+    pub(crate) fresh: Option<EnvSet>,
     /// It has an error, of any kind.
     pub(crate) fresh_fails: bool,
+    /// It has a warning that a further package may break.
+    pub(crate) fresh_may_fail: bool,
     /// The widest range that works.
     pub(crate) advice: Option<Advice>,
     /// The range with the newest releases that work, if the widest lacks them.
     pub(crate) newest: Option<Advice>,
     /// What to support, if no one range keeps all that works.
     pub(crate) alternatives: Option<Alternatives>,
+    /// If nothing works, the requirements that are to blame together, in words.
+    pub(crate) conflict: Option<String>,
 }
 
 impl Verdict {
@@ -48,34 +54,83 @@ impl Verdict {
         let broken = EnvSet::union_of(curable.map(|finding| &finding.environments));
 
         let fresh = range.fresh_install(timeline.universe(), envs);
-        let (advice, newest) = Advice::find(timeline, range, policy, envs, &broken).unzip();
-        let leaves_some_out = advice.as_ref().is_some_and(|advice| {
-            advice.flavors == policy.flavors && advice.envs != envs - &broken
+        // A stack is advised for people who cannot edit it, so what may break in it is avoided too.
+        let risks = findings.iter().filter(|finding| {
+            finding.curable
+                && finding.rule.level() == Level::Error
+                && finding.further().next().is_some()
         });
+        let risky = EnvSet::union_of(risks.map(|finding| &finding.environments)) | &broken;
+        let avoiding = |avoided: &EnvSet| {
+            (!avoided.is_empty()).then(|| Advice::find(timeline, range, policy, envs, avoided))?
+        };
+        let cautious = (risky != broken).then(|| avoiding(&risky)).flatten();
+        let (advice, newest) = cautious.or_else(|| avoiding(&broken)).unzip();
+        let leaves_some_out = advice.as_ref().is_some_and(|advice| {
+            advice.flavors == policy.flavors && advice.envs.base() != (envs - &broken).base()
+        }) && !broken.is_empty()
+            && Universe::deciding(&broken, envs).is_empty();
+        let is_hopeless = envs.is_subset(&broken) && range.requirements.len() > 1;
         let alternatives =
             leaves_some_out.then(|| Alternatives::find(timeline, range, policy, &broken));
         Self {
             alternatives: alternatives.flatten(),
             advice,
+            conflict: is_hopeless
+                .then(|| conflict(timeline, range, policy, errors().copied()))
+                .flatten(),
             newest: newest.flatten(),
             broken,
             unimportable: Self::unimportable(findings.iter().copied()),
+            fresh_fails: fresh
+                .as_ref()
+                .is_some_and(|at| errors().any(|it| it.environments.intersects(at))),
+            fresh_may_fail: fresh.as_ref().is_some_and(|at| risky.intersects(at)),
             fresh,
-            fresh_fails: fresh.is_some_and(|at| errors().any(|it| it.environments.contains(at))),
+        }
+    }
+
+    /// Gives the whole range as the advice, if nothing in it breaks.
+    pub(crate) fn advise_anyway(
+        &mut self,
+        timeline: &Timeline,
+        range: &Range,
+        policy: &Policy,
+        envs: &EnvSet,
+    ) {
+        if self.advice.is_none() && self.broken.is_empty() {
+            let found = Advice::find(timeline, range, policy, envs, &EnvSet::EMPTY);
+            self.advice = found.map(|(widest, _)| widest);
         }
     }
 
     pub(crate) fn unimportable<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> EnvSet {
         let imports = findings.into_iter().filter(|finding| {
-            finding.is_error() && finding.curable && finding.symbol == Package::Quack.module()
+            let root = Package::module_of(&finding.symbol);
+            let is_root =
+                root.is_some_and(|(it, package)| it == finding.symbol && package != Package::DSL);
+            finding.is_error() && finding.curable && is_root
         });
         EnvSet::union_of(imports.map(|finding| &finding.environments))
     }
 }
 
+/// Names the requirements that together leave no way round the errors, if it takes several.
+fn conflict<'a>(
+    timeline: &Timeline,
+    range: &Range,
+    policy: &Policy,
+    errors: impl Iterator<Item = &'a Finding>,
+) -> Option<String> {
+    let sets = errors.filter(|it| it.curable).flat_map(|it| [&it.everywhere, &it.environments]);
+    let lines = range.ruling_out(timeline, policy, &EnvSet::union_of(sets));
+    let named = lines.iter().map(|line| format!("`{line}` ({})", line.location)).join(" and ");
+    (lines.len() > 1).then(|| format!("{named} together allow only environments that break"))
+}
+
 /// Orders sets of environments by their newest final DSL release, and then by their newest quack.
 fn newest_releases(universe: &Universe, envs: &EnvSet) -> impl Ord + use<> {
-    Package::ALL.map(|package| {
+    Package::BASE.map(|package| {
         let releases = universe.releases_in(package, envs).into_iter();
         releases
             .map(|version| (!version.any_prerelease(), version))

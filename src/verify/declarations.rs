@@ -9,8 +9,9 @@ use regex_lite::{Captures, Regex};
 
 use super::Subject;
 use super::layout::pyproject;
-use crate::config::{Overlay, is_declaration, names_a_package};
+use crate::config::{Overlay, is_declaration, names_any};
 use crate::disk::read_source;
+use crate::packages::Package;
 use crate::range::{Listing, Range};
 use crate::source::absolute;
 
@@ -64,7 +65,7 @@ impl Declarations {
             }
         }
         for lines in [&mut found.constraints, &mut found.for_tests, &mut found.optional] {
-            lines.retain(|line| !names_a_package(line));
+            lines.retain(|line| !names_any(line, Package::BASE.into_iter()));
         }
         found
     }

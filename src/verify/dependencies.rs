@@ -55,7 +55,7 @@ impl Dependencies {
                 .with_context(|| format!("--with: `{line}` is neither a requirement nor a wheel"))?
                 .name;
             ensure!(
-                Package::from_name(name.as_ref()).is_none(),
+                !Package::from_name(name.as_ref()).is_some_and(Package::is_base),
                 "--with: each environment has its own {name}; choose releases with --env or --range"
             );
             replaced.push(name);

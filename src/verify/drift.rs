@@ -38,7 +38,13 @@ pub(super) fn compared<'a>(
     record: &Record,
     trial: &'a Trial,
 ) -> Vec<Drift<'a>> {
-    let releases = |one: &Record| (one.environment.dsl.clone(), one.environment.quack.clone());
+    let releases = |one: &Record| {
+        (
+            one.environment.dsl.clone(),
+            one.environment.quack.clone(),
+            one.environment.releases.clone(),
+        )
+    };
     let older = records.iter().filter(|other| releases(other) < releases(record));
     let is_same_flavor = |other: &Record| other.environment.flavor == record.environment.flavor;
     let older = older.sorted_by_key(|other| is_same_flavor(other)).rev();

@@ -11,6 +11,7 @@ use super::schedule::{Job, Schedule};
 use super::{Criteria, Definition, Dependencies, Revision, Sites, Subject, bisect, judge};
 use crate::gpu::Arch;
 use crate::matrix::Environment;
+use crate::packages::Package;
 
 pub(crate) struct Experiment<'a> {
     pub(crate) subject: &'a Subject,
@@ -45,10 +46,14 @@ pub(super) struct Missing(pub(super) String);
 
 impl Experiment<'_> {
     pub(crate) fn run(&self, mut dependencies: Dependencies) -> Result<Results> {
-        for version in self.environments.iter().filter_map(|one| one.quack.as_ref()).unique() {
+        let releases = self.environments.iter().flat_map(|one| {
+            let further = one.releases.iter().map(|(name, it)| (Package::track(name), it));
+            further.chain(one.quack.as_ref().map(|version| (Package::QUACK, version)))
+        });
+        for (package, version) in releases.unique() {
             // A failure to install it becomes the result of the environments that hold it.
-            if let Ok(site) = self.sites.quack(version) {
-                site.needs_of_quack(version)?.iter().for_each(|name| dependencies.add(name));
+            if let Ok(site) = self.sites.alone(package, version) {
+                site.needs(package, version)?.iter().for_each(|name| dependencies.add(name));
             }
         }
         loop {

@@ -114,7 +114,7 @@ fn sub_projects(root: &Path) -> Vec<PathBuf> {
     let is_foreign = |folder: &PathBuf| {
         let mut names = folder.strip_prefix(root).into_iter().flatten();
         names.any(|name| VENDORED.iter().any(|vendored| name == *vendored))
-            || Package::ALL.iter().any(|package| folder.join(package.module()).is_dir())
+            || Package::BASE.iter().any(|package| folder.join(package.module()).is_dir())
     };
     folders.filter(|folder| !is_foreign(folder) && requires_a_package(folder)).sorted().collect()
 }

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use pep440_rs::Version;
 
 use super::Dependencies;
 use crate::matrix::Environment;
+use crate::packages::Package;
 use crate::sandbox::{Installer, Installs, Site};
 
 pub(crate) struct Sites<'a> {
@@ -39,8 +41,8 @@ impl Sites<'_> {
         }
     }
 
-    /// Earlier ones hide later ones. The shared site comes first, so that every environment has
-    /// the project's numpy.
+    /// Earlier ones hide later ones. The shared site comes before the DSL's, so that every
+    /// environment has the project's numpy, and after the further packages, which it may have too.
     pub(super) fn of(
         &self,
         environment: &Environment,
@@ -48,13 +50,19 @@ impl Sites<'_> {
     ) -> Result<Vec<PathBuf>> {
         let name = format!("dsl-{}-{}", environment.dsl, environment.flavor);
         let dsl = self.install(&name, |at| Site::dsl(self.installer, at, &environment.build()))?;
-        let quack = environment.quack.as_ref().map(|version| self.quack(version)).transpose()?;
-        let own = [&dsl].into_iter().chain(&quack).map(Site::path);
-        Ok(shared.into_iter().chain(own).map(PathBuf::from).collect())
+        let quack =
+            environment.quack.as_ref().map(|it| self.alone(Package::QUACK, it)).transpose()?;
+        let further =
+            environment.releases.iter().map(|(name, it)| self.alone(Package::track(name), it));
+        let further: Vec<Site> = further.try_collect()?;
+        let base = [&dsl].into_iter().chain(&quack).map(Site::path);
+        Ok(further.iter().map(Site::path).chain(shared).chain(base).map(PathBuf::from).collect())
     }
 
-    pub(super) fn quack(&self, version: &Version) -> Result<Site> {
-        self.install(&format!("quack-{version}"), |at| Site::quack(self.installer, at, version))
+    /// One release, without what it requires.
+    pub(super) fn alone(&self, package: Package, version: &Version) -> Result<Site> {
+        let name = format!("{}-{version}", package.short_name());
+        self.install(&name, |at| Site::alone(self.installer, at, package, version))
     }
 
     fn install(&self, name: &str, make: impl FnOnce(&Path) -> Result<Site>) -> Result<Site> {

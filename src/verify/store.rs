@@ -120,8 +120,11 @@ pub(crate) fn version_mismatches(records: &[Record]) -> Vec<String> {
         })
     };
     let names = records.iter().flat_map(Record::runs).flat_map(|run| run.loaded.keys()).unique();
-    let is_own =
-        |name: &str| Package::from_name(name).is_some() || ["flavor", "cuda"].contains(&name);
+    let is_own = |name: &str| {
+        Package::from_name(name).is_some_and(Package::is_base)
+            || records.iter().any(|record| record.environment.releases.contains_key(name))
+            || ["flavor", "cuda"].contains(&name)
+    };
     names.filter(|name| !is_own(name)).filter_map(|name| of_package(name)).collect()
 }
 

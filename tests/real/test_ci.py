@@ -11,7 +11,7 @@ import cmarkgfm
 import pytest
 import yaml
 from harness import ROOT, WORK, dslcheck
-from installs import commit_all, run, wheel
+from installs import GIT, commit_all, run, wheel
 
 WORKFLOWS = sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("docs/recipes/*.yml")])
 MARKUP = "<img src=x>|[a](b) *c* _d_ `e` ``` ~f~ \\| &amp; www.example.invalid"
@@ -111,13 +111,13 @@ def test_the_workflows_and_the_action_pass_actionlint(tmp_path):
     validate("--builtin-schema", "github-workflows", *WORKFLOWS)
 
 
-def test_the_actions_steps_install_annotate_and_summarize(tmp_path):
-    project = tmp_path / "checkout/kernels"
-    shutil.copytree(ROOT / "corpus/example", project)
+def action_in(project, tmp_path):
+    """A function that runs one step of the action, and the files in which steps tell the runner."""
     files = {name: tmp_path / name for name in ("OUTPUT", "PATH", "STEP_SUMMARY")}
     runner = {f"GITHUB_{name}": str(path) for name, path in files.items()}
     runner |= {"GITHUB_ACTION_PATH": str(ROOT), "GITHUB_WORKSPACE": str(project.parent)}
     runner |= {"RUNNER_TEMP": str(tmp_path), "DSLCHECK_PYTHON": sys.executable}
+    runner |= {"GITHUB_BASE_REF": "trunk"}
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
 
     def step(name, status=0, **inputs):
@@ -125,6 +125,34 @@ def test_the_actions_steps_install_annotate_and_summarize(tmp_path):
         assert inputs.keys() <= found["env"].keys()
         return run("bash", "-ec", found["run"], cwd=project, env=runner | inputs, status=status)
 
+    return step, files
+
+
+def test_the_action_judges_a_shallow_pull_request_and_compiles_its_tests(tmp_path):
+    origin = shutil.copytree(ROOT / "corpus/cases/core-thrmma-annotation", tmp_path / "origin")
+    commit_all(origin)
+    run(*GIT, "branch", "trunk", cwd=origin)
+    (origin / "test_it.py").write_text("def test_it():\n    import kernel\n    kernel.probe()\n")
+    commit_all(origin)
+    project = tmp_path / "checkout"
+    run(*GIT, "clone", "-q", "--depth=1", origin.as_uri(), project)
+    step, files = action_in(project, tmp_path)
+    step("install", INPUT_WHEEL=str(wheel()))
+
+    step("check", status=1, INPUT_SINCE="false")
+    step("check", INPUT_SINCE="true")
+    (project / "new.py").write_text("import cutlass.cute as cute\ncute.core.ThrCopy\n")
+    annotations = step("check", status=1, INPUT_SINCE="true").stdout
+    assert "new.py" in annotations and "kernel.py" not in annotations
+
+    step("verify", status=1, INPUT_VERIFY_ARGS="--env 4.5.2/cu12,4.9.0/cu12 -- test_it.py")
+    assert "test_it.py::test_it" in files["STEP_SUMMARY"].read_text()
+    assert files["OUTPUT"].read_text().startswith("digest=")
+
+
+def test_the_actions_steps_install_annotate_and_summarize(tmp_path):
+    project = shutil.copytree(ROOT / "corpus/example", tmp_path / "checkout/kernels")
+    step, files = action_in(project, tmp_path)
     step("source")
     outputs = dict(line.split("=", 1) for line in files["OUTPUT"].read_text().splitlines())
     # What a hit in the cache leaves.

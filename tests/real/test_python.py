@@ -15,7 +15,7 @@ import time
 import pytest
 from harness import ROOT
 from harness import dslcheck as command
-from installs import installed_wheel, run
+from installs import commit_all, installed_wheel, run
 
 
 @pytest.fixture(scope="module")
@@ -220,3 +220,27 @@ def test_the_types_reach_a_users_checker_and_match_the_module(dslcheck, tmp_path
 
     site = {"PYTHONPATH": os.fspath(dslcheck.__path__[0] + "/..")}
     run(sys.executable, "-m", "mypy.stubtest", "dslcheck._native", cwd=tmp_path, env=site)
+
+
+def test_since_and_quiet_hide_what_their_flags_do(dslcheck, example):
+    commit_all(example)
+    (example / "new.py").write_text("import cutlass.cute as cute\ncute.core.ThrCopy\n")
+    assert {one.path for one in dslcheck.check(since="HEAD").errors} == {"new.py"}
+    assert dslcheck.check(quiet=True).findings == dslcheck.check().errors != dslcheck.check().findings
+
+
+def test_a_finding_names_the_releases_of_a_further_package(dslcheck, monkeypatch):
+    monkeypatch.chdir(ROOT / "corpus/cases/tvm-ffi-floor-too-low")
+    [error] = dslcheck.check().errors
+    assert error.releases == {"apache-tvm-ffi": ("0.1.9",)} and error in {error}
+
+
+def test_verify_compiles_a_case_on_a_real_release(dslcheck, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(ROOT / "corpus/cases/core-thrmma-annotation", tmp_path / "it"))
+    done = dslcheck.verify("kernel.py:probe", env=["4.5.2/cu12", "4.9.0/cu12"], compile_only=True)
+    old, new = done.results
+    assert (done.ok, old.status, new.status) == (False, "ok", "error")
+    assert (new.environment.dsl, new.path) == ("4.9.0", "kernel.py") and "ThrMma" in new.message
+    assert [kernel.arch for kernel in old.kernels] == ["sm_100a"]
+    with pytest.raises(dslcheck.Error, match="nowhere"):
+        dslcheck.verify("nowhere.py:probe")

@@ -35,6 +35,12 @@ def test_a_fresh_snapshot_equals_the_committed_one(tmp_path):
     assert finding["environments"] == {"4.4.2/cu12"}
 
 
+def test_a_fresh_snapshot_of_tvm_ffi_equals_the_committed_one(tmp_path):
+    done = dslcheck("snapshot", "apache-tvm-ffi==0.1.9", "--signatures", ".", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_same_as_committed(tmp_path, "apache-tvm-ffi", ["0.1.9"])
+
+
 def test_pip_is_used_where_there_is_no_uv(tmp_path):
     folders = os.environ["PATH"].split(os.pathsep)
     path = os.pathsep.join(folder for folder in folders if not (Path(folder) / "uv").exists())
@@ -93,7 +99,7 @@ def test_a_release_that_does_not_exist_is_named(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("package", [DSL, QUACK])
+@pytest.mark.parametrize("package", [DSL, QUACK, "flash-attn-4", "apache-tvm-ffi"])
 def test_every_snapshot_is_regenerated_byte_for_byte(package, tmp_path):
     committed = ROOT / f"signatures/{package}.txt"
     versions = dict.fromkeys(build.split("/")[0] for build in timeline.builds(committed))

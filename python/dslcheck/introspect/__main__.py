@@ -1,14 +1,11 @@
 """Usage: python -m introspect REQUEST.json"""
 
-import json
 import os
-import site
-import sys
 import traceback
-import warnings
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from . import Entry
 from .architectures import Architectures
@@ -16,6 +13,7 @@ from .describe import Describer
 from .modules import import_tree, missing_third_party, nearest_builtin
 from .patches import Namespaces
 from .refusals import refusal_entries
+from .request import read_request
 from .tracing import tracing_entries
 from .witness import run_witness
 
@@ -42,35 +40,35 @@ def append_apart(output: Path, entries: Iterable[Entry], what: str) -> None:
         raise RuntimeError(f"{what} ended with status {status}")
 
 
-def main() -> None:
-    request = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-    output, package, dependency = Path(request["output"]), request["module"], request["dependency"]
-    for folder in request["site"]:
-        site.addsitedir(folder)
-    warnings.simplefilter("ignore")
+def append_observations(output: Path, tables: dict[str, Any], describer: Describer) -> None:
+    """What only the DSL has: the outcomes of the programs in `signatures/`."""
+    folder = output.parent
+    each = (run_witness(name, row, folder, describer) for name, row in tables["witnesses"])
+    append_apart(output, chain.from_iterable(each), "the witnesses")
+    append_apart(output, tracing_entries(tables["tracing"], folder), "the rules of tracing")
+    append_apart(output, refusal_entries(describer.functions, describer.names), "the refusals")
+    append(output, Architectures(describer, tables["instructions"], folder).entries())
 
+
+def main() -> None:
+    request = read_request()
+    output, package = Path(request["output"]), request["module"]
+    dependencies = tuple(request["dependencies"])
     try:
-        before = Namespaces(dependency) if dependency else None
+        watched = [Namespaces(name) for name in dependencies if request["patches"]]
         __import__(package)
     except Exception as error:
-        if missing_third_party(error, package):
+        if missing_third_party(error, (package, *dependencies)):
             raise
         append(output, [(package, ("raises", nearest_builtin(error)))])
         return
 
-    describer = Describer(import_tree(package), dependency)
+    describer = Describer(import_tree(package, dependencies), request["hidden"])
     append(output, describer.entries())
-    if before:
-        append(output, before.patched())
-    if witnesses := request["witnesses"]:
-        each = (run_witness(name, row, output.parent, describer) for name, row in witnesses)
-        append_apart(output, chain.from_iterable(each), "the witnesses")
-    if rules := request["tracing"]:
-        append_apart(output, tracing_entries(rules, output.parent), "the rules of tracing")
-    if not dependency:
-        append_apart(output, refusal_entries(describer.functions, describer.names), "the refusals")
-    if table := request["instructions"]:
-        append(output, Architectures(describer, table, output.parent).entries())
+    for namespaces in watched:
+        append(output, namespaces.patched())
+    if tables := request["tables"]:
+        append_observations(output, tables, describer)
 
 
 if __name__ == "__main__":

@@ -37,9 +37,9 @@ def descendants(cls: type) -> set[type]:
 
 
 class Describer:
-    def __init__(self, tree: Tree, dependency: str | None) -> None:
+    def __init__(self, tree: Tree, hidden_section: str) -> None:
         self.tree = tree
-        self.names = Names(tree, dependency)
+        self.names = Names(tree, hidden_section)
         self.described: set[str] = set()
         self.functions: dict[str, object] = {}
         """Every function and method that has been described, by key."""
@@ -84,7 +84,7 @@ class Describer:
         for attribute in instances.stored_from_outside(source) if source else ():
             yield f"<assigned>:{attribute}", ("value",)
         # What is missing here may be there with torch or jax, or on another DSL release.
-        if source is not None and (self.names.dependency or unloaded.misses_a_package(source)):
+        if source is not None and (self.tree.dependencies or unloaded.misses_a_package(source)):
             for attribute in unloaded.conditional_names(source) - namespace.keys():
                 if is_recorded(attribute) and f"{name}.{attribute}" not in sys.modules:
                     yield f"{name}:{attribute}", ("unknown",)
@@ -199,7 +199,7 @@ class Describer:
         for base in cls.__mro__[1:]:
             if base not in covered:
                 yield self.class_key(base)
-                if within(base.__module__, self.names.dependency):
+                if within(base.__module__, *self.tree.dependencies):
                     covered.update(base.__mro__)
 
     def foreign_class(self, key: str, cls: type) -> Iterator[Entry]:

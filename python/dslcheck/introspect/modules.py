@@ -15,6 +15,8 @@ class Tree:
     """What became of each module. The four tables share no key."""
 
     package: str
+    dependencies: tuple[str, ...]
+    """The tracked packages that it runs on. Their own snapshots describe what it takes from them."""
     loaded: dict[str, ModuleType] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     raising: dict[str, str] = field(default_factory=dict)
@@ -27,8 +29,8 @@ class Tree:
     """Attributes that were replaced when the submodule of the same name was imported."""
 
 
-def within(module: str, package: str | None) -> bool:
-    return module.partition(".")[0] == package
+def within(module: str, *packages: str) -> bool:
+    return any(f"{module}.".startswith(f"{package}.") for package in packages)
 
 
 def nearest_builtin(error: BaseException) -> str:
@@ -41,18 +43,19 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def missing_third_party(error: BaseException, package: str) -> bool:
+def missing_third_party(error: BaseException, known: tuple[str, ...]) -> bool:
     return any(
         isinstance(cause, ModuleNotFoundError)
         and cause.name is not None
-        and cause.name.partition(".")[0] not in (package, "cutlass")
+        and not within(cause.name, *known)
         for cause in causes(error)
     )
 
 
-def fails_everywhere(error: BaseException, package: str) -> bool:
+def fails_everywhere(error: BaseException, tree: Tree) -> bool:
     """Whether the failure lies in the package itself, not in what is installed beside it."""
-    if missing_third_party(error, package):
+    package = tree.package
+    if missing_third_party(error, (package, *tree.dependencies)):
         return False
     if isinstance(error, ImportError) and error.name:
         return within(error.name, package)
@@ -102,7 +105,7 @@ def import_below(tree: Tree, name: str) -> None:
         try:
             importlib.import_module(child)
         except (Exception, SystemExit) as error:
-            if fails_everywhere(error, tree.package):
+            if fails_everywhere(error, tree):
                 tree.raising[child] = nearest_builtin(error)
             else:
                 leave_unloaded(tree, child, path)
@@ -112,8 +115,9 @@ def import_below(tree: Tree, name: str) -> None:
         import_below(tree, child)
 
 
-def import_tree(package: str) -> Tree:
-    tree = Tree(package, eager={name for name in sys.modules if within(name, package)})
+def import_tree(package: str, dependencies: tuple[str, ...]) -> Tree:
+    eager = {name for name in sys.modules if within(name, package)}
+    tree = Tree(package, dependencies, eager=eager)
     import_below(tree, package)
     failed = {*tree.raising, *tree.unloadable}
     first_names: dict[int, str] = {}

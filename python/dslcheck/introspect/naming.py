@@ -44,9 +44,9 @@ def is_dunder(name: str) -> bool:
 
 
 class Names:
-    def __init__(self, tree: Tree, dependency: str | None) -> None:
+    def __init__(self, tree: Tree, hidden_section: str) -> None:
         self.tree = tree
-        self.dependency = dependency
+        self.hidden_section = hidden_section
         self.modules = {id(module): name for name, module in tree.loaded.items()}
         self.keys: dict[int, str] = {}
         self.hidden: dict[str, object] = {}
@@ -76,30 +76,30 @@ class Names:
                 yield from self.walk(member, value)
 
     def owns(self, value: object) -> bool:
-        if isinstance(value, functools.partial) and self.dependency:
+        if isinstance(value, functools.partial) and self.tree.dependencies:
             return True
         # Native bindings name their module without its package.
         return within(home(value), self.tree.package) or (
-            not self.dependency and "_cutlass_ir" in home(value)
+            not self.tree.dependencies and "_cutlass_ir" in home(value)
         )
 
     def key(self, value: object) -> str | None:
-        """The key of a module, class or function of this package or of the DSL under it."""
+        """The key of a module, class or function of this package or of one that it runs on."""
         if isinstance(value, ModuleType):
-            borrowed = value.__name__ if within(value.__name__, self.dependency) else None
+            borrowed = value.__name__ if within(value.__name__, *self.tree.dependencies) else None
             return self.modules.get(id(value), borrowed)
         if id(value) in self.keys:
             return self.keys[id(value)]
         if not (is_class(value) or is_function(value)):
             return None
-        if within(home(value), self.dependency):
+        if within(home(value), *self.tree.dependencies):
             return declared_key(value)
         return self.hide(value) if is_class(value) and self.owns(value) else None
 
     def hide(self, value: object) -> str:
         """A key that no attribute access can reach."""
         name = getattr(value, "__qualname__", "").replace(".", "/")
-        key = f"<hidden>:{home(value).replace('.', '/')}/{name}"
+        key = f"{self.hidden_section}:{home(value).replace('.', '/')}/{name}"
         while key in self.hidden:
             key += "'"
         self.hidden[key] = value

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::callers::Search;
 use crate::analysis::{Node, Use, UseKind};
+use crate::packages::Package;
 
 /// How many files are searched for those ways, the nearest first.
 const SEARCH_LIMIT: usize = 256;
@@ -44,7 +45,7 @@ impl Search<'_, '_> {
         for at in uses.filter(|at| {
             *is_concerned.entry(at.symbol).or_insert_with(|| {
                 assigned.contains(timeline[at.symbol].name())
-                    || timeline.is_reached_through_quack(at.symbol)
+                    || timeline.entry(at.symbol) != Package::DSL
             })
         }) {
             let symbols = timeline.breaking_symbols(at.symbol, at.call().map(|call| &call.shape));

@@ -58,9 +58,9 @@ pub(in crate::analysis) fn inspect(
 
 fn installed(timeline: &Timeline, reader: &str, name: &str) -> (Value, EnvSet) {
     let universe = timeline.universe();
-    let Some(package) = Package::from_name(name) else {
+    let Some(package) = Package::from_name(name).filter(|it| universe.is_recorded(*it)) else {
         // Which of the DSL's own wheels are installed differs between releases.
-        let is_part = Package::normalize(name).starts_with(Package::Dsl.name());
+        let is_part = Package::normalize(name).starts_with(Package::DSL.name());
         return (if is_part { Atom::Opaque.into() } else { Value::UNKNOWN }, EnvSet::EMPTY);
     };
     let describe = |version: &Version| {

@@ -8,6 +8,7 @@ use super::dsl;
 use crate::analysis::definitions::{Binding, Form};
 use crate::analysis::value::{Atom, Value};
 use crate::api::Timeline;
+use crate::packages::Package;
 
 const PROBING_LIBRARIES: [&str; 6] =
     ["importlib", "inspect", "packaging", "pkg_resources", "pkgutil", "contextlib"];
@@ -41,7 +42,10 @@ pub(in crate::analysis) fn library(path: &str) -> Atom {
         other => other,
     };
     let top = path.split('.').next().unwrap_or(path);
-    if PROBING_LIBRARIES.contains(&top) || OTHER_LIBRARIES.contains(&top) {
+    if PROBING_LIBRARIES.contains(&top)
+        || OTHER_LIBRARIES.contains(&top)
+        || Package::is_namespace(path)
+    {
         Atom::External(path.into())
     } else {
         Atom::Unknown
@@ -57,6 +61,7 @@ pub(in crate::analysis) fn external_attribute(path: &str, name: &str) -> Atom {
             super::inspection::class_constant(name)
         }
         ("sys", _) => Atom::Unknown,
+        _ if Package::is_namespace(path) => library(&format!("{path}.{name}")),
         _ if path.len() < 64 && library(path) != Atom::Unknown => {
             Atom::External(Name::join(&[path, name], "."))
         }

@@ -59,7 +59,8 @@ pub(super) fn is_package_name(text: &str) -> bool {
     text.len() < 80
         && (Package::from_path(text).is_some()
             || text.starts_with("nvidia")
-            || text.starts_with("quack"))
+            || text.starts_with("quack")
+            || text.contains('-') && Package::all().any(|package| package.name() == text))
 }
 
 /// Such as `nvidia-cutlass-dsl>=4.8`, which a function is only given in order to test it.

@@ -116,6 +116,9 @@ impl<'a> Interpreter<'a> {
                     None => Value::UNKNOWN,
                 }
             }
+            Atom::External(path) if let Some(module) = self.in_namespace(path, name) => {
+                Atom::Api(self.timeline.root(module)).into()
+            }
             Atom::External(path) => model::external_attribute(path, name).into(),
             Atom::None if owner.depends_on_packages => {
                 self.fail_if_caught(envs, Exception::Attribute);

@@ -61,6 +61,14 @@ impl<'a> Interpreter<'a> {
         {
             self.note_pin(node, kernel, range);
         }
+        if let Some(Atom::Api(symbol)) = callee.one()
+            && model::dsl::is_compile(&self.timeline[*symbol])
+            && self.is_recording()
+        {
+            for (envs, arguments) in &lists {
+                self.record_options(envs, node, *symbol, arguments, range);
+            }
+        }
         let mut call = |within: &EnvSet, arguments: &Arguments| {
             callee.flat_map(|envs, atom| self.call_atom(&(envs & within), atom, arguments, range))
         };

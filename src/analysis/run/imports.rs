@@ -128,7 +128,8 @@ impl<'a> Interpreter<'a> {
         let top = if level == 0 { names.next().unwrap_or("") } else { "" };
         let own =
             if level == 0 { project.top_level(from, top) } else { project.relative(from, level) };
-        if let Some(first) = own {
+        let module = self.tracked_module(path).filter(|_| level == 0);
+        if let (Some(first), None) = (own, module) {
             let modules =
                 std::iter::successors(Some(first), |module| project[*module].child(names.next()?));
             modules.for_each(|module| self.import_own(module, range));
@@ -137,20 +138,34 @@ impl<'a> Interpreter<'a> {
                 project.imported(from, level, path).map_or(Atom::Unknown, Atom::Module),
             );
         }
-        if Package::from_path(top).is_none() {
+        let Some(module) = module else {
             return (
                 model::library(top),
                 if level == 0 { model::library(path) } else { Atom::Unknown },
             );
-        }
-        let first = self.timeline.root(top);
-        self.import_symbol(first, range);
-        let last = names.fold(first, |parent, name| {
+        };
+        let root = self.timeline.root(module);
+        self.import_symbol(root, range);
+        let names = path[module.len()..].split('.').filter(|name| !name.is_empty());
+        let last = names.fold(root, |parent, name| {
             let module = self.timeline.link(parent, Link::Submodule(name.into()));
             self.import_symbol(module, range);
             module
         });
-        (Atom::Api(first), Atom::Api(last))
+        (if module == top { Atom::Api(root) } else { model::library(top) }, Atom::Api(last))
+    }
+
+    /// The module of a tracked package that a path starts with, unless the project has its own.
+    pub(super) fn tracked_module(&self, path: &str) -> Option<&'static str> {
+        let (module, package) = Package::module_of(path)?;
+        let is_own = self.program.project.imported(self.module(), 0, module).is_some();
+        (self.timeline.universe().is_recorded(package) && !is_own).then_some(module)
+    }
+
+    /// The dotted name of an attribute of a namespace, if that is a tracked package's module.
+    pub(super) fn in_namespace(&self, namespace: &str, name: &str) -> Option<&'static str> {
+        Package::is_namespace(namespace)
+            .then(|| self.tracked_module(&format!("{namespace}.{name}")))?
     }
 
     fn import_symbol(&mut self, symbol: SymbolId, range: TextRange) {
@@ -217,6 +232,9 @@ impl<'a> Interpreter<'a> {
                     model::dsl::value_of(self.timeline, symbol)
                 }
                 Atom::Module(module) => self.import_name(*module, &name.id, name.range),
+                Atom::External(path) if let Some(module) = self.in_namespace(path, name) => {
+                    self.import(0, module, name.range).1.into()
+                }
                 Atom::External(path) => model::external_attribute(path, name).into(),
                 _ => Value::UNKNOWN,
             };

@@ -23,6 +23,7 @@ mod inlining;
 mod loops;
 mod members;
 mod names;
+mod options;
 mod preconditions;
 mod probes;
 mod refusals;

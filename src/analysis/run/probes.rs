@@ -8,7 +8,7 @@ use super::names::OWN_PACKAGE;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::analysis::{UseKind, model};
 use crate::api::Link;
-use crate::packages::{EnvSet, Package, covered};
+use crate::packages::{EnvSet, covered};
 use crate::snapshots::Exception;
 
 impl Interpreter<'_> {
@@ -299,10 +299,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn is_installed(&self, path: &str) -> bool {
-        let top = path.split('.').next().unwrap_or(path);
-        Package::from_path(path).is_some()
-            && !path.contains(':')
-            && self.program.project.top_level(self.module(), top).is_none()
+        !path.contains(':') && self.tracked_module(path).is_some()
     }
 
     /// It imports the parents, and finds a module even if that would raise.

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::{Node, Record, Site, Use};
 use crate::api::{SymbolId, Timeline};
 use crate::arch::admitting;
-use crate::packages::{EnvSet, covered};
+use crate::packages::{EnvSet, Package, covered};
 use crate::project::{ModuleId, Project};
 use crate::snapshots::instructions::TABLE;
 
@@ -41,7 +41,7 @@ pub(super) fn suspects(
         *verdicts.entry(symbol).or_insert_with(|| {
             is_limited(symbol)
                 || TABLE.assemblers.iter().any(|name| name == timeline[symbol].name())
-                || timeline.is_reached_through_quack(symbol)
+                || timeline.entry(symbol) != Package::DSL
                     && timeline.inner_calls(symbol).iter().any(|inner| is_limited(inner.symbol))
         })
     };

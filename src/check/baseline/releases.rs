@@ -52,20 +52,21 @@ impl Releases {
             Some(builds.filter(|build| holding(package, build).intersects(envs)).join(" "))
         };
         let first = findings[0];
-        if findings.iter().all(|finding| !finding.curable) {
+        let is_further = !first.package.is_base() && first.rule != Rule::BrokenDependency;
+        if is_further || findings.iter().all(|finding| !finding.curable) {
             vec![(None, None)]
         } else if first.rule == Rule::BrokenDependency {
-            let builds = universe.builds(Package::Dsl).iter();
-            let columns = builds.map(|build| holding(Package::Dsl, build) & &envs);
+            let builds = universe.builds(Package::DSL).iter();
+            let columns = builds.map(|build| holding(Package::DSL, build) & &envs);
             let columns = columns.filter(|column| !column.is_empty());
-            let columns = columns.map(|column| (list(&column, Package::Quack), column));
+            let columns = columns.map(|column| (list(&column, Package::QUACK), column));
             let merged = columns
                 .coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 | &b.1)) } else { Err((a, b)) });
-            merged.map(|(quack, envs)| (list(&envs, Package::Dsl), quack)).collect()
-        } else if first.package == Package::Quack {
-            vec![(None, list(&envs, Package::Quack))]
+            merged.map(|(quack, envs)| (list(&envs, Package::DSL), quack)).collect()
+        } else if first.package == Package::QUACK {
+            vec![(None, list(&envs, Package::QUACK))]
         } else {
-            vec![(list(&envs, Package::Dsl), None)]
+            vec![(list(&envs, Package::DSL), None)]
         }
     }
 
@@ -75,8 +76,8 @@ impl Releases {
     }
 
     pub(super) fn resolve(&self, universe: &Universe) -> EnvSet {
-        holding(Package::Dsl, self.dsl.as_deref(), universe)
-            & &holding(Package::Quack, self.quack.as_deref(), universe)
+        holding(Package::DSL, self.dsl.as_deref(), universe)
+            & &holding(Package::QUACK, self.quack.as_deref(), universe)
     }
 
     pub(super) fn cells(all: &[Self]) -> impl Iterator<Item = Cell<'_>> {
@@ -134,8 +135,8 @@ impl Tried {
             let is_target =
                 |name: &str| self.architectures.iter().any(|it| name.parse() == Ok(*it));
             let is_in = |envs: &EnvSet| {
-                let named = holding(Package::Dsl, cell.dsl, universe)
-                    & &holding(Package::Quack, cell.quack, universe);
+                let named = holding(Package::DSL, cell.dsl, universe)
+                    & &holding(Package::QUACK, cell.quack, universe);
                 match (cell.dsl, cell.quack) {
                     // It may lie under a guard that only other releases pass.
                     (None, None) => false,

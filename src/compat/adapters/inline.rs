@@ -90,7 +90,7 @@ fn function(timeline: &Timeline, fault: &Fault, adapter: &Adapter, branches: &[B
 
     let mut body = String::new();
     if adapter.lowers {
-        let dsl = import(Package::Dsl.module());
+        let dsl = import(Package::DSL.module());
         let lines = [
             "    # In traced code, the DSL does this for each call of an MLIR operation.\n".into(),
             "    def lower(value):\n".into(),
@@ -132,7 +132,7 @@ fn function(timeline: &Timeline, fault: &Fault, adapter: &Adapter, branches: &[B
                 body.extend([format!("    if {}:\n", telling.join(" and "))]);
             }
         }
-        let arguments = argument_list(branch, || import(Package::Dsl.module()));
+        let arguments = argument_list(branch, || import(Package::DSL.module()));
         body += &bracketed(
             if later.is_empty() { 4 } else { 8 },
             &format!("return {callee}("),

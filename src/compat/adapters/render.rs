@@ -251,8 +251,8 @@ impl Writer<'_> {
 
     fn refusal(&mut self, indent: usize, adapter: &Adapter, end: &str) -> String {
         self.helpers.insert(UNSUPPORTED);
-        let packages = Package::ALL.into_iter().filter(|package| {
-            *package == Package::Dsl || Package::from_path(&adapter.path) == Some(*package)
+        let packages = Package::all().filter(|package| {
+            *package == Package::DSL || Package::from_path(&adapter.path) == Some(*package)
         });
         let arguments =
             [adapter.path.clone()].into_iter().chain(packages.map(|package| package.to_string()));
@@ -309,10 +309,10 @@ impl Writer<'_> {
 
     fn definition(&mut self, indent: usize, adapter: &Adapter, branch: &Branch) -> String {
         let callee = self.spell(branch.callee);
-        let arguments = argument_list(branch, || self.import(Package::Dsl.module()));
+        let arguments = argument_list(branch, || self.import(Package::DSL.module()));
         let mut code = String::new();
         if adapter.lowers {
-            self.import(Package::Dsl.module());
+            self.import(Package::DSL.module());
             self.helpers.insert(LOWERING_CODE);
             code = format!("{}@{LOWERING}\n", " ".repeat(indent));
         }

@@ -1,4 +1,4 @@
-//! Adds a requirement on the DSL after the one on quack, in the same form and with the same marker.
+//! Adds a requirement after the one that brings its package, in the same form and with the same marker.
 
 use std::ops::Range;
 use std::path::Path;
@@ -17,18 +17,24 @@ use crate::syntax::{self, Surroundings};
 
 const QUOTES: [char; 2] = ['"', '\''];
 
-pub(super) fn add_dsl(quack: &Requirement, bounds: &Bounds) -> Result<Edit, Refusal> {
-    let (location, versions) = (&quack.location, bounds.write_into(""));
-    let requirement = format!("{}{versions}", Package::Dsl);
+pub(super) fn add(
+    consumer: &Requirement,
+    package: Package,
+    bounds: &Bounds,
+) -> Result<Edit, Refusal> {
+    let (location, versions) = (&consumer.location, bounds.write_into(""));
+    let requirement = format!("{package}{versions}");
     let extension = Path::new(&location.source.path).extension().unwrap_or_default();
-    let splices = match (&quack.notation, extension.to_ascii_lowercase().to_str()) {
-        _ if quack.is_override || quack.is_locked() => Err("an override or a lock gives quack"),
+    let splices = match (&consumer.notation, extension.to_ascii_lowercase().to_str()) {
+        _ if consumer.is_override || consumer.is_locked() => {
+            Err("an override or a lock gives the package that brings it")
+        }
         _ if is_yaml(&location.source)
             && (!is_block_item(location) || location.text().contains("::")) =>
         {
-            Err("quack's requirement is not a plain item on a line of its own")
+            Err("the requirement that brings it is not a plain item on a line of its own")
         }
-        (Notation::Poetry(_), _) => poetry_key(location, &versions),
+        (Notation::Poetry(_), _) => poetry_key(location, package, &versions),
         (_, Some("toml")) => list_item(location, &requirement, false),
         (_, Some("py")) => list_item(location, &requirement, true),
         (_, extension) => own_line(location, &requirement, extension == Some("cfg")),
@@ -101,15 +107,21 @@ fn own_line(
     Ok(line_after(location, &format!("{lead}{requirement}{}", marker(text))))
 }
 
-fn poetry_key(location: &Location, versions: &str) -> Result<Vec<Splice>, &'static str> {
+fn poetry_key(
+    location: &Location,
+    package: Package,
+    versions: &str,
+) -> Result<Vec<Splice>, &'static str> {
     let (entry, lead) = (location.text(), lead(&location.source, location.range.start().into()));
     let is_conditional =
         ["optional", "markers", "python", "platform"].iter().any(|key| entry.contains(key));
     if is_conditional || entry.contains('\n') || !entry.contains('=') || !lead.trim().is_empty() {
-        return Err("quack's entry is optional, conditional or not on one line of its own");
+        return Err(
+            "the entry that brings it is optional, conditional or not on one line of its own",
+        );
     }
     let quote = entry.chars().rfind(|letter| QUOTES.contains(letter)).unwrap_or('"');
-    Ok(line_after(location, &format!("{lead}{} = {quote}{versions}{quote}", Package::Dsl)))
+    Ok(line_after(location, &format!("{lead}{package} = {quote}{versions}{quote}")))
 }
 
 /// In a list of strings, in TOML or in Python.
@@ -120,7 +132,8 @@ fn list_item(
 ) -> Result<Vec<Splice>, &'static str> {
     let source = &location.source;
     let literal = string_literal(location).filter(|span| !is_python || is_in_list(source, span));
-    let literal = literal.ok_or("quack's requirement is not a plain string in a list")?;
+    let literal =
+        literal.ok_or("the requirement that brings it is not a plain string in a list")?;
     let old = &source.text[literal.clone()];
     let quote = &old[..1];
     let new = format!("{quote}{requirement}{}{quote}", marker(&old[1..old.len() - 1]));

@@ -86,16 +86,10 @@ impl<'a> Install<'a> {
         paths.filter_map(|path| path.canonicalize().ok()).collect()
     }
 
-    /// The environments with the newest final DSL release, and the newest quack beside that.
+    /// The environments with the newest final DSL release, and the newest of the others beside that.
     pub(super) fn newest(&self) -> EnvSet {
-        let universe = self.universe();
-        Package::ALL.into_iter().fold(self.envs.clone(), |envs, package| {
-            let releases = universe.releases_in(package, &envs);
-            match releases.into_iter().max_by_key(|version| (!version.any_prerelease(), *version)) {
-                Some(newest) => envs & &universe.with_release(package, newest),
-                None => envs,
-            }
-        })
+        let packages = Universe::packages_of(&self.envs).collect_vec();
+        self.universe().with_newest_of(&packages, &self.envs)
     }
 
     /// Each floor of a package that gives up something and keeps the newest releases, lowest first.

@@ -22,7 +22,7 @@ use self::install::Install;
 use self::proposal::Proposal;
 use super::Repair;
 use crate::check::{Checked, Request};
-use crate::packages::Package;
+use crate::packages::Universe;
 use crate::verdict::Cure;
 
 /// Ways to install a project that share a file are pinned one after the other, a round for each.
@@ -165,7 +165,7 @@ impl Pinner<'_> {
             });
             Ok(is_cured.then_some(proposal))
         };
-        for package in Package::ALL {
+        for package in Universe::packages_of(&install.envs) {
             let floors = install.floors(package);
             let Some((highest, mut lower)) = floors.split_last() else { continue };
             let Some(mut best) = attempt(highest)? else { continue };

@@ -77,7 +77,7 @@ impl Loss {
         let lost = (before - &scope.envs).non_empty()?;
         // A quack that is only imported comes and goes with the import, which a repair may remove.
         let is_declared = |package: &Package| scope.range.declares(*package);
-        let releases = Package::ALL.into_iter().filter(is_declared).filter_map(|package| {
+        let releases = Universe::packages_of(before).filter(is_declared).filter_map(|package| {
             let gone = &lost - &universe.same_builds(package, &scope.envs);
             let releases = describe_releases(universe, package, &gone, before);
             (!releases.is_empty()).then_some((package, releases))

@@ -34,7 +34,7 @@ impl Proposal {
             let leader = leader(install, package);
             let (line, edit) = match leader {
                 Some(line) => (line, rewrite(line, bounds, Extent::Whole, universe)?),
-                None => add_beside_quack(install, package, bounds)?,
+                None => add_beside_consumer(install, package, bounds)?,
             };
             let mut changed = vec![line];
             edits.extend(edit);
@@ -115,17 +115,17 @@ fn followers<'a>(
     lines.filter(|line| place(line) != place(leader)).unique_by(|line| place(line)).collect()
 }
 
-/// A DSL that comes only through quack gets a requirement of its own.
-fn add_beside_quack<'a>(
+/// A package that comes only through another gets a requirement of its own.
+fn add_beside_consumer<'a>(
     install: &'a Install,
     package: Package,
     bounds: &Bounds,
 ) -> Result<(&'a Requirement, Option<Edit>), Refusal> {
-    let is_quack = |line: &&Requirement| line.package == Package::Quack && line.is_needed();
-    let is_through_quack =
-        package == Package::Dsl && !install.lines().iter().any(|line| line.package == package);
-    match install.lines().iter().find(is_quack) {
-        Some(quack) if is_through_quack => Ok((quack, Some(addition::add_dsl(quack, bounds)?))),
+    let is_named = install.lines().iter().any(|line| line.package == package);
+    match install.lines().iter().find(|line| line.package.brings(package) && line.is_needed()) {
+        Some(consumer) if !is_named => {
+            Ok((consumer, Some(addition::add(consumer, package, bounds)?)))
+        }
         _ => Err(format!("no requirement names releases of {package}, and none is made up")),
     }
 }

@@ -47,8 +47,8 @@ pub(super) struct Modules {
     homes: FxHashMap<PathBuf, Option<Home>>,
     /// For each package, a module outside it that its files already import.
     shared: FxHashMap<PathBuf, Option<Home>>,
-    /// For each module, whether every file that could use it imports quack anyway.
-    suits_quack: FxHashMap<PathBuf, bool>,
+    /// For each module and package, whether every file that could use the one imports the other.
+    suits: FxHashMap<(PathBuf, Package), bool>,
 }
 
 impl Modules {
@@ -62,7 +62,7 @@ impl Modules {
             open: BTreeMap::new(),
             homes: FxHashMap::default(),
             shared: FxHashMap::default(),
-            suits_quack: FxHashMap::default(),
+            suits: FxHashMap::default(),
         };
         if let Some(path) = modules.chosen.clone() {
             refuse_unimportable(project, &path)?;
@@ -109,24 +109,24 @@ impl Modules {
         }
         let home = self.homes[&file.path].clone()?;
         let module = self.open(checked, &home.path);
-        // Importing quack takes seconds and changes the DSL, so no file is made to that did not.
-        let needs_quack = package == Package::Quack || module.adapts(Package::Quack);
+        // Importing quack takes seconds and changes the DSL, and another package may not even be
+        // installed. So no file is made to import one that it did not.
+        let mut needed = Package::all().filter(|it| *it == package || module.adapts(*it));
         let is_usable = module.frozen().is_none()
-            && (!needs_quack || imports_at_top(file, Package::Quack))
-            && (package != Package::Quack || self.suits_quack(checked, &home.path));
+            && needed.all(|it| it == Package::DSL || imports_at_top(file, it))
+            && (package == Package::DSL || self.suits(checked, &home.path, package));
         is_usable.then_some(home)
     }
 
-    fn suits_quack(&mut self, checked: &Checked, module: &Path) -> bool {
-        let is_required =
-            checked.scopes.iter().all(|scope| scope.range.always_requires(Package::Quack));
+    fn suits(&mut self, checked: &Checked, module: &Path, package: Package) -> bool {
+        let is_required = checked.scopes.iter().all(|scope| scope.range.always_requires(package));
         let folder = if self.chosen.is_some() { &self.top } else { &module.with_file_name("") };
-        *self.suits_quack.entry(module.into()).or_insert_with(|| {
+        *self.suits.entry((module.into(), package)).or_insert_with(|| {
             let users = checked.analysis.record.uses.iter().map(|at| at.site.node.module).unique();
             let mut neighbours = users
                 .map(|id| checked.project.file(id))
                 .filter(|file| file.path.starts_with(folder) && !file.is_generated());
-            is_required && neighbours.all(|file| imports_at_top(file, Package::Quack))
+            is_required && neighbours.all(|file| imports_at_top(file, package))
         })
     }
 

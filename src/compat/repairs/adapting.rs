@@ -38,7 +38,7 @@ impl<'a> Plan<'a> {
         adapter: Adapter,
     ) -> Result<Adapted, Refusal> {
         let resolved = self.resolve(&adapter)?;
-        let package = Package::from_path(&adapter.path).unwrap_or(Package::Dsl);
+        let package = Package::from_path(&adapter.path).unwrap_or(Package::DSL);
         let anchor = fault.anchor(package, true);
         let shared = anchor
             .as_ref()

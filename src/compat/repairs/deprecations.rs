@@ -18,7 +18,7 @@ impl<'a> Plan<'a> {
     ) -> Repaired {
         let guessed = self.checked.scopes.at(&finding.location).guessed();
         if let Some(package) =
-            guessed.iter().find(|package| [finding.package, Package::Dsl].contains(package))
+            guessed.iter().find(|package| [finding.package, Package::DSL].contains(package))
         {
             return Err(format!("the release of {package} is a guess"));
         }

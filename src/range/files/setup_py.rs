@@ -75,7 +75,7 @@ impl<'a> Script<'a> {
             }
         }
         // A branch may replace a line or add to it, so each is taken on its own.
-        for package in Package::ALL {
+        for package in Package::all() {
             let own = ours.iter().filter(|(_, line)| line.package == package).cloned();
             let ways = own.into_group_map().into_iter().sorted_by_key(|(branch, _)| *branch);
             lines.push(Line::Either(ways.map(|(_, lines)| lines).collect()));

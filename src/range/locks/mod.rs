@@ -114,7 +114,7 @@ impl Selection {
     /// Each set of releases that it installs together on Linux.
     fn installs(&self) -> Vec<Vec<Requirement>> {
         let mut installs: Vec<Vec<Entry>> = Vec::new();
-        for package in Package::ALL {
+        for package in Package::all() {
             let (earlier, mut joined) = (std::mem::take(&mut installs), Vec::new());
             for entry in self.releases_of(package) {
                 let fits = |at: &usize| earlier[*at].iter().all(|other| entry.can_go_with(other));
@@ -185,7 +185,7 @@ pub(super) fn read(path: &Path, chosen: &[Choice], overlay: &Overlay) -> Result<
     }
     ensure!(
         wanted.iter().all(|one| one.entries.len() <= ENTRY_LIMIT),
-        "{}: over the limit of {ENTRY_LIMIT} entries on the two packages",
+        "{}: over the limit of {ENTRY_LIMIT} entries on the tracked packages",
         source.path
     );
     let texts = |install: &Vec<Requirement>| install.iter().map(ToString::to_string).collect_vec();
@@ -194,7 +194,7 @@ pub(super) fn read(path: &Path, chosen: &[Choice], overlay: &Overlay) -> Result<
     let installs = installs.unique_by(|(texts, _)| texts.clone()).take(WAY_LIMIT + 1).collect_vec();
     ensure!(
         installs.len() <= WAY_LIMIT,
-        "{}: over the limit of {WAY_LIMIT} ways to install the two packages",
+        "{}: over the limit of {WAY_LIMIT} ways to install the tracked packages",
         source.path
     );
     // Code that imports the package which one extra adds does not run without it.

@@ -13,7 +13,8 @@ use crate::report::text::WIDTH;
 use crate::verdict::{Cell, Grid};
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
-    let with_quack = scope.range.requires(Package::Quack);
+    let with_quack = scope.range.declares(Package::QUACK)
+        && scope.envs.intersects(&checked.timeline.universe().with_package(Package::QUACK));
     let grid =
         Grid::new(checked.timeline.universe(), &scope.envs, &scope.verdict.broken, with_quack);
     let end = |(first, last): (&Version, &Version)| {
@@ -23,9 +24,9 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> i
         .rows
         .iter()
         .map(|(run, _)| run.map(|run| format!("{}{}", run.0, end(run))))
-        .map(|label| label.unwrap_or_else(|| if with_quack { "none" } else { "" }.into()))
+        .map(|label| label.unwrap_or_else(|| if grid.down.is_some() { "none" } else { "" }.into()))
         .collect_vec();
-    let corner = if with_quack { "quack \\ DSL" } else { "DSL" };
+    let corner = &*grid.down.into_iter().chain([grid.across]).map(Package::short_name).join(" \\ ");
     let margin = labels.iter().map(String::len).max().unwrap_or(0).max(corner.len());
     let heads = grid.columns.iter().map(|run| [run.0.to_string(), end(*run)]).collect_vec();
     let width = |column: usize| heads[column].iter().map(String::len).max().unwrap_or(0);
@@ -67,6 +68,7 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> i
         shown()
             .any(|cell| matches!(cell, Cell::WorksOnly(_)))
             .then_some("a flavor: only that one works"),
+        shown().contains(&Cell::Partly).then_some("some: it depends on another package"),
         shown().contains(&Cell::NotInstallable).then_some("a dot: cannot be installed together"),
     ];
     let legend = legend.into_iter().flatten().join("; ");
@@ -78,6 +80,7 @@ fn appearance(cell: Cell) -> (&'static str, Style) {
         Cell::NotInstallable => (".", Style::new().dimmed()),
         Cell::Works => ("ok", GOOD),
         Cell::WorksOnly(flavor) => (flavor.name(), WARNING),
+        Cell::Partly => ("some", WARNING),
         Cell::Fails => ("FAIL", ERROR),
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn explain(checked: &Checked) -> Vec<String> {
             let place = if envs == *range {
                 "the whole range".into()
             } else {
-                checked.describe(&envs, Package::Dsl)
+                checked.describe(&envs, Package::DSL)
             };
             Some(format!("{verdict} on {place}"))
         };

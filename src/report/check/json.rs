@@ -1,10 +1,13 @@
 //! The format for programs. Fields may be added, but none changes within a schema.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
+use pep440_rs::Version;
 use serde::Serialize;
 
 use super::standalone;
-use crate::check::{Checked, Scope};
+use crate::check::Checked;
 use crate::matrix::Environment;
 use crate::packages::EnvSet;
 use crate::verdict;
@@ -53,6 +56,8 @@ struct Finding<'a> {
     help: Option<String>,
     curable: bool,
     environments: Vec<usize>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    releases: BTreeMap<&'static str, Vec<&'a Version>>,
 }
 
 #[derive(Default, Serialize)]
@@ -60,6 +65,7 @@ struct AllAdvice<'a> {
     advice: Option<Advice<'a>>,
     newest_advice: Option<Advice<'a>>,
     supported_advice: Option<&'a [Vec<String>]>,
+    conflict: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -85,19 +91,25 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
         help: finding.whole_help(),
         curable: finding.curable,
         environments: indexes(&finding.environments),
+        releases: finding
+            .further()
+            .map(|package| (package.name(), universe.releases_in(package, &finding.environments)))
+            .collect(),
     });
     let ranges = checked.scopes.iter().map(|scope| Range {
         scope: scope.label.as_deref(),
         origins: &scope.range.origins,
         environments: indexes(&scope.envs),
         unsupported: universe.count(&scope.unsupported),
-        advice: all_advice(scope),
+        advice: all_advice(&scope.verdict),
     });
+    let stack = checked.stack.as_ref().map(|stack| &stack.verdict);
+    let whole = stack.or_else(|| checked.scopes.main().map(|scope| &scope.verdict));
     Report {
         schema: SCHEMA,
         environments: environments.collect(),
         findings: findings.collect(),
-        advice: checked.scopes.main().map(all_advice).unwrap_or_default(),
+        advice: whole.map(all_advice).unwrap_or_default(),
         ranges: ranges.collect(),
         hidden: Hidden {
             baseline: checked.hidden.baselined.len(),
@@ -108,12 +120,12 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
     }
 }
 
-fn all_advice(scope: &Scope) -> AllAdvice<'_> {
-    let verdict = &scope.verdict;
+fn all_advice(verdict: &verdict::Verdict) -> AllAdvice<'_> {
     AllAdvice {
         advice: verdict.advice.as_ref().map(advice),
         newest_advice: verdict.newest.as_ref().map(advice),
         supported_advice: verdict.alternatives.as_ref().map(|offer| &offer.requirements[..]),
+        conflict: verdict.conflict.as_deref(),
     }
 }
 

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::{advice, grid};
 use crate::check::{Checked, Hidden, Scope};
 use crate::finding::Finding;
-use crate::packages::Package;
+use crate::packages::{Package, Universe};
 use crate::range::{self, Policy};
-use crate::report::style::{BOLD, ERROR, GOOD, tally};
+use crate::report::style::{BOLD, ERROR, GOOD, WARNING, tally};
 use crate::report::text::{counted, paragraph, printable};
 use crate::source::shown;
 
@@ -25,7 +25,8 @@ pub(super) fn write_ranges(out: &mut impl Write, checked: &Checked) -> io::Resul
     }
     for scope in checked.scopes.iter() {
         let is_new = |finding: &Finding| {
-            finding.is_error()
+            (finding.is_error()
+                || finding.further().next().is_some() && scope.verdict.advice.is_some())
                 && finding.curable
                 && std::ptr::eq(checked.scopes.at(&finding.location), scope)
         };
@@ -36,29 +37,41 @@ pub(super) fn write_ranges(out: &mut impl Write, checked: &Checked) -> io::Resul
                 let name = printable(scope.label.as_deref().unwrap_or("the root"));
                 writeln!(out, "{BOLD}For {name}:{BOLD:#}\n")?;
             }
-            grid::write(out, checked, scope)?;
+            if !scope.verdict.broken.is_empty() {
+                grid::write(out, checked, scope)?;
+            }
             write_fresh_install(out, checked, scope)?;
             write_locks(out, checked, scope)?;
-            advice::write(out, checked, scope)?;
+            advice::write(out, checked, &scope.verdict, &scope.policy)?;
             writeln!(out)?;
         }
+    }
+    if let Some(stack) = &checked.stack {
+        writeln!(out, "{BOLD}For all the wheels together:{BOLD:#}\n")?;
+        advice::write(out, checked, &stack.verdict, &stack.policy)?;
+        writeln!(out)?;
     }
     checked.scopes.iter().try_for_each(|scope| write_scope(out, checked, scope))
 }
 
 fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
-    let Some(index) = scope.verdict.fresh else { return Ok(()) };
-    let fresh = checked.timeline.universe().environment(index);
-    let quack =
-        fresh.quack.map(|quack| format!(" and {} {quack}", Package::Quack)).unwrap_or_default();
-    let (outcome, style) =
-        if scope.verdict.fresh_fails { ("fails", ERROR) } else { ("works", GOOD) };
+    let Some(fresh) = &scope.verdict.fresh else { return Ok(()) };
+    let universe = checked.timeline.universe();
+    let builds = Universe::packages_of(fresh).filter_map(|package| {
+        let (build, _) =
+            universe.holders(package).find(|(_, holders)| holders.intersects(fresh))?;
+        let flavor = build.flavor.map(|flavor| format!(" ({flavor})")).unwrap_or_default();
+        Some(format!("{package} {}{flavor}", build.version))
+    });
+    let (outcome, style) = match &scope.verdict {
+        verdict if verdict.fresh_fails => ("fails", ERROR),
+        verdict if verdict.fresh_may_fail => ("may fail", WARNING),
+        _ => ("works", GOOD),
+    };
     writeln!(
         out,
-        "A fresh install {style}{outcome}{style:#}: it gets {} {} ({}){quack}.",
-        Package::Dsl,
-        fresh.dsl,
-        fresh.flavor
+        "A fresh install {style}{outcome}{style:#}: it gets {}.",
+        listed(builds.collect())
     )
 }
 
@@ -67,22 +80,29 @@ fn write_locks(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
     let universe = checked.timeline.universe();
     for lock in scope.range.locked() {
         let policy = Policy { prereleases: true, ..scope.policy.clone() };
-        let has_quack = scope.envs.intersects(&universe.with_package(Package::Quack));
-        let held = if has_quack { lock.clone() } else { lock.clone().without(Package::Quack) };
+        let has_quack = scope.envs.intersects(&universe.with_package(Package::QUACK));
+        let in_range =
+            Universe::packages_of(&scope.envs).filter(|it| has_quack || *it != Package::QUACK);
+        let held = lock.clone().keeping(|package| in_range.clone().contains(&package));
         let envs = held.environments(&checked.timeline, &policy) & &scope.envs;
         if envs.is_empty() {
             continue;
         }
         let (outcome, style) =
             if envs.intersects(&scope.verdict.broken) { ("fails", ERROR) } else { ("works", GOOD) };
-        let held = Package::ALL.into_iter().filter_map(|package| {
+        let held = in_range.filter_map(|package| {
             let releases = universe.releases_in(package, &envs);
             (!releases.is_empty()).then(|| format!("{package} {}", releases.iter().join(", ")))
         });
-        let (file, held) = (printable(&lock.origin()), held.collect_vec().join(" and "));
+        let (file, held) = (printable(&lock.origin()), listed(held.collect()));
         writeln!(out, "An install from {file} {style}{outcome}{style:#}: it gets {held}.")?;
     }
     Ok(())
+}
+
+fn listed(mut items: Vec<String>) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
 /// Where the range came from, and where an open one had to stop.
@@ -93,7 +113,7 @@ fn write_scope(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
     let line =
         format!("Range{}: {origins}", label.map(|it| format!(" for {it}")).unwrap_or_default());
     writeln!(out, "{}", paragraph("", "    ", &line))?;
-    for package in Package::ALL {
+    for package in Universe::packages_of(envs) {
         let (Some(newest), [_, ..]) =
             (universe.newest(package), &universe.releases_in(package, envs)[..])
         else {
@@ -106,7 +126,7 @@ fn write_scope(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
             .sorted()
             .dedup()
             .join(" and ");
-        let flavors = if package == Package::Dsl { format!(", {flavors}") } else { String::new() };
+        let flavors = if package == Package::DSL { format!(", {flavors}") } else { String::new() };
         let limit = if scope.guessed().contains(&package) {
             "; a guess, since a URL or a path has no version".into()
         } else if scope.range.is_open(package) {

@@ -159,12 +159,12 @@ impl<'a> Judge<'a> {
     }
 
     /// The words for the doubt, if a fault in `envs` depends on a release that is a guess.
-    fn guess_behind(&self, fault: &Fault, envs: &EnvSet, is_curable: bool) -> Option<&'static str> {
+    fn guess_behind(&self, fault: &Fault, envs: &EnvSet, is_curable: bool) -> Option<&str> {
         let is_in_quack =
-            fault.through.is_some() || Package::from_path(&fault.symbol) == Some(Package::Quack);
-        [(Package::Quack, is_in_quack), (Package::Dsl, is_curable)].into_iter().find_map(
+            fault.through.is_some() || Package::from_path(&fault.symbol) == Some(Package::QUACK);
+        [(Package::QUACK, is_in_quack), (Package::DSL, is_curable)].into_iter().find_map(
             |(package, decides)| {
-                let (guessed, why) = self.context.guess(package);
+                let (guessed, why) = self.context.guess(package)?;
                 (decides && envs.is_subset(guessed)).then_some(why)
             },
         )

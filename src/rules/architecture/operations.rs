@@ -6,7 +6,7 @@ use super::{Fault, Judge, results};
 use crate::analysis::{Argument, Call, Targeting, Use, UseKind};
 use crate::api::{Link, Object, SymbolId};
 use crate::arch::{admitting, names};
-use crate::packages::{EnvSet, PerEnv, covered};
+use crate::packages::{EnvSet, Package, PerEnv, covered};
 use crate::snapshots::{
     Admission, CallShape, Exception,
     instructions::{TABLE, mnemonics},
@@ -44,7 +44,7 @@ impl<'a> Judge<'a> {
         if TABLE.assemblers.iter().any(|name| name == symbol.name()) {
             faults.extend(self.assembly(at, call));
         }
-        if timeline.is_reached_through_quack(at.symbol) {
+        if timeline.entry(at.symbol) != Package::DSL {
             // One cause is enough for each architecture.
             let mut explained = EnvSet::union_of(faults.iter().map(|fault| &fault.envs));
             let calls = timeline.inner_calls(at.symbol).into_iter();

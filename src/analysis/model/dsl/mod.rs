@@ -27,7 +27,7 @@ pub(super) fn is_called(symbol: &Symbol, names: &[&str]) -> bool {
 }
 
 fn is_named(symbol: &Symbol, names: &[&str]) -> bool {
-    is_called(symbol, names) && symbol.package() == Package::Dsl && !symbol.path.contains("._mlir.")
+    is_called(symbol, names) && symbol.package() == Package::DSL && !symbol.path.contains("._mlir.")
 }
 
 fn called_name(call: &ExprCall) -> Option<&str> {
@@ -240,7 +240,11 @@ pub(in crate::analysis) fn compiled<'v>(
     callee: &Symbol,
     arguments: &'v Arguments,
 ) -> Option<&'v Atom> {
-    arguments.positional.first().filter(|_| is_named(callee, &["compile"]))?.one()
+    arguments.positional.first().filter(|_| is_compile(callee))?.one()
+}
+
+pub(in crate::analysis) fn is_compile(callee: &Symbol) -> bool {
+    is_named(callee, &["compile"])
 }
 
 /// An annotation that says how an argument is passed, not what it is.

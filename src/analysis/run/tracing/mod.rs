@@ -71,7 +71,7 @@ impl<'a> Interpreter<'a> {
         self.frame().matching.treatment == Treatment::Rewritten && self.reading == Reading::Code
     }
 
-    fn text(&self) -> &'a str {
+    pub(super) fn text(&self) -> &'a str {
         &self.program.project.file(self.module()).source.text
     }
 

@@ -38,7 +38,7 @@ impl Callee {
             }
             _ => return None,
         };
-        (symbol.package() == Package::Dsl).then_some(callee)
+        (symbol.package() == Package::DSL).then_some(callee)
     }
 }
 
