@@ -23,6 +23,8 @@ pub(crate) struct Hidden {
     pub(crate) baselined: Vec<Finding>,
     /// By `--since`.
     pub(crate) old: Vec<Finding>,
+    /// By `--quiet`.
+    pub(crate) warnings: usize,
     /// The entries of the baseline that no finding matches any more.
     pub(crate) stale: usize,
     pub(crate) baseline: Baseline,
@@ -46,10 +48,10 @@ impl Hidden {
         findings.sort_by(|a, b| a.location.order().cmp(&b.location.order()));
         let turned_off = apply_levels(findings, &input.settings)?;
 
-        let baseline = Baseline::read(request, input, project, scopes)?;
+        let baseline = Baseline::read(request, input, project, scopes, timeline.universe())?;
         let stale = baseline.count_stale(findings, timeline.universe());
         let baselined = baseline.take_known(findings, timeline.universe());
-        Ok(Self { ignored, turned_off, baselined, old: Vec::new(), stale, baseline })
+        Ok(Self { ignored, turned_off, baselined, old: Vec::new(), warnings: 0, stale, baseline })
     }
 }
 

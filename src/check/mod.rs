@@ -49,6 +49,8 @@ pub(crate) struct Request {
     pub(crate) baseline: baseline::Choice,
     /// A git revision. What the project had where it branched off from that is hidden.
     pub(crate) since: Option<String>,
+    /// Hide the warnings.
+    pub(crate) is_quiet: bool,
     /// Texts that stand in for files, or add to them.
     pub(crate) edited: BTreeMap<PathBuf, String>,
     /// Besides the paths, read only these files, rather than the whole project.
@@ -143,8 +145,12 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     }
     let accepted = hidden.baselined.iter().chain(&hidden.old);
     let verdict = scopes.judge(&timeline, findings.iter().chain(accepted), unimportable);
+    let stack = Stack::of(request, &input, &timeline, &scopes, &findings)?;
+    if request.is_quiet {
+        hidden.warnings = findings.extract_if(.., |finding| !finding.is_error()).count();
+    }
     Ok(Checked {
-        stack: Stack::of(request, &input, &timeline, &scopes, &findings)?,
+        stack,
         root,
         range: scopes[0].range.clone(),
         envs,

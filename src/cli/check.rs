@@ -37,6 +37,9 @@ pub(super) struct Arguments {
     /// Report only what is new since the work branched off from this commit, such as origin/main
     #[arg(long, value_name = "GIT_REV", conflicts_with = "write_baseline")]
     since: Option<String>,
+    /// Report errors only
+    #[arg(long, short, conflicts_with = "write_baseline")]
+    quiet: bool,
     /// Say on stderr what each test of the packages gave, or why it could not be evaluated
     #[arg(long, short)]
     verbose: bool,
@@ -120,9 +123,13 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Arguments { write_baseline: true, .. } => Choice::Rewrite(arguments.baseline),
         _ => Choice::Apply(arguments.baseline),
     };
-    let since = arguments.since;
-    let checked =
-        check(&Request { baseline, since, notebooks: true, ..arguments.selection.into() })?;
+    let checked = check(&Request {
+        baseline,
+        since: arguments.since,
+        is_quiet: arguments.quiet,
+        notebooks: true,
+        ..arguments.selection.into()
+    })?;
     if arguments.verbose {
         for line in guards::explain(&checked) {
             progress_line(&line);

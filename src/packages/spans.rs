@@ -44,6 +44,15 @@ impl Spans {
 
     /// The text for those of the sorted `builds` that are marked in `holds`.
     pub(crate) fn describe(builds: &[Build], holds: &[bool]) -> String {
+        Self::describe_with(builds, holds, builds.last().map(|build| &build.version))
+    }
+
+    /// The same, but every span has an end, so that it never takes in a later release.
+    pub(crate) fn describe_closed(builds: &[Build], holds: &[bool]) -> String {
+        Self::describe_with(builds, holds, None)
+    }
+
+    fn describe_with(builds: &[Build], holds: &[bool], open_end: Option<&Version>) -> String {
         let releases = builds.iter().zip(holds).chunk_by(|(build, _)| &build.version);
         let releases: Vec<(&Version, Vec<_>)> =
             releases.into_iter().map(|(version, builds)| (version, builds.collect())).collect();
@@ -59,8 +68,8 @@ impl Spans {
                 if !belongs(&run[0].1) {
                     continue;
                 }
-                let end = match releases.last() {
-                    Some((newest, _)) if *newest == last => "..".to_string(),
+                let end = match open_end {
+                    Some(newest) if newest == last => "..".to_string(),
                     _ if first == last => String::new(),
                     _ => format!("..{last}"),
                 };

@@ -115,17 +115,23 @@ impl Verdict {
     }
 }
 
-/// Names the requirements that together leave no way round the errors, if it takes several.
+/// Names the requirements that together leave no way round the errors.
 fn conflict<'a>(
     timeline: &Timeline,
     range: &Range,
     policy: &Policy,
     errors: impl Iterator<Item = &'a Finding>,
 ) -> Option<String> {
-    let sets = errors.filter(|it| it.curable).flat_map(|it| [&it.everywhere, &it.environments]);
+    let errors = errors.filter(|it| it.curable).collect_vec();
+    let sets = errors.iter().flat_map(|it| [&it.everywhere, &it.environments]);
     let lines = range.ruling_out(timeline, policy, &EnvSet::union_of(sets));
     let named = lines.iter().map(|line| format!("`{line}` ({})", line.location)).join(" and ");
-    (lines.len() > 1).then(|| format!("{named} together allow only environments that break"))
+    let place = &errors.first()?.location;
+    match lines.len() {
+        0 => None,
+        1 => Some(format!("{named} allows only releases on which {place} breaks")),
+        _ => Some(format!("{named} together allow only environments in which {place} breaks")),
+    }
 }
 
 /// Orders sets of environments by their newest final DSL release, and then by their newest quack.

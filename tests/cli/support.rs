@@ -1,6 +1,6 @@
 //! Runs the binary on a project in a temporary folder, and reads its JSON.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -85,6 +85,7 @@ pub(crate) struct Report {
     pub(crate) advice: Option<Advice>,
     pub(crate) newest_advice: Option<Advice>,
     pub(crate) supported_advice: Option<Vec<Vec<String>>>,
+    pub(crate) conflict: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +110,8 @@ pub(crate) struct Finding {
     pub(crate) help: Option<String>,
     pub(crate) curable: bool,
     pub(crate) environments: Vec<usize>,
+    #[serde(default)]
+    pub(crate) releases: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -97,10 +97,10 @@ fn stored(folder: &Path) -> Value {
 fn the_baseline_has_this_format() {
     let entry = json!({
         "path": "lib/a.py", "rule": "missing-name", "symbol": "cutlass.cute.core.ThrMma",
-        "level": "error", "uses": 1, "releases": [{"nvidia-cutlass-dsl": "4.6.0/cu12 4.6.0/cu13"}],
+        "level": "error", "uses": 1, "releases": [{"nvidia-cutlass-dsl": "4.6.0"}],
     });
     let file = stored(old_repository().path());
-    assert_eq!((&file["version"], &file["findings"][0]), (&json!(1), &entry));
+    assert_eq!((&file["version"], &file["findings"][0]), (&json!(2), &entry));
 }
 
 #[test]
@@ -228,7 +228,7 @@ fn compat_repairs_what_the_baseline_hides() {
 #[test]
 fn a_file_that_is_no_baseline_of_this_release_is_neither_used_nor_replaced() {
     for (text, expected) in [
-        (r#"{"version": 2, "findings": {}}"#, "upgrade dslcheck"),
+        (r#"{"version": 3, "findings": {}}"#, "upgrade dslcheck"),
         (r#"{"version": 1, "findings": [{}]}"#, "is not a baseline"),
         ("<<<<<<< HEAD", "is not a baseline"),
     ] {

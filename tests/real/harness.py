@@ -21,12 +21,17 @@ def dslcheck(*arguments, cwd, **options):
     return subprocess.run([BINARY, *arguments], cwd=cwd, capture_output=True, text=True, **options)
 
 
+def name_of(environment):
+    """An environment of a report, without the further packages that `verify` chose for it."""
+    return "/".join(value for key, value in environment.items() if key != "releases")
+
+
 def check(*arguments, cwd):
     """The findings, each with the names of its environments, and the names of all of them."""
     done = dslcheck(*arguments, "--format", "json", cwd=cwd)
     assert done.returncode in (0, 1), done.stderr
     report = json.loads(done.stdout)
-    names = ["/".join(environment.values()) for environment in report["environments"]]
+    names = list(map(name_of, report["environments"]))
     for finding in report["findings"]:
         finding["at"] = f"{finding['path']}:{finding['line']}"
         finding["environments"] = {names[index] for index in finding["environments"]}
@@ -38,7 +43,7 @@ def verify(*arguments, cwd, **options):
     done = dslcheck("verify", "--format", "json", *arguments, cwd=cwd, **options)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
-    names = ["/".join(environment.values()) for environment in report["environments"]]
+    names = list(map(name_of, report["environments"]))
     return done.returncode, {names[one["environment"]]: one for one in report["results"]}
 
 

@@ -1,6 +1,7 @@
 //! The findings that a project has accepted for now, so that only new ones fail a check.
 
 mod releases;
+mod spans;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,13 +17,14 @@ use crate::config::BASELINE_FILE;
 use crate::disk::{is_there, read_source};
 use crate::finding::{Finding, Level, Rule};
 use crate::gpu::Arch;
-use crate::packages::{EnvSet, Universe};
+use crate::packages::{EnvSet, Package, Universe};
 use crate::project::Project;
 use crate::range::describe;
 use crate::source::{Location, Source, absolute, relative, shown};
 use crate::verdict::Verdict;
 
-const VERSION: u64 = 1;
+/// Version 1 named each release. That is a list of spans too, so one reader serves both.
+const VERSION: u64 = 2;
 
 /// Only a check for its own sake uses a baseline. To other commands a known break is still a break.
 #[derive(Clone, Default)]
@@ -46,9 +48,8 @@ pub(crate) struct Baseline {
     tried: BTreeMap<String, Tried>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct File {
-    version: u64,
     findings: Vec<Entry>,
 }
 
@@ -77,6 +78,7 @@ impl Baseline {
         input: &Input,
         project: &Project,
         scopes: &Scopes,
+        universe: &Universe,
     ) -> Result<Self> {
         let (given, is_applied) = match &request.baseline {
             Choice::None => return Ok(Self::default()),
@@ -104,7 +106,9 @@ impl Baseline {
 
         let mut baseline = Self { path, folder, is_applied, ..Self::default() };
         if baseline.path.symlink_metadata().is_ok() {
-            for entry in parse(&*read_source(&baseline.path)?)? {
+            for mut entry in parse(&*read_source(&baseline.path)?)? {
+                entry
+                    .rewrite_lists(|package, list| spans::unfolded(list, universe.builds(package)));
                 baseline.entries.entry(entry.key.clone()).or_default().push(entry);
             }
         }
@@ -228,14 +232,22 @@ impl Baseline {
             let is_same = cells == Releases::cells(&old.releases).collect();
             *releases = if is_same { old.releases.clone() } else { Releases::of_cells(&cells) };
         }
-        let entries = all.into_iter().map(|((key, level), (uses, releases))| Entry {
-            key,
-            level,
-            uses,
-            releases,
+        // With an entry on each line, a diff of the file shows what was accepted.
+        let lines = all.into_iter().map(|((key, level), (uses, releases))| {
+            let mut entry = Entry { key, level, uses, releases };
+            entry.rewrite_lists(|package, list| spans::folded(list, universe.builds(package)));
+            serde_json::to_string(&entry).map(|line| format!("\n  {line}"))
         });
-        let file = File { version: VERSION, findings: entries.collect() };
-        Ok(serde_json::to_string_pretty(&file)? + "\n")
+        let lines = lines.process_results(|mut lines| lines.join(","))?;
+        Ok(format!("{{\"version\": {VERSION}, \"findings\": [{lines}\n]}}\n"))
+    }
+}
+
+impl Entry {
+    fn rewrite_lists(&mut self, rewrite: impl Fn(Package, &str) -> String) {
+        for (package, list) in self.releases.iter_mut().flat_map(Releases::lists_mut) {
+            *list = rewrite(package, list);
+        }
     }
 }
 

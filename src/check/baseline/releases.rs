@@ -70,6 +70,11 @@ impl Releases {
         }
     }
 
+    pub(super) fn lists_mut(&mut self) -> impl Iterator<Item = (Package, &mut String)> {
+        let lists = [(Package::DSL, &mut self.dsl), (Package::QUACK, &mut self.quack)];
+        lists.into_iter().filter_map(|(package, list)| Some((package, list.as_mut()?)))
+    }
+
     pub(super) fn is_for(&self, arch: Option<Arch>) -> bool {
         let both = self.arch.as_ref().zip(arch);
         both.is_none_or(|(list, arch)| list.split_whitespace().any(|name| name.parse() == Ok(arch)))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level as Severity, Renderer, Snippet};
 use itertools::Itertools;
 
-use super::summary;
+use super::{deprecations, summary};
 use crate::check::Checked;
 use crate::finding::{Finding, Level, Role};
 use crate::report::causes::Cause;
@@ -22,7 +22,9 @@ const SITES_WIDTH: usize = NOTE_WIDTH - 22;
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
     let renderer = Renderer::styled().term_width(WIDTH);
-    for cause in Cause::gather(&checked.findings) {
+    let mut causes = Cause::gather(&checked.findings);
+    let folded = deprecations::take(&mut causes);
+    for cause in causes {
         match cause.first().level {
             Level::Error => writeln!(out, "{}\n", renderer.render(&[error(checked, &cause)]))?,
             Level::Warning => write_warning(out, checked, &cause)?,
@@ -34,6 +36,7 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
             writeln!(out)?;
         }
     }
+    deprecations::write(out, &folded)?;
     if checked.findings.iter().any(|finding| !finding.is_error()) {
         writeln!(out)?;
     }

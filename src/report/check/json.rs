@@ -41,6 +41,7 @@ struct Hidden {
     comments: usize,
     rules: usize,
     since: usize,
+    quiet: usize,
 }
 
 #[derive(Serialize)]
@@ -116,6 +117,7 @@ pub(crate) fn report(checked: &Checked) -> Report<'_> {
             comments: checked.hidden.ignored,
             rules: checked.hidden.turned_off,
             since: checked.hidden.old.len(),
+            quiet: checked.hidden.warnings,
         },
     }
 }

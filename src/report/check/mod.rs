@@ -2,6 +2,7 @@
 
 mod advice;
 mod concise;
+mod deprecations;
 mod full;
 mod github;
 mod grid;

@@ -177,6 +177,7 @@ pub(in crate::report) fn write_hidden(out: &mut impl Write, hidden: &Hidden) -> 
     let ways = [
         (hidden.baselined.len(), &*by_baseline),
         (hidden.old.len(), "by --since"),
+        (hidden.warnings, "by --quiet"),
         (hidden.ignored, "by comments"),
         (hidden.turned_off, "by rules that are off"),
     ];

@@ -114,7 +114,10 @@ fn a_cubin_needs_no_new_driver_within_its_major_release() {
     assert_eq!((&*judged.only_finding().rule, judged.levels()), ("old-driver", vec!["error"]));
     let old = ("demo/libdemo_cuda126.so", "cuda126_sm_80_90.so");
     let twins = with_wheel(&[old, ("demo/libdemo_cuda130.so", "sm_80.so")]);
-    assert_eq!(judge(twins, &["--gpu", "sm_80", "--driver", "560"]).levels(), ["warning"]);
+    assert_eq!(
+        judge(twins, &["demo.whl", "--gpu", "sm_80", "--driver", "560"]).levels(),
+        ["warning"]
+    );
 }
 
 #[test]

@@ -32,7 +32,9 @@ impl<'a> Interpreter<'a> {
             let Atom::Api(id) = atom else { continue };
             if let Some(kind) = Callee::of(&self.timeline[*id]) {
                 for (envs, arguments) in lists {
-                    self.match_dsl_call(&(envs & part), node, *id, kind, arguments);
+                    // Where the name is missing, that is the failure, and the call never happens.
+                    let envs = (envs & part) - &self.timeline[*id].absent;
+                    self.match_dsl_call(&envs, node, *id, kind, arguments);
                 }
             }
         }

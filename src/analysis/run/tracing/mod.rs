@@ -50,7 +50,15 @@ enum Made {
     Instance(ClassId),
 }
 
-impl Matching<'_> {
+impl<'a> Matching<'a> {
+    fn assign(&mut self, target: &'a Expr, value: &Expr) {
+        let Expr::Name(name) = target else { return };
+        match self.made_by(value) {
+            Some(made) => self.made.insert(&name.id, (name.start(), made)),
+            None => self.made.remove(&name.id),
+        };
+    }
+
     /// What an expression that has just been evaluated holds.
     fn made_by(&self, expression: &Expr) -> Option<Made> {
         match expression {
@@ -154,11 +162,17 @@ impl<'a> Interpreter<'a> {
                 }
             }
             Stmt::Assign(node) if matching.last_call.is_some() => {
-                let [Expr::Name(name)] = &node.targets[..] else { return };
-                match matching.made_by(&node.value) {
-                    Some(made) => matching.made.insert(&name.id, (name.start(), made)),
-                    None => matching.made.remove(&name.id),
-                };
+                match (&node.targets[..], &*node.value) {
+                    ([Expr::Tuple(targets)], Expr::Tuple(values))
+                        if targets.len() == values.len() =>
+                    {
+                        for (target, value) in targets.iter().zip(values) {
+                            matching.assign(target, value);
+                        }
+                    }
+                    ([target], value) => matching.assign(target, value),
+                    _ => {}
+                }
             }
             _ => {}
         }
