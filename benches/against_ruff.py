@@ -23,6 +23,8 @@ LONG_FILE = "flash_attn/cute/flash_fwd_sm100.py"
 LARGE = "sglang-1.0.1"
 LARGE_KERNEL = "sglang/kernels/ops/attention/flash_attn/cute/flash_fwd_sm100.py"
 DSL, QUACK = "4.4.2", "0.3.0"
+TWO_PACKAGES = ["--range=nvidia-cutlass-dsl>=4.4.1", "--range=quack-kernels>=0.2.10"]
+FOUR_PACKAGES = [*TWO_PACKAGES, "--range=flash-attn-4", "--range=apache-tvm-ffi"]
 
 
 def costs(*runs: tuple[Command, Path]) -> list[Cost]:
@@ -82,6 +84,11 @@ def main(scratch: Path) -> None:
     print_pair_heading(f"On {LARGE}", "First", "Second")
     print_pair("ruff on the tree, then one file", (RUFF, large), ([*check, LARGE_KERNEL], large))
     print_pair("The check, then `--arch`", (check, large), ([*check, ARCHITECTURES], large))
+
+    print_pair_heading("Two packages in range, then four", "Two", "Four")
+    for name in (LARGE, SAMPLE):
+        runs = [([*check, *ranges], scratch / name) for ranges in (TWO_PACKAGES, FOUR_PACKAGES)]
+        print_pair(name, *runs)
 
     editor = Editor(BINARY, large, LARGE_KERNEL)
     ruff, edit = side_by_side(partial(measure, RUFF, folder=large), editor.edit)

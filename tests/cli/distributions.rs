@@ -1,14 +1,10 @@
 //! Packages that are already built: wheels, unpacked distributions, and Python environments.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 
 use itertools::Itertools;
-use zip::ZipWriter;
-use zip::write::SimpleFileOptions;
 
-use crate::support::{Report, check, command, project, run};
+use crate::support::{Report, check, command, project, run, write_wheel};
 
 const METADATA: &str = "Metadata-Version: 2.4\r\nName: kernels\r\nVersion: 1.0\r\n\
     License: a text\r\n        \r\n        Requires-Dist: nvidia-cutlass-dsl==4.2.0\r\n\
@@ -21,15 +17,6 @@ const CODE: [(&str, &str); 3] = [
     ("kernels/gemm.py", "from kernels.prelude import cute\nimport cutlass.memory\ncute.gone\n"),
 ];
 const SITE: &str = ".venv/lib/python3.12/site-packages";
-
-fn write_wheel(path: &Path, members: &[(&str, &str)]) {
-    let mut zip = ZipWriter::new(File::create(path).unwrap());
-    for (name, text) in members {
-        zip.start_file(*name, SimpleFileOptions::default()).unwrap();
-        zip.write_all(text.as_bytes()).unwrap();
-    }
-    zip.finish().unwrap();
-}
 
 fn with_code<'a>(metadata: (&'a str, &'a str)) -> Vec<(&'a str, &'a str)> {
     [&CODE[..], &[metadata]].concat()

@@ -23,6 +23,7 @@ mod settings;
 mod since;
 mod snapshots;
 mod sources;
+mod stack;
 mod stored;
 mod support;
 mod suppression;

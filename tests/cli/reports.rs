@@ -143,3 +143,29 @@ fn a_report_on_cuda_sources_alone_names_no_release() {
         );
     }
 }
+
+const DEPRECATED: &str = "import cutlass\nfrom cutlass import cute\ncute.typo\n\
+    def f(a):\n    cute.make_fragment(a, a)\n    cute.make_fragment(a, a)\n    \
+    cute.core.ThrMma\n    cute.core.ThrCopy\n";
+
+#[test]
+fn many_deprecations_fold_into_a_few_lines_with_the_command_that_repairs_them() {
+    let folder =
+        project(&[("a.py", DEPRECATED), ("requirements.txt", "nvidia-cutlass-dsl==4.5.2")]);
+    let full = run(folder.path(), &[]).stdout;
+    assert_eq!(full.matches("warning[deprecated]").count(), 1, "{full}");
+    assert!(full.contains("4 deprecated uses of 3 names in 1 file"), "{full}");
+    assert!(full.contains("dslcheck compat --write --deprecated"), "{full}");
+    let concise = run(folder.path(), &["--format", "concise"]).stdout;
+    assert_eq!(concise.matches("warning[deprecated]").count(), 4, "{concise}");
+}
+
+#[test]
+fn quiet_reports_the_errors_and_counts_the_warnings() {
+    let folder =
+        project(&[("a.py", DEPRECATED), ("requirements.txt", "nvidia-cutlass-dsl==4.5.2")]);
+    let quiet = run(folder.path(), &["--quiet"]);
+    assert_eq!(quiet.status, 1);
+    assert!(quiet.stdout.contains("cute.typo") && !quiet.stdout.contains("warning["));
+    assert!(quiet.stdout.ends_with("Hidden: 4 findings by --quiet.\n"), "{}", quiet.stdout);
+}

@@ -1,12 +1,15 @@
 //! Runs the binary on a project in a temporary folder, and reads its JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
 use tempfile::TempDir;
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
 
 pub(crate) fn repository() -> PathBuf {
     env!("CARGO_MANIFEST_DIR").into()
@@ -76,6 +79,15 @@ pub(crate) fn project<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
         fs::write(path, content).unwrap();
     }
     folder
+}
+
+pub(crate) fn write_wheel(path: &Path, members: &[(&str, &str)]) {
+    let mut zip = ZipWriter::new(File::create(path).unwrap());
+    for (name, text) in members {
+        zip.start_file(*name, SimpleFileOptions::default()).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap();
 }
 
 #[derive(Deserialize)]
