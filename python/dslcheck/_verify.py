@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dslcheck._check import Environment, environment_of
 from dslcheck._errors import Error
@@ -137,7 +138,7 @@ def verify(
 
 def _run(arguments: list[str]) -> Verification:
     # This very package is started, even where the working folder has another of its name.
-    home = os.path.dirname(os.path.dirname(__file__))
+    home = str(Path(__file__).parents[1])
     start = f"import sys; sys.path[0] = {home!r}; import dslcheck.__main__ as it; exit(it.main())"
     command = [sys.executable, "-c", start, "verify", "--format=json", *arguments]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")

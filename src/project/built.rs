@@ -1,4 +1,4 @@
-//! Lists the Python files of packages that are already built: in wheels, or installed.
+//! Lists the files of packages that are already built: in wheels, or installed.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,15 +22,14 @@ impl Found {
         let mut files = Vec::new();
         for (path, archive) in wheels {
             let members = archive.members().iter().enumerate();
-            let sources = members.filter(|(_, member)| is_python(member.name.as_ref()));
-            files.extend(sources.map(|(index, member)| Listed {
+            files.extend(members.map(|(index, member)| Listed {
                 member: Some((archive.clone(), index)),
                 ..Listed::new(absolute(&path.join(&member.name)), architectures)
             }));
         }
         let paths = || wheels.iter().map(|(path, _)| path);
         ensure!(
-            !files.is_empty(),
+            files.iter().any(|file| is_python(&file.path)),
             "found no Python file in {}",
             paths().map(|it| shown(it)).join(", ")
         );
@@ -44,8 +43,7 @@ impl Found {
     ) -> Self {
         let files = distributions.iter().flat_map(|one| one.files());
         // Scripts are recorded too, from outside the site.
-        let files =
-            files.filter(|(name, path)| is_python(path) && !name.starts_with("..")).collect_vec();
+        let files = files.filter(|(name, _)| !name.starts_with("..")).collect_vec();
         let root =
             files.first().and_then(|(name, path)| path.ancestors().nth(name.split('/').count()));
         let listed = files.iter().map(|(_, path)| Listed::new(absolute(path), architectures));
@@ -69,7 +67,9 @@ impl Found {
     fn of(root: &Path, mut files: Vec<Listed>) -> Self {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
-        Self { root: root.into(), files, cuda_files: Vec::new(), mounts: Vec::new() }
+        let (files, others) = files.into_iter().partition(|file| is_python(&file.path));
+        let shipped = Some(others);
+        Self { root: root.into(), files, cuda_files: Vec::new(), shipped, mounts: Vec::new() }
     }
 }
 

@@ -9,6 +9,7 @@ use ruff_python_ast::Stmt;
 use super::comments::Comments;
 use super::survey::Survey;
 use super::{Ignore, Listed, Narrowing, Targeted};
+use crate::archive::{Archive, Member};
 use crate::config::directive;
 use crate::gpu::Arch;
 use crate::packages::Package;
@@ -102,13 +103,14 @@ impl File {
 }
 
 impl Listed {
+    pub(crate) fn in_wheel(&self) -> Option<(&Archive, &Member)> {
+        self.member.as_ref().map(|(wheel, index)| (&**wheel, &wheel.members()[*index]))
+    }
+
     /// As much of the text as could be read, and the problem if that is not all.
     pub(super) fn read(&self) -> (String, Option<Problem>) {
-        match &self.member {
-            Some((wheel, index)) => {
-                let member = &wheel.members()[*index];
-                syntax::load(member.size, || wheel.read(member))
-            }
+        match self.in_wheel() {
+            Some((wheel, member)) => syntax::load(member.size, || wheel.read(member)),
             None if syntax::is_notebook(&self.path) => {
                 let modules: Vec<_> = Package::all_modules().map(|(module, _)| module).collect();
                 syntax::read_notebook(&self.path, &modules)

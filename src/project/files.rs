@@ -65,6 +65,7 @@ pub(crate) struct Found {
     pub(crate) root: PathBuf,
     pub(crate) files: Vec<Listed>,
     pub(crate) cuda_files: Vec<Listed>,
+    pub(super) shipped: Option<Vec<Listed>>,
     /// Folders that are installed under a dotted name which their place does not give them.
     pub(super) mounts: Vec<(String, PathBuf)>,
 }
@@ -125,7 +126,7 @@ impl Search<'_> {
         let (cuda_files, files) = listed.partition(|file| is_cuda(&file.path));
         let root = if is_package(&top) { top.parent().unwrap_or(&top) } else { &top };
         let mounts = self.root.map(package_folders).unwrap_or_default();
-        Ok(Found { root: root.into(), files, cuda_files, mounts })
+        Ok(Found { root: root.into(), files, cuda_files, shipped: None, mounts })
     }
 
     /// The folder that holds all the code which the paths may import.

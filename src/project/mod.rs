@@ -75,6 +75,8 @@ pub(crate) struct Project {
     graph: ImportGraph,
     /// The `.cu` and `.cuh` files that were asked about.
     pub(crate) cuda_files: Vec<Listed>,
+    /// For wheels and installed packages, their files other than Python's, sorted by path.
+    pub(crate) shipped: Option<Vec<Listed>>,
 }
 
 impl Index<ModuleId> for Project {
@@ -112,6 +114,7 @@ impl Project {
             scripts: FxHashMap::default(),
             graph: ImportGraph::default(),
             cuda_files: found.cuda_files,
+            shipped: found.shipped,
         };
         let here = std::env::current_dir().unwrap_or_default();
         let files: Vec<File> =

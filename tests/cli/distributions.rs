@@ -1,6 +1,5 @@
 //! Packages that are already built: wheels, unpacked distributions, and Python environments.
 
-use std::path::Path;
 
 use itertools::Itertools;
 
@@ -192,4 +191,34 @@ fn what_is_not_installed_or_not_recorded_is_said() {
     let report = check(folder.path(), &["--installed", ".venv"]);
     let help = report.findings.iter().exactly_one().unwrap().help.as_deref();
     assert_eq!(help, Some("run `dslcheck snapshot quack-kernels==9.0`"));
+}
+
+#[test]
+fn a_build_is_judged_with_the_cuda_sources_that_its_package_ships() {
+    let members = [
+        (
+            "kernels/jit.py",
+            "import cutlass\nbuild(['fmha.cu'], supported_major_versions=[10, 12])\n",
+        ),
+        ("kernels/data/csrc/fmha.cu", "#include <kernels/mma.cuh>\n"),
+        (
+            "kernels/data/include/kernels/mma.cuh",
+            "void f() { asm(\"tcgen05.fence::before_thread_sync;\"); }\n",
+        ),
+        ("kernels-1.0.dist-info/METADATA", METADATA),
+    ];
+    let record = members.iter().map(|(name, _)| format!("{name},,\n")).join("");
+    let installed = members.into_iter().chain([("kernels-1.0.dist-info/RECORD", &*record)]);
+    let installed = installed.map(|(name, text)| (format!("{SITE}/{name}"), text)).collect_vec();
+    let mut files = installed.iter().map(|(name, text)| (&**name, *text)).collect_vec();
+    let dsl = format!("{SITE}/nvidia_cutlass_dsl-4.2.1.dist-info/METADATA");
+    files.extend([(&*dsl, "Name: nvidia-cutlass-dsl\nVersion: 4.2.1\n"), (".gitignore", "*")]);
+    let folder = project(&files);
+    write_wheel(&folder.path().join("k.whl"), &members);
+
+    for target in [&["k.whl"][..], &["kernels", "--installed", SITE]] {
+        let report = check(folder.path(), &[target, &["--arch=sm_100a,sm_120a"]].concat());
+        let is_offer = |message: &str| message.contains("tcgen05, but is built for sm_120a");
+        assert!(report.errors().any(|error| is_offer(&error.message)), "{target:?}");
+    }
 }

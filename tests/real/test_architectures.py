@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 from binaries import tool
-from harness import ROOT, check, unpack
+from harness import ROOT, check, download, unpack
 
 TARGETS = ["sm_80", "sm_90a", "sm_100a", "sm_120a"]
 MORE_TARGETS = [*TARGETS, "sm_89", "sm_90", "sm_100", "sm_100f", "sm_103a", "sm_120f", "sm_121a"]
@@ -181,3 +181,23 @@ def test_kernels_that_are_declared_for_their_own_families_have_no_error(tmp_path
     )
     wrong = errors({"sm_120a": ["**/flash_bwd_sm100.py"]})
     assert any("make_trivial_tiled_mma" in f["symbol"] for f in wrong)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("version", "sha256", "is_offered"),
+    [
+        ("0.6.6", "078f158636969eec1a0d3dea19c3ca90b426b66df89bbf7b7b8276ce2ec08148", True),
+        ("0.6.7", "51f39b354da48cc93400c83663f1413dbdf32eacdbba6805a35be69b01642eb8", False),
+    ],
+)
+def test_the_release_that_offers_tcgen05_to_sm12x_is_told_from_its_fix(
+    version, sha256, is_offered, tmp_path
+):
+    name = f"flashinfer_python-{version}-py3-none-any.whl"
+    wheel = download(
+        {"project": "flashinfer-python", "version": version, "filename": name, "sha256": sha256}
+    )
+    findings, _ = check(wheel, "--arch=sm_100a,sm_120a,sm_121a", cwd=tmp_path)
+    levels = [one["level"] for one in findings if "`fmha_cutlass_sm100.cu`" in one["message"]]
+    assert levels == (["error"] if is_offered else [])

@@ -16,7 +16,7 @@ class Tree:
 
     package: str
     dependencies: tuple[str, ...]
-    """The tracked packages that it runs on. Their own snapshots describe what it takes from them."""
+    """The tracked packages that it runs on. Their snapshots describe what it takes from them."""
     loaded: dict[str, ModuleType] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     raising: dict[str, str] = field(default_factory=dict)

@@ -5,17 +5,16 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ignore::WalkBuilder;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::{Token, lex};
+use super::storage::Storage;
 use crate::config::directive::{self, Directive};
 use crate::finding::Rule;
 use crate::gpu::Arch;
 use crate::source::{Location, Source, absolute, shown};
 
-const SIZE_LIMIT: u64 = 32 << 20;
 /// Where builds usually tell the compiler to look, in each folder above a file.
 const INCLUDE_FOLDERS: [&str; 4] = ["", "include", "src", "csrc"];
 /// Their headers hold every instruction, each behind a guard of its own.
@@ -33,7 +32,7 @@ pub(super) struct File {
 }
 
 pub(super) struct Files<'a> {
-    root: &'a Path,
+    storage: Storage<'a>,
     read: FxHashMap<PathBuf, Rc<File>>,
     found: FxHashMap<(PathBuf, String), Option<PathBuf>>,
     /// Every file under the root, by its name, once a header has needed that.
@@ -48,9 +47,9 @@ impl File {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(root: &'a Path) -> Self {
+    pub(super) fn new(storage: Storage<'a>) -> Self {
         let (read, found) = (FxHashMap::default(), FxHashMap::default());
-        Self { root, read, found, by_name: None, problems: Vec::new() }
+        Self { storage, read, found, by_name: None, problems: Vec::new() }
     }
 
     /// A file that cannot be read is empty, and leaves a problem.
@@ -60,8 +59,10 @@ impl<'a> Files<'a> {
         if let Some(known) = self.read.get(&identity) {
             return known.clone();
         }
-        let (text, problem) =
-            load(path).map_or_else(|why| (String::new(), Some(why)), |text| (text, None));
+        let (text, problem) = self
+            .storage
+            .read(path)
+            .map_or_else(|why| (String::new(), Some(why)), |text| (text, None));
         let source = Source::new(shown(path), text);
         self.problems.extend(problem.map(|why| (Location::at(&source, 0..0), why)));
         let (tokens, comments) = lex(&source.text);
@@ -110,9 +111,10 @@ impl<'a> Files<'a> {
 
     /// The source that a build in `builder` names. Of several namesakes it is the nearest, if one is.
     pub(super) fn named_by(&mut self, builder: &Path, name: &str) -> Option<Rc<File>> {
-        let (root, name) =
-            (self.root, Path::new(name.trim_start_matches("./").trim_start_matches("../")));
-        let namesakes = self.by_name.get_or_insert_with(|| list(root)).get(name.file_name()?)?;
+        let (storage, name) =
+            (self.storage, Path::new(name.trim_start_matches("./").trim_start_matches("../")));
+        let namesakes =
+            self.by_name.get_or_insert_with(|| storage.list()).get(name.file_name()?)?;
         let nearness = |path: &&PathBuf| shared_folders(path, builder);
         let nearest = namesakes.iter().filter(|path| path.ends_with(name)).max_set_by_key(nearness);
         let path = nearest.into_iter().exactly_one().ok()?.clone();
@@ -123,15 +125,15 @@ impl<'a> Files<'a> {
         if name.is_absolute() || LIBRARIES.iter().any(|library| name.starts_with(library)) {
             return None;
         }
-        let root = self.root;
+        let (storage, root) = (self.storage, self.storage.root);
         let above =
             folder.ancestors().take_while(|above| *above == folder || above.starts_with(root));
         let mut places = above
             .cartesian_product(INCLUDE_FOLDERS)
             .map(|(above, inner)| absolute(&above.join(inner).join(name)));
-        let found = places.find(|path| path.is_file()).or_else(|| {
+        let found = places.find(|path| storage.has(path)).or_else(|| {
             let namesakes =
-                self.by_name.get_or_insert_with(|| list(root)).get(name.file_name()?)?;
+                self.by_name.get_or_insert_with(|| storage.list()).get(name.file_name()?)?;
             namesakes.iter().filter(|path| path.ends_with(name)).exactly_one().ok().cloned()
         })?;
         (!is_vendored(&found, folder)).then_some(found)
@@ -146,23 +148,4 @@ fn shared_folders(first: &Path, second: &Path) -> usize {
 fn is_vendored(file: &Path, from: &Path) -> bool {
     let mut way = file.iter().skip(shared_folders(file, from));
     way.any(|part| VENDORED.iter().any(|name| part == *name))
-}
-
-fn list(root: &Path) -> FxHashMap<std::ffi::OsString, Vec<PathBuf>> {
-    let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for entry in WalkBuilder::new(root).build().flatten().filter(|entry| entry.path().is_file()) {
-        by_name.entry(entry.file_name().into()).or_default().push(entry.into_path());
-    }
-    by_name
-}
-
-fn load(path: &Path) -> Result<String, String> {
-    let unreadable = |error| format!("cannot read the file: {error}");
-    if fs::metadata(path).map_err(unreadable)?.len() > SIZE_LIMIT {
-        return Err(format!("the file is over the limit of {} MiB", SIZE_LIMIT >> 20));
-    }
-    // Only a comment or a string could hold a character that is not ASCII.
-    let bytes = fs::read(path).map_err(unreadable)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    if text.contains('\0') { Err("the file is not text".into()) } else { Ok(text.into_owned()) }
 }

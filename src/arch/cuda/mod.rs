@@ -7,6 +7,7 @@ mod headers;
 mod instruction;
 mod lexer;
 mod offers;
+mod storage;
 mod unit;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use itertools::Itertools;
 use self::headers::Files;
 pub(crate) use self::instruction::Instruction;
 pub(crate) use self::offers::BadOffer;
+use self::storage::Storage;
 use self::unit::Unit;
 use crate::gpu::Arch;
 use crate::project::Project;
@@ -61,7 +63,7 @@ impl Hit {
 
 impl Scan {
     pub(crate) fn of(project: &Project) -> Self {
-        let (mut scan, mut files) = (Self::default(), Files::new(&project.folder));
+        let (mut scan, mut files) = (Self::default(), Files::new(Storage::of(project)));
         let mut refusals = BTreeMap::new();
         for listed in &project.cuda_files {
             let file = files.read(&listed.path);
