@@ -131,8 +131,8 @@ def verify(
     arguments = [f"--{name}" for name, is_set in switches.items() if is_set]
     arguments += [f"--{name}={value}" for name, given in lists.items() for value in listed(given)]
     arguments += [f"--{name}={value}" for name, value in values.items() if value is not None]
-    rest = [] if case is None else [os.fspath(case)]
-    rest += [] if isinstance(pytest, bool) else listed(pytest)
+    arguments += [] if case is None else [os.fspath(case)]
+    rest = [] if isinstance(pytest, bool) else listed(pytest)
     return _run([*arguments, *(["--", *rest] if rest else [])])
 
 

@@ -6,7 +6,7 @@ use super::Context;
 use super::context::Break;
 use crate::analysis::Call;
 use crate::finding::{Finding, Rule};
-use crate::snapshots::Signature;
+use crate::snapshots::{CallShape, Signature};
 
 pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -18,7 +18,11 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
     for (at, call) in context.calls(may_shift) {
         let judged = context.judged(at);
         let mut bindings = context.bindings(at, call, |callable| callable.overloads.is_empty());
-        bindings.retain(|bound| bound.envs.intersects(&judged));
+        // A call that binds only with the help of `**kwargs` or a later call is `bad-call`'s to judge.
+        let visible = CallShape { star: false, double_star: false, ..call.shape.clone() };
+        bindings.retain(|bound| {
+            bound.envs.intersects(&judged) && bound.callable.bind(&visible).is_ok()
+        });
         let symbol = &context.timeline[at.symbol];
         let universe = context.timeline.universe();
         let newest = bindings.iter().max_by_key(|bound| {

@@ -74,7 +74,7 @@ fn what_cannot_be_checked_is_refused() {
         (
             &[("kernel.py", "\nimport cutlass  # dslcheck: requires torch>=2")],
             &[],
-            "kernel.py:2: `torch>=2` names neither",
+            "kernel.py:2: `torch>=2` names none of",
         ),
     ];
     for (files, arguments, expected) in cases {

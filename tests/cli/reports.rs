@@ -146,7 +146,7 @@ fn a_report_on_cuda_sources_alone_names_no_release() {
 
 const DEPRECATED: &str = "import cutlass\nfrom cutlass import cute\ncute.typo\n\
     def f(a):\n    cute.make_fragment(a, a)\n    cute.make_fragment(a, a)\n    \
-    cute.core.ThrMma\n    cute.core.ThrCopy\n";
+    cute.arch.atomic_max_float32(a, a)\n    cute.nvgpu.tcgen05.OperandMajorMode.K.name\n";
 
 #[test]
 fn many_deprecations_fold_into_a_few_lines_with_the_command_that_repairs_them() {

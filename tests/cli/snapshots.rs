@@ -90,7 +90,7 @@ fn classes_that_inherit_from_each_other_stay_cheap() {
 fn a_target_must_be_one_of_the_packages() {
     let folder = project::<&str>(&[]);
     for (target, expected) in [
-        ("torch", "expected nvidia-cutlass-dsl or quack-kernels"),
+        ("torch", "`torch` is not a tracked package"),
         ("quack-kernels==new", "`new` is not a version"),
     ] {
         let refused = run(folder.path(), &["snapshot", target]);

@@ -234,7 +234,7 @@ fn used_by_minds_the_pin_on_the_other_package() {
 #[test]
 fn diff_refuses_what_it_cannot_compare() {
     for (arguments, expected) in [
-        ("torch 1 2", "expected nvidia-cutlass-dsl or quack-kernels"),
+        ("torch 1 2", "`torch` is not a tracked package"),
         ("dsl 4.5.2 latest", "`latest` is not a version"),
         ("dsl 4.5.2 4.5.9", "nearest known: 4.5.3 and 4.6.0.dev0"),
         ("dsl 4.5.2 99", "`dslcheck snapshot nvidia-cutlass-dsl==99`"),

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use anstyle::Style;
 use itertools::Itertools;
 
 use super::{advice, grid};
@@ -68,11 +69,18 @@ fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -
         verdict if verdict.fresh_may_fail => ("may fail", WARNING),
         _ => ("works", GOOD),
     };
-    writeln!(
-        out,
-        "A fresh install {style}{outcome}{style:#}: it gets {}.",
-        listed(builds.collect())
-    )
+    write_install(out, "A fresh install", outcome, style, builds.collect())
+}
+
+fn write_install(
+    out: &mut impl Write,
+    install: &str,
+    outcome: &str,
+    style: Style,
+    builds: Vec<String>,
+) -> io::Result<()> {
+    let line = paragraph("", "    ", &format!("{install} {outcome}: it gets {}.", listed(builds)));
+    writeln!(out, "{}", line.replacen(&format!("{outcome}:"), &format!("{style}{outcome}{style:#}:"), 1))
 }
 
 /// Whether the project's own tests, which run on the lock, can meet the errors.
@@ -94,8 +102,8 @@ fn write_locks(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
             let releases = universe.releases_in(package, &envs);
             (!releases.is_empty()).then(|| format!("{package} {}", releases.iter().join(", ")))
         });
-        let (file, held) = (printable(&lock.origin()), listed(held.collect()));
-        writeln!(out, "An install from {file} {style}{outcome}{style:#}: it gets {held}.")?;
+        let install = format!("An install from {}", lock.origin());
+        write_install(out, &install, outcome, style, held.collect())?;
     }
     Ok(())
 }

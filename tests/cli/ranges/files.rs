@@ -129,7 +129,7 @@ fn a_url_is_said_to_have_no_version() {
 
 #[test]
 fn a_constraint_holds_a_package_that_is_only_imported() {
-    let files = [("requirements.txt", "-c pins.txt\nflash-attn-4"), ("pins.txt", "DSL<4.6")];
+    let files = [("requirements.txt", "-c pins.txt\nvllm"), ("pins.txt", "DSL<4.6")];
     assert_eq!(releases(&files, &[]), "4.5.3");
 }
 

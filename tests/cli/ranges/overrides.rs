@@ -17,7 +17,7 @@ fn an_application_gets_what_uv_installs() {
     for (dependencies, uv, expected) in [
         ("'DSL==4.2.0'", "override-dependencies = ['torch', 'DSL~=4.5.2']", BOTH),
         ("'DSL>=4.5.2'", "constraint-dependencies = ['DSL<4.6', 'QUACK<0.3']", BOTH),
-        ("'flash-attn-4'", "override-dependencies = ['DSL==4.5.2']", "4.5.2"),
+        ("'vllm'", "override-dependencies = ['DSL==4.5.2']", "4.5.2"),
         ("'DSL~=4.5.2'", "override-dependencies = [\"DSL; sys_platform == 'never'\"]", BOTH),
         ("'DSL>=4.5.3,<=4.6.0'", "prerelease = 'allow'", "4.5.3 4.6.0.dev0 4.6.0"),
         ("'QUACK==0.6.4'", "override-dependencies = ['DSL==4.7.0']", "4.7.0/0.6.4"),

@@ -33,7 +33,7 @@ fn a_block_that_is_not_closed_or_names_neither_package_leaves_the_projects_range
 fn the_lock_beside_a_script_is_its_own() {
     let files = [
         ("requirements.txt", "DSL==4.2.0"),
-        ("run.py", "# /// script\n# dependencies = ['flash-attn-4']\n# ///\nimport cutlass"),
+        ("run.py", "# /// script\n# dependencies = ['vllm']\n# ///\nimport cutlass"),
         ("run.py.lock", "version = 1\n[[package]]\nname = 'DSL'\nversion = '4.5.2'"),
     ];
     assert_eq!(releases(&files, &[]), "4.2.0 4.5.2");

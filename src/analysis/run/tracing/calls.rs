@@ -55,7 +55,7 @@ impl<'a> Interpreter<'a> {
             _ => None,
         };
         if let Some(made) = made {
-            self.frame_mut().matching.last_call = Some((node.range(), made));
+            self.frame_mut().matching.results.insert(node.range(), made);
         }
         match (&*node.func, callee.one()) {
             (Expr::Attribute(method), _) => {

@@ -34,9 +34,9 @@ pub(super) struct Matching<'a> {
     regions: Vec<Region<'a>>,
     /// The objects that a region, by its start, is already known to carry.
     carried: FxHashSet<(TextSize, &'a Name, Access)>,
-    /// The last call that made something of interest, and the variables that hold such a thing, each
+    /// The calls that made something of interest, and the variables that hold such a thing, each
     /// with the place of its assignment.
-    last_call: Option<(TextRange, Made)>,
+    results: FxHashMap<TextRange, Made>,
     made: FxHashMap<&'a Name, (TextSize, Made)>,
 }
 
@@ -63,9 +63,7 @@ impl<'a> Matching<'a> {
     fn made_by(&self, expression: &Expr) -> Option<Made> {
         match expression {
             Expr::Name(name) => self.made.get(&name.id).map(|(_, made)| *made),
-            other => {
-                self.last_call.filter(|(call, _)| *call == other.range()).map(|(_, made)| made)
-            }
+            other => self.results.get(&other.range()).copied(),
         }
     }
 }
@@ -161,7 +159,7 @@ impl<'a> Interpreter<'a> {
                     self.record_match(&EnvSet::ALL, node.range, found);
                 }
             }
-            Stmt::Assign(node) if matching.last_call.is_some() => {
+            Stmt::Assign(node) if !matching.results.is_empty() => {
                 match (&node.targets[..], &*node.value) {
                     ([Expr::Tuple(targets)], Expr::Tuple(values))
                         if targets.len() == values.len() =>
