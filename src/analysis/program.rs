@@ -59,6 +59,8 @@ pub(super) struct Program<'a> {
     /// What each function leaves in `self` and in the names that it declares `global`.
     pub(super) stores: Memo<FunctionId, Arc<Names>>,
     pub(super) past_calls: Memo<FunctionId, Arc<PastCalls>>,
+    /// For a class, whether other code may tell the DSL how to carry its instances.
+    pub(super) taught_classes: Memo<ClassId, bool>,
     calls: Memo<Arc<Call>, Arc<Call>>,
 }
 
@@ -103,6 +105,7 @@ impl<'a> Program<'a> {
             overridden: FxHashSet::default(),
             stores: Memo::default(),
             past_calls: Memo::default(),
+            taught_classes: Memo::default(),
             calls: Memo::default(),
         }
     }

@@ -177,6 +177,7 @@ impl<'a> Plan<'a> {
     fn repair(&mut self, module: ModuleId, finding: &'a Finding) -> Repaired {
         match finding.rule {
             Rule::Deprecated => return self.repair_deprecation(module, finding),
+            Rule::UnsupportedSyntax => return self.repair_static_range(module, finding),
             Rule::BrokenDependency => {
                 return Err(format!("the fault is in {}", fault_owner(finding)));
             }
@@ -343,7 +344,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn by_hand(finding: &Finding) -> Refusal {
+pub(super) fn by_hand(finding: &Finding) -> Refusal {
     finding.help.clone().unwrap_or_else(|| BY_HAND.into())
 }
 

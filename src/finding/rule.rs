@@ -86,10 +86,15 @@ impl Rule {
 
     /// Whether `compat` has edits for its findings.
     pub(crate) fn has_repairs(self) -> bool {
-        use Rule::{BadArgument, BadCall, BadMethodCall, Deprecated, MissingModule, MissingName};
         matches!(
             self,
-            BadArgument | BadCall | BadMethodCall | Deprecated | MissingModule | MissingName
+            Self::BadArgument
+                | Self::BadCall
+                | Self::BadMethodCall
+                | Self::Deprecated
+                | Self::MissingModule
+                | Self::MissingName
+                | Self::UnsupportedSyntax
         )
     }
 }

@@ -1,6 +1,5 @@
 //! Packages that are already built: wheels, unpacked distributions, and Python environments.
 
-
 use itertools::Itertools;
 
 use crate::support::{Report, check, command, project, run, write_wheel};

@@ -16,6 +16,13 @@ def load(path):
     return json.loads(path.read_text())
 
 
+def errors_by_name(library, findings):
+    """The errors, less those of the front end, which must be at the lines that the manifest has."""
+    errors = [f for f in findings if f["level"] == "error"]
+    assert {f["at"] for f in errors if f["rule"] == "unsupported-syntax"} == set(library["traced"])
+    return [f for f in errors if f["rule"] != "unsupported-syntax"]
+
+
 @pytest.mark.parametrize("manifest", sorted(LIBRARIES.glob("*.json")), ids=lambda path: path.stem)
 def test_errors_are_exactly_the_breaks(manifest, tmp_path):
     library = load(manifest)
@@ -23,7 +30,7 @@ def test_errors_are_exactly_the_breaks(manifest, tmp_path):
     findings, checked = check(cwd=unpack(library, tmp_path))
     assert checked >= set(judged)
 
-    errors = [f for f in findings if f["level"] == "error" and f["at"] not in library["undecided"]]
+    errors = [f for f in errors_by_name(library, findings) if f["at"] not in library["undecided"]]
     found = {(f["at"], name) for f in errors for name in f["environments"] & set(judged)}
     breaks = library["breaks"]
     assert found == {(at, judged[i]) for b in breaks for at in b["at"] for i in b["environments"]}
@@ -82,13 +89,23 @@ def test_the_output_does_not_depend_on_the_number_of_threads(options, tmp_path):
 def test_requires_excuses_code_for_new_hardware(tmp_path):
     library = load(LIBRARIES / "flash-attn-4-4.0.0b43.json")
     folder = unpack(library, tmp_path)
-    assert [f["at"] for f in check(cwd=folder)[0] if f["level"] == "error"] == library["undecided"]
+    assert [f["at"] for f in errors_by_name(library, check(cwd=folder)[0])] == library["undecided"]
     for at in library["undecided"]:
         path, number = at.split(":")
         lines = (folder / path).read_text().split("\n")
         lines[int(number) - 1] += "  # dslcheck: requires nvidia-cutlass-dsl>=4.8"
         (folder / path).write_text("\n".join(lines))
-    assert dslcheck(cwd=folder).returncode == 0
+    assert not errors_by_name(library, check(cwd=folder)[0])
+
+
+@pytest.mark.full
+def test_a_rule_of_tracing_fails_a_real_kernel_only_where_it_is_reported(tmp_path, releases):
+    folder = unpack(load(LIBRARIES / "flash-attn-4-4.0.0b19.json"), tmp_path)
+    [finding] = [f for f in check(cwd=folder)[0] if "`n_block_first`" in f["message"]]
+    for environment in ("4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"):
+        done = releases.start(environment, "flash_attention.py", folder)
+        assert (done.returncode != 0) == (environment in finding["environments"]), done.stderr
+        assert ("n_block_first" in done.stderr) == (done.returncode != 0), done.stderr
 
 
 @pytest.mark.full
@@ -100,7 +117,7 @@ def test_every_cause_in_a_large_library_is_real(manifest, tmp_path, releases):
     library = load(manifest)
     judged = set(library["environments"])
     findings, _ = check(cwd=unpack(library, tmp_path))
-    errors = [f for f in findings if f["level"] == "error" and f["environments"] & judged]
+    errors = [f for f in errors_by_name(library, findings) if f["environments"] & judged]
     causes = library["causes"]
     assert Counter(f["symbol"] for f in errors) == {c["symbol"]: c["sites"] for c in causes}
 

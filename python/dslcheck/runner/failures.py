@@ -110,7 +110,8 @@ def classify(error: BaseException, request: Request) -> Failure:
     for link in chain(error):
         name = link.name if isinstance(link, ModuleNotFoundError) else None
         if name == "quack":
-            return Failure(Cause.UNAVAILABLE, "it imports quack; add `--range quack-kernels`")
+            cure = "add `--range quack-kernels`, or name its release in `--env`"
+            return Failure(Cause.UNAVAILABLE, f"it imports quack; {cure}")
         if name and "." not in name:
             return Failure(Cause.UNAVAILABLE, f"`{name}` is not installed", missing_module=name)
     return Failure(Cause.EXCEPTION, headline(error))

@@ -16,8 +16,8 @@ use crate::packages::{EnvSet, add_to, covered};
 use crate::snapshots::Exception;
 
 /// How many calls of one helper are kept, and how many statements one must run to be worth that.
-const CALLS_KEPT: usize = 16;
-const LEAST_STATEMENTS: usize = 12;
+const CALLS_KEPT: usize = 32;
+const LEAST_STATEMENTS: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct Answer {
@@ -35,8 +35,10 @@ pub(super) struct Answer {
 pub(super) struct InlineStats {
     /// The functions that were worth following.
     pub(super) functions: Vec<FunctionId>,
-    /// How often the depth or the fuel made a difference.
-    pub(super) limits: usize,
+    /// How often a call was too deep to follow.
+    pub(super) too_deep: usize,
+    /// How often a new chain of helpers began, with fuel of its own.
+    pub(super) refills: usize,
     /// How many functions and classes they defined, which each run does anew.
     pub(super) definitions: usize,
 }
@@ -160,11 +162,12 @@ impl Interpreter<'_> {
     /// Whether the limits on following calls would let it run just as it did.
     fn could_repeat(&self, call: &PastCall) -> bool {
         let is_as_before = (self.frames.len(), self.fuel) == (call.depth, call.fuel_before);
-        let has_room = call.inline_stats.limits == 0
+        let has_depth = self.frames.len() == call.depth
+            || self.frames.len() < call.depth && call.inline_stats.too_deep == 0;
+        let has_fuel = call.inline_stats.refills == 0
             && call.fuel_after > 0
-            && self.frames.len() <= call.depth
             && self.fuel + call.fuel_after > call.fuel_before;
-        (is_as_before || has_room)
+        (is_as_before || has_depth && has_fuel)
             && !call.inline_stats.functions.iter().any(|id| self.is_open(*id))
     }
 
@@ -173,7 +176,8 @@ impl Interpreter<'_> {
         self.activity += call.activity;
         self.diverted |= &call.diverted;
         self.inline_stats.functions.extend(&call.inline_stats.functions);
-        self.inline_stats.limits += call.inline_stats.limits;
+        self.inline_stats.too_deep += call.inline_stats.too_deep;
+        self.inline_stats.refills += call.inline_stats.refills;
         self.inline_stats.definitions += call.inline_stats.definitions;
         add_to(&mut self.raises, call.raised.clone(), Exception::Other);
         self.leave_in_doubt(0, &call.raised);

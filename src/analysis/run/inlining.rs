@@ -30,7 +30,7 @@ impl Interpreter<'_> {
         range: TextRange,
     ) -> Value {
         if self.reading == Reading::Declaration && self.frames.len() > DEPTH_LIMIT {
-            self.inline_stats.limits += 1;
+            self.inline_stats.too_deep += 1;
             return Value::UNKNOWN;
         }
         let function = &self.program[id];
@@ -170,11 +170,10 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn may_follow(&mut self, id: FunctionId) -> bool {
-        let is_past_limit =
-            self.frames.len() > DEPTH_LIMIT || !self.starts_chain() && self.fuel == 0;
+        let is_too_deep = self.frames.len() > DEPTH_LIMIT;
         self.inline_stats.functions.push(id);
-        self.inline_stats.limits += usize::from(is_past_limit);
-        !is_past_limit && !self.is_open(id)
+        self.inline_stats.too_deep += usize::from(is_too_deep);
+        !is_too_deep && (self.starts_chain() || self.fuel > 0) && !self.is_open(id)
     }
 
     fn is_worth_following(&self, inline_hints: InlineHints, arguments: &Arguments) -> bool {
@@ -201,7 +200,7 @@ impl Interpreter<'_> {
     ) -> Option<Value> {
         if self.starts_chain() {
             self.fuel = FUEL;
-            self.inline_stats.limits += 1;
+            self.inline_stats.refills += 1;
         }
         let before = self.flow.clone();
         let diverted = std::mem::take(&mut self.diverted);

@@ -8,6 +8,7 @@ mod deprecations;
 mod imported;
 mod kernel_keywords;
 mod names;
+mod static_ranges;
 mod strings;
 mod templates;
 mod version_tests;

@@ -80,7 +80,11 @@ fn write_install(
     builds: Vec<String>,
 ) -> io::Result<()> {
     let line = paragraph("", "    ", &format!("{install} {outcome}: it gets {}.", listed(builds)));
-    writeln!(out, "{}", line.replacen(&format!("{outcome}:"), &format!("{style}{outcome}{style:#}:"), 1))
+    writeln!(
+        out,
+        "{}",
+        line.replacen(&format!("{outcome}:"), &format!("{style}{outcome}{style:#}:"), 1)
+    )
 }
 
 /// Whether the project's own tests, which run on the lock, can meet the errors.

@@ -185,3 +185,24 @@ fn a_test_that_also_checks_the_arguments_stays() {
     );
     assert!(adapted(WIDE, &code).0.contains("raise ValueError"));
 }
+
+#[test]
+fn range_constexpr_becomes_range_only_where_python_runs_the_loop() {
+    let code = |marker: &str| {
+        format!(
+            "import cutlass\nfrom cutlass import cute\n@cute.jit\ndef traced(x):\n    \
+             for i in cutlass.range_constexpr(2):\n        \
+             offsets = [k * x for k in {marker}(1, 4)]\n\
+             def plain(x):\n    for i in {marker}(2):\n        cute.printf(x)\n"
+        )
+    };
+    assert_becomes(WIDE, &code("cutlass.range_constexpr"), &code("range"));
+
+    let aliased = "import cutlass\nfrom cutlass import cute\nunrolled = cutlass.range_constexpr\n\
+        @cute.jit\ndef traced(x):\n    for i in unrolled(2):\n        cute.printf(x)\n";
+    let shadowed = format!("from cutlass import range\n{}", code("cutlass.range_constexpr"));
+    for code in [aliased, &shadowed] {
+        let (folder, log) = repaired(&[("kernel.py", code)]);
+        assert_eq!(read(folder.path(), "kernel.py"), code, "{log}");
+    }
+}

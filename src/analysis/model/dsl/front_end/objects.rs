@@ -1,6 +1,7 @@
 //! The project's classes whose instances some releases cannot carry through a region.
 
 use itertools::Itertools;
+use memchr::memmem;
 
 use super::{Match, Pattern};
 use crate::analysis::definitions::{ClassId, Foreign, Form};
@@ -64,7 +65,8 @@ pub(in crate::analysis) fn carried(
         }
         _ => return None,
     };
-    let is_unsure = may_be_taught(program, class.node.module, class_name);
+    let search = || may_be_taught(program, class.node.module, class_name);
+    let is_unsure = program.taught_classes.get(&id, || id, search);
     let why = "a subclass or other code may tell the DSL how to carry it";
     Some(Match::new(pattern, name).unsure_if(is_unsure, why))
 }
@@ -75,11 +77,10 @@ fn may_be_taught(program: &Program, module: ModuleId, class: &str) -> bool {
     importers.chain([module]).unique().any(|module| {
         let text: &str = &program.project.file(module).source.text;
         let is_derived = |bases: &&str| syntax::occurrences(bases, class).next().is_some();
-        let is_changed = |bases: &str| {
-            bases.contains(',') || text.contains(PROTOCOL) || text.contains("dataclass")
-        };
-        text.contains("register_pytree_node")
-            || text.contains(&format!("{class}.{PROTOCOL}"))
+        let has = |part: &str| memmem::find(text.as_bytes(), part.as_bytes()).is_some();
+        let is_changed = |bases: &str| bases.contains(',') || has(PROTOCOL) || has("dataclass");
+        has("register_pytree_node")
+            || has(&format!("{class}.{PROTOCOL}"))
             || headers(text).map(|(_, bases)| bases).filter(is_derived).any(is_changed)
     })
 }
