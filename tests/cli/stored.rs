@@ -1,4 +1,4 @@
-//! Settings, a baseline and reports as the first release had them. Later ones must honour them.
+//! Settings, a baseline and reports as earlier releases had them. Later ones must honour them.
 
 use std::fs;
 
@@ -59,10 +59,12 @@ fn a_baseline_hides_what_it_held_and_no_more() {
         check(folder.path(), arguments).errors().map(|error| error.line).dedup().collect_vec()
     };
     assert_eq!(errors(&["--arch", "sm_80"]), [1, 3, 4, 5, 6]);
-    fs::write(folder.path().join("dslcheck-baseline.json"), stored("baseline.json")).unwrap();
-    assert_eq!(errors(&["--arch", "sm_80"]), [0; 0]);
-    assert_eq!(errors(&["--arch", "sm_86"]), [5]);
-    assert!(errors(&["--range", "==4.8.0"]).contains(&3));
+    for name in ["baseline.json", "baseline-2.json"] {
+        fs::write(folder.path().join("dslcheck-baseline.json"), stored(name)).unwrap();
+        assert_eq!(errors(&["--arch", "sm_80"]), [0; 0], "{name}");
+        assert_eq!(errors(&["--arch", "sm_86"]), [5], "{name}");
+        assert!(errors(&["--range", "==4.8.0"]).contains(&3), "{name}");
+    }
 }
 
 /// Whether `now` has every field of `then`, with the same type. Wording and counts may change.
