@@ -77,7 +77,7 @@ impl Verdict {
             alternatives: alternatives.flatten(),
             advice,
             conflict: is_hopeless
-                .then(|| conflict(timeline, range, policy, errors().copied()))
+                .then(|| conflict(timeline, range, policy, envs, errors().copied()))
                 .flatten(),
             newest: newest.flatten(),
             broken,
@@ -120,13 +120,15 @@ fn conflict<'a>(
     timeline: &Timeline,
     range: &Range,
     policy: &Policy,
+    envs: &EnvSet,
     errors: impl Iterator<Item = &'a Finding>,
 ) -> Option<String> {
     let errors = errors.filter(|it| it.curable).collect_vec();
     let sets = errors.iter().flat_map(|it| [&it.everywhere, &it.environments]);
     let lines = range.ruling_out(timeline, policy, &EnvSet::union_of(sets));
     let named = lines.iter().map(|line| format!("`{line}` ({})", line.location)).join(" and ");
-    let place = &errors.first()?.location;
+    let throughout = errors.iter().find(|it| envs.is_subset(&it.environments));
+    let place = throughout.map_or("one line or another".to_owned(), |it| it.location.to_string());
     match lines.len() {
         0 => None,
         1 => Some(format!("{named} allows only releases on which {place} breaks")),

@@ -123,6 +123,18 @@ fn requirements_that_cannot_be_installed_together_are_named() {
 }
 
 #[test]
+fn a_line_is_blamed_for_a_hopeless_range_only_if_it_breaks_throughout() {
+    let range = "nvidia-cutlass-dsl>=4.5.2,<=4.7.0\nquack-kernels>=0.5.0\n";
+    let early_and_late = "import cutlass\ncutlass.cute.core.ThrMma\ncutlass.base_dsl.Arch\n";
+    let conflict = checked(early_and_late, range).conflict.unwrap();
+    assert!(conflict.ends_with("one line or another breaks"), "{conflict}");
+
+    let code = format!("{early_and_late}cutlass.cute.make_fragment\n");
+    let conflict = checked(&code, &range.replace("4.5.2", "4.6.0")).conflict.unwrap();
+    assert!(conflict.ends_with("code.py:2 breaks"), "{conflict}");
+}
+
+#[test]
 fn the_rest_of_a_shared_namespace_is_not_judged() {
     let code = "import flash_attn.ops.gone\nfrom flash_attn import anything\n\
         from flash_attn.cute import gone\n";
