@@ -29,7 +29,7 @@ impl Timeline {
         &self,
         callee: SymbolId,
         shape: &CallShape,
-        passed: impl Iterator<Item = Passed<'c>> + Clone,
+        passed: &(impl Iterator<Item = Passed<'c>> + Clone),
     ) -> Vec<RefusedMember<'_>> {
         let mut found = Vec::new();
         let callables = self.callables(callee).iter();

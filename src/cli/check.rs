@@ -19,6 +19,7 @@ use crate::report::counted;
 use crate::source::shown;
 
 #[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "independent flags")]
 pub(super) struct Arguments {
     #[command(flatten)]
     selection: Selection,

@@ -179,7 +179,6 @@ impl BitOr for &EnvSet {
 impl Sub for &EnvSet {
     type Output = EnvSet;
 
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "a difference of bit sets")]
     fn sub(self, other: Self) -> EnvSet {
         match (&self.0, &other.0) {
             (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a & !b),

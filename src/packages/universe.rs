@@ -67,8 +67,8 @@ impl Universe {
             members.extend(admits.map(|quack| (dsl, Some(quack))));
         }
         let (count, size) = (members.len(), members.len() * (2 * targets.len()).max(1));
-        let axis = |(package, builds)| (package, Axis { builds, holders: OnceLock::new() });
-        let axes = builds.into_iter().map(axis).collect();
+        let with_axis = |(package, builds)| (package, Axis { builds, holders: OnceLock::new() });
+        let axes = builds.into_iter().map(with_axis).collect();
         let slots = |at| EnvSet::from_fn(size, |index| index / count / 2 == at);
         let targets = targets.iter().enumerate().map(|(at, arch)| (slots(at), *arch)).collect();
         let emitted = EnvSet::from_fn(size, |index| index / count % 2 == 1);

@@ -31,7 +31,7 @@ impl Range {
             let siblings = is_partial(&first).then(|| locks.filter(is_partial));
             let governing = [first].into_iter().chain(siblings.into_iter().flatten());
             let mut locked = Self::any(governing.map(|lock| match lock {
-                Lock::Read(range) => Ok(range),
+                Lock::Read(range) => Ok(*range),
                 Lock::Unreadable(_, cause) => bail!("{cause}"),
             }))?;
             // A further package that the project names keeps its declared range.
@@ -55,7 +55,7 @@ impl Range {
     /// The ranges of the locks beside it.
     pub(crate) fn locked(&self) -> impl Iterator<Item = &Self> {
         self.locks.iter().filter_map(|lock| match lock {
-            Lock::Read(range) => Some(range),
+            Lock::Read(range) => Some(&**range),
             Lock::Unreadable(..) => None,
         })
     }

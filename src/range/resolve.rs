@@ -169,9 +169,9 @@ impl Range {
 
     /// Whether releases that do not exist yet will be allowed too.
     pub(crate) fn is_open(&self, package: Package) -> bool {
-        !self.on(package).any(Requirement::is_locked)
-            && !(self.is_locked() && package.is_base())
-            && self.admits(package, &Version::new([u64::from(u32::MAX)]))
+        let is_locked =
+            self.on(package).any(Requirement::is_locked) || self.is_locked() && package.is_base();
+        !is_locked && self.admits(package, &Version::new([u64::from(u32::MAX)]))
     }
 
     pub(crate) fn admits(&self, package: Package, version: &Version) -> bool {

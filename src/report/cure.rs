@@ -15,18 +15,18 @@ pub(super) fn cure(checked: &Checked, cause: &Cause) -> Option<String> {
     }
     let (universe, scope) =
         (checked.timeline.universe(), checked.scopes.at(&cause.first().location));
-    let lines_within = |envs: EnvSet| {
+    let lines_within = |envs: &EnvSet| {
         let unimportable = &checked.verdict.unimportable;
         let search = CureSearch::new(universe, &scope.range, envs, &cause.findings, unimportable);
         let cure = search.cures().into_iter().next()?;
         let lines = cure.bounds().map(|(package, bounds)| line(universe, scope, package, bounds));
         Some(lines.map(|line| format!("`{line}`")).join(" and "))
     };
-    if let Some(lines) = lines_within(scope.envs.clone()) {
+    if let Some(lines) = lines_within(&scope.envs) {
         return Some(format!("require {lines}"));
     }
     scope.policy.flavors.iter().rev().find_map(|flavor| {
-        let lines = lines_within(universe.with_flavor(*flavor) & &scope.envs)?;
+        let lines = lines_within(&(universe.with_flavor(*flavor) & &scope.envs))?;
         let setting = format!("check {flavor} only, with the setting `flavors = [\"{flavor}\"]`");
         Some(if lines.is_empty() { setting } else { format!("require {lines}, and {setting}") })
     })

@@ -100,7 +100,7 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
 fn refused_members(context: &Context, at: &Use, call: &Call) -> Vec<Finding> {
     let timeline = context.timeline;
     let callee = &timeline[at.symbol];
-    let refused = timeline.refused_members(at.symbol, &call.shape, call.symbols());
+    let refused = timeline.refused_members(at.symbol, &call.shape, &call.symbols());
     let everywhere = EnvSet::union_of(refused.iter().map(|one| &one.envs));
     let is_overridable = callee.parent.as_ref().is_some_and(|(it, _)| timeline.is_declared(*it));
     let unsure = if is_overridable { EnvSet::ALL } else { EnvSet::EMPTY };
@@ -137,8 +137,8 @@ fn advice(context: &Context, at: &Use, member: SymbolId, envs: &EnvSet) -> Strin
         envs.is_subset(&timeline[method].present)
             && callables.all(|(_, callable)| !callable.refusals.iter().any(is_refused))
     };
-    let taker = timeline.names_under(&timeline[module].path).into_iter().find(takes);
-    taker.map_or_else(
+    let accepting = timeline.names_under(&timeline[module].path).into_iter().find(takes);
+    accepting.map_or_else(
         || "pass another member there".into(),
         |class| format!("`{class}.{}` does not refuse it there", callee.name()),
     )

@@ -14,7 +14,7 @@ use crate::source::Location;
 pub(super) fn check(context: &Context) -> Vec<Finding> {
     let splitting = LazyCell::new(|| splitting_mixed_tests(context));
     let mut findings = Vec::new();
-    for at in context.analysis.record.uses.iter() {
+    for at in &context.analysis.record.uses {
         let UseKind::Tracing(found) = &at.kind else { continue };
         let mut refusing = found.outcomes(context.timeline).1 & context.envs;
         match found.proviso {

@@ -112,8 +112,8 @@ fn turned_away(judge: &Judge) -> Vec<Finding> {
 }
 
 fn names_thor(judge: &Judge, site: &Site, test: TextRange) -> bool {
-    let text = &judge.context.project.file(site.node.module).source.text[test];
-    syntax::words(text)
+    let code = &judge.context.project.file(site.node.module).source.text[test];
+    syntax::words(code)
         .filter_map(|word| word.parse::<Arch>().ok())
         .any(|it| it.names_of_thor().is_some())
 }

@@ -60,17 +60,17 @@ impl<'a> CureSearch<'a> {
     pub(crate) fn new(
         universe: &'a Universe,
         range: &Range,
-        envs: EnvSet,
+        envs: &EnvSet,
         errors: &[&Finding],
         unimportable: &EnvSet,
     ) -> Self {
-        let broken = EnvSet::union_of(errors.iter().map(|error| &error.environments)) & &envs;
-        let mut deciding = Universe::deciding(&broken, &envs);
+        let broken = EnvSet::union_of(errors.iter().map(|error| &error.environments)) & envs;
+        let mut deciding = Universe::deciding(&broken, envs);
         deciding.retain(|package| range.names_releases(*package));
-        let kept = narrowed(universe, &deciding, &envs, &broken);
+        let kept = narrowed(universe, &deciding, envs, &broken);
         let bounds = |&package: &Package| {
             let (all, run) =
-                (universe.releases_in(package, &envs), universe.releases_in(package, &kept));
+                (universe.releases_in(package, envs), universe.releases_in(package, &kept));
             (package, bounds_of(universe, package, &all, &run))
         };
         let further = Cure(deciding.iter().map(bounds).collect());

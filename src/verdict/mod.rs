@@ -55,12 +55,12 @@ impl Verdict {
 
         let fresh = range.fresh_install(timeline.universe(), envs);
         // A stack is advised for people who cannot edit it, so what may break in it is avoided too.
-        let risks = findings.iter().filter(|finding| {
+        let uncertain = findings.iter().filter(|finding| {
             finding.curable
                 && finding.rule.level() == Level::Error
                 && finding.further().next().is_some()
         });
-        let risky = EnvSet::union_of(risks.map(|finding| &finding.environments)) | &broken;
+        let risky = EnvSet::union_of(uncertain.map(|finding| &finding.environments)) | &broken;
         let avoiding = |avoided: &EnvSet| {
             (!avoided.is_empty()).then(|| Advice::find(timeline, range, policy, envs, avoided))?
         };

@@ -60,7 +60,9 @@ impl Environment {
             &["DSL-libs-base", "DSL-libs-cu13; extra == 'cu13'"],
             &[],
         );
-        parts.iter().for_each(|part| environment.add(part, version));
+        for part in parts {
+            environment.add(part, version);
+        }
         environment
     }
 

@@ -20,7 +20,9 @@ fn git(folder: &Path, line: &str) {
 fn repository() -> TempDir {
     let range = ("requirements.txt", "nvidia-cutlass-dsl>=4.5.3,<=4.6.0");
     let folder = project(&[range, ("lib/a.py", OLD), ("lib/unread.py", "import cutlass\ndef (")]);
-    ["init -b main", "add -A", "commit -m first"].iter().for_each(|it| git(folder.path(), it));
+    for command in ["init -b main", "add -A", "commit -m first"] {
+        git(folder.path(), command);
+    }
     folder
 }
 

@@ -200,7 +200,7 @@ impl<'a> Interpreter<'a> {
 
     fn judge_call(&mut self, envs: &EnvSet, symbol: SymbolId, call: &Call) {
         self.fail(&(self.timeline.rejecting(symbol, &call.shape) & envs), Exception::Type);
-        for refused in self.timeline.refused_members(symbol, &call.shape, call.symbols()) {
+        for refused in self.timeline.refused_members(symbol, &call.shape, &call.symbols()) {
             self.fail(&(&refused.envs & envs), refused.refusal.exception);
         }
         for failure in self.timeline.call_failures(symbol).iter().filter(|failure| !failure.maybe) {

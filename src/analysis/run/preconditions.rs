@@ -142,7 +142,7 @@ impl Interpreter<'_> {
         for (envs, atom) in wrapper.parts() {
             match atom {
                 Atom::Function(wrapper) => {
-                    drop(trial.follow(envs, *wrapper, &Arguments::ANY, range))
+                    drop(trial.follow(envs, *wrapper, &Arguments::ANY, range));
                 }
                 Atom::StandIn => trial.call_stand_in(envs),
                 Atom::None => {}

@@ -106,7 +106,7 @@ impl<'a> Install<'a> {
     pub(super) fn cures(&self) -> Vec<Cure> {
         let search = |errors: &[&Finding]| {
             let (range, unimportable) = (&self.scenarios[0], &self.checked.verdict.unimportable);
-            CureSearch::new(self.universe(), range, self.envs.clone(), errors, unimportable).cures()
+            CureSearch::new(self.universe(), range, &self.envs, errors, unimportable).cures()
         };
         let cures = search(&self.errors);
         if !cures.is_empty() {

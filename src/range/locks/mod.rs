@@ -35,7 +35,7 @@ static LINUX: LazyLock<MarkerTree> = LazyLock::new(|| {
 /// A lock file that stands beside a declared range.
 #[derive(Clone)]
 pub(crate) enum Lock {
-    Read(Range),
+    Read(Box<Range>),
     /// With the cause.
     Unreadable(Location, String),
 }
@@ -161,7 +161,7 @@ impl Lock {
     pub(super) fn read(path: &Path, chosen: &[Choice], overlay: &Overlay) -> Self {
         let regular = disk::require_regular(path).with_context(|| disk::cannot_read(path));
         match regular.and_then(|()| read(path, chosen, overlay)) {
-            Ok(range) => Self::Read(range),
+            Ok(range) => Self::Read(Box::new(range)),
             Err(error) => {
                 let start = Location::at(&Source::new(shown(path), String::new()), 0..0);
                 Self::Unreadable(start, format!("{error:#}"))

@@ -87,7 +87,7 @@ fn write_tests(out: &mut impl Write, words: &Words, is_numbered: bool) -> io::Re
         let texts = [cause.message.clone(), cause.extent()].into_iter().chain(cause.differences());
         texts.into_iter().try_for_each(|text| write_paragraph(out, "  ", &text))?;
         if cause.status == TestStatus::Error {
-            write_log(out, &tail(&cause.example.log))?;
+            write_log(out, &tail(cause.example.log))?;
         }
     }
     Ok(())

@@ -68,7 +68,9 @@ impl Walk<'_> {
                 Stmt::For(node) => self.for_loop(node, around),
                 Stmt::While(node) => self.while_loop(node, around),
                 Stmt::With(_) | Stmt::Try(_) | Stmt::Match(_) => {
-                    syntax::blocks(statement).into_iter().for_each(|it| self.block(it, around));
+                    for block in syntax::blocks(statement) {
+                        self.block(block, around);
+                    }
                 }
                 _ => {}
             }
