@@ -63,6 +63,9 @@ pub(crate) enum Role {
 }
 
 impl Finding {
+    /// How the note starts that lists the calls from a use to a break inside a package.
+    pub(crate) const WAY_THERE: &str = "the way there";
+
     /// A finding that is free of doubt.
     pub(crate) fn new(rule: Rule, location: Location, message: String) -> Self {
         Self::at_level(rule, rule.level(), location, message)

@@ -29,7 +29,8 @@ pub(crate) fn describe(
         further.iter().fold(range.clone(), |held, it| held & &universe.same_builds(*it, envs));
     let base = (envs.base() != held.base())
         .then(|| describe_base(universe, envs.base(), held.base(), Package::DSL));
-    further.iter().map(named).chain(base).join(" with ")
+    let parts = further.iter().map(named).chain(base).join(" with ");
+    parts.replace(" with ", " and ").replacen(" and ", " with ", 1)
 }
 
 fn describe_base(universe: &Universe, envs: &EnvSet, range: &EnvSet, first: Package) -> String {

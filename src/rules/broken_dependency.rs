@@ -108,7 +108,8 @@ fn explain(context: &Context, at: &Use, chain: &[Key], cause: &str, finding: &mu
     }
     let spelled =
         |key: &Key| key.trim_start_matches("<option>:").replace(':', ".").replace(".<locals>", "");
-    finding.notes.push(format!("the way there: {}", chain.iter().map(spelled).join(" -> ")));
+    let way = chain.iter().map(spelled).join(" -> ");
+    finding.notes.push(format!("{}: {way}", Finding::WAY_THERE));
     finding.package = context.timeline.entry(at.symbol);
     let subject = &context.timeline[at.symbol].path;
     if matches!(at.kind, UseKind::Import) {

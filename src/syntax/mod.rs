@@ -27,7 +27,8 @@ pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use notebook::{is_notebook, read_notebook};
 pub(crate) use scan::{is_tried, quoted_paths, scan_imports};
 pub(crate) use shapes::{
-    can_leave, final_failure, is_type_checking, never_returns, only_defines_stubs, variables,
+    can_leave, final_failure, is_type_checking, never_returns, only_defines_stubs, script_block,
+    variables,
 };
 pub(crate) use tree::{Tree, function_at};
 pub(crate) use words::{is_word_letter, occurrences, words};

@@ -2,7 +2,7 @@
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
-use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
+use ruff_python_ast::{CmpOp, Expr, Stmt, StmtFunctionDef};
 
 use super::{Nodes, blocks};
 
@@ -90,4 +90,15 @@ pub(crate) fn is_type_checking(test: &Expr) -> bool {
         .map(|node| &node.attr.id)
         .or(test.as_name_expr().map(|name| &name.id));
     name.is_some_and(|name| name == "TYPE_CHECKING")
+}
+
+/// The block of an `if __name__ == "__main__":`, which an import does not run.
+pub(crate) fn script_block(statement: &Stmt) -> Option<&[Stmt]> {
+    let node = statement.as_if_stmt()?;
+    let test = node.test.as_compare_expr()?;
+    let sides = || [&*test.left].into_iter().chain(&test.comparators);
+    let is_script_test = *test.ops == [CmpOp::Eq]
+        && sides().filter_map(Expr::as_name_expr).any(|name| name.id == "__name__")
+        && sides().filter_map(Expr::as_string_literal_expr).any(|text| text.value == *"__main__");
+    is_script_test.then_some(&node.body)
 }

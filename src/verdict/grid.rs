@@ -3,13 +3,15 @@
 use itertools::Itertools;
 use pep440_rs::Version;
 
-use super::slices;
+use super::{Verdict, slices};
 use crate::packages::{EnvSet, Flavor, Package, Universe};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Cell {
     NotInstallable,
     Works,
+    /// It has no error, but every environment of it has a warning that a further package may break.
+    MayFail,
     WorksOnly(Flavor),
     /// It depends on a package that the grid does not show.
     Partly,
@@ -32,15 +34,15 @@ impl<'a> Grid<'a> {
     pub(crate) fn new(
         universe: &'a Universe,
         envs: &EnvSet,
-        broken: &EnvSet,
+        verdict: &Verdict,
         with_quack: bool,
     ) -> Self {
         let quack = with_quack.then_some(Package::QUACK);
-        let further = Universe::deciding(broken, envs);
+        let further = Universe::deciding(&verdict.broken, envs);
         let packages = [Package::DSL].into_iter().chain(quack).chain(further).collect_vec();
         let pairs = packages.into_iter().tuple_combinations();
         let grids =
-            pairs.map(|(across, down)| Self::of(universe, envs, broken, across, Some(down)));
+            pairs.map(|(across, down)| Self::of(universe, envs, verdict, across, Some(down)));
         let best = grids.min_by_key(|grid| {
             let cells = grid.rows.iter().flat_map(|(_, cells)| cells);
             let counts = cells
@@ -48,16 +50,17 @@ impl<'a> Grid<'a> {
                 .counts_by(|it| *it == Cell::Partly);
             1000 * counts.get(&true).unwrap_or(&0) / counts.values().sum::<usize>().max(1)
         });
-        best.unwrap_or_else(|| Self::of(universe, envs, broken, Package::DSL, None))
+        best.unwrap_or_else(|| Self::of(universe, envs, verdict, Package::DSL, None))
     }
 
     fn of(
         universe: &'a Universe,
         envs: &EnvSet,
-        broken: &EnvSet,
+        verdict: &Verdict,
         across: Package,
         down: Option<Package>,
     ) -> Self {
+        let Verdict { broken, risky, .. } = verdict;
         let slices = |package| slices(universe, package, envs);
         let rows = down.map_or(vec![(None, EnvSet::ALL)], |package| {
             let alone = (envs - &universe.with_package(package)).non_empty();
@@ -70,6 +73,7 @@ impl<'a> Grid<'a> {
             let working = &envs - broken;
             match flavors.iter().find(|(_, builds)| working.is_subset(builds)) {
                 _ if envs.is_empty() => Cell::NotInstallable,
+                _ if working == envs && envs.is_subset(risky) => Cell::MayFail,
                 _ if working == envs => Cell::Works,
                 Some((flavor, _)) if !working.is_empty() => Cell::WorksOnly(*flavor),
                 _ if has_third && !working.is_empty() => Cell::Partly,

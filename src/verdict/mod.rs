@@ -23,14 +23,14 @@ use crate::range::{Policy, Range};
 pub(crate) struct Verdict {
     /// Where there is an error that other releases would avoid.
     pub(crate) broken: EnvSet,
+    /// That, and where a warning says that a further package may break.
+    pub(crate) risky: EnvSet,
     /// Where a package that the code imports cannot be imported.
     pub(crate) unimportable: EnvSet,
     /// The environment that an installer would choose today.
     pub(crate) fresh: Option<EnvSet>,
     /// It has an error, of any kind.
     pub(crate) fresh_fails: bool,
-    /// It has a warning that a further package may break.
-    pub(crate) fresh_may_fail: bool,
     /// The widest range that works.
     pub(crate) advice: Option<Advice>,
     /// The range with the newest releases that work, if the widest lacks them.
@@ -85,7 +85,7 @@ impl Verdict {
             fresh_fails: fresh
                 .as_ref()
                 .is_some_and(|at| errors().any(|it| it.environments.intersects(at))),
-            fresh_may_fail: fresh.as_ref().is_some_and(|at| risky.intersects(at)),
+            risky,
             fresh,
         }
     }

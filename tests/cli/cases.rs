@@ -42,8 +42,10 @@ fn judge(folder: &Path) {
         _ => assert_eq!(report.names(), judged, "{name}"),
     }
 
-    let is_here =
-        |finding: &&Finding| Some(format!("{}:{}", finding.path, finding.line)) == expected.at;
+    let is_here = |finding: &&Finding| match &expected.at {
+        Some(at) => *at == format!("{}:{}", finding.path, finding.line),
+        None => finding.rule != "deprecated",
+    };
     let here = || report.findings.iter().filter(is_here);
     if let Some(warns) = &expected.warns {
         assert_eq!(

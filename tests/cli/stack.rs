@@ -52,6 +52,7 @@ fn the_option_counts_however_it_is_written() {
             "error[broken-dependency]",
         ),
         ("cute.compile(f, options='--enable-tvm-ffi' if x else '')", "error[broken-dependency]"),
+        ("cute.compile(f, options='--enable-tvm-ffi' if hasattr(cute, 'gone') else '')", ""),
         ("cute.compile[cute.EnableTVMFFI](f)", "error[broken-dependency]"),
         ("cute.compile(f, options=x)  # may be --enable-tvm-ffi", "warning[broken-dependency]"),
         ("cute.compile(f, options='--opt-level 2')", ""),
@@ -103,6 +104,23 @@ fn a_library_that_breaks_on_what_is_installed_beside_it_is_reported_at_its_use()
     let on_dsl = checked(SERVE, pins);
     assert!(on_dsl.errors().any(|it| it.line == 1 && it.message.contains("ThrCopy")));
     assert!(on_dsl.advice.is_none() && on_dsl.conflict.unwrap().contains("nvidia-cutlass-dsl"));
+}
+
+#[test]
+fn importing_a_library_does_not_run_its_benchmarks() {
+    // This release has a benchmark under `if __name__ == "__main__":` that the pins break.
+    let pins = "flash-attn-4==4.0.0b18\nquack-kernels==0.6.5\nnvidia-cutlass-dsl==4.9.0\n";
+    let report = checked(SERVE, pins);
+    assert_eq!(report.findings.iter().map(|it| it.line).dedup().collect_vec(), [3]);
+}
+
+#[test]
+fn the_report_lists_a_librarys_causes_singly_and_marks_them_in_the_grid() {
+    let report = run(with_range(SERVE, "flash-attn-4").path(), &[]).stdout;
+    let row = report.lines().find(|line| line.starts_with("4.0.0b16")).unwrap();
+    assert!(row.ends_with("warn"), "{report}");
+    let (_, warning) = report.split_once("fails inside flash-attn-4").unwrap();
+    assert!(warning.matches("\n    = flash-attn-4 ").count() > 3, "{report}");
 }
 
 #[test]

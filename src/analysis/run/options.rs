@@ -6,7 +6,7 @@
 //! cute.compile[cute.EnableTVMFFI](launch, x)
 //! ```
 
-use ruff_python_ast::ExprCall;
+use ruff_python_ast::{Expr, ExprCall};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::Interpreter;
@@ -31,13 +31,15 @@ impl Interpreter<'_> {
         let written = node.arguments.find_keyword("options").map(|keyword| &keyword.value);
         for option in witnessed::TABLE.option.values() {
             let flag = option.flag.as_str();
-            // The text of an f-string is there in every case, and that of a conditional is not.
             let is_spelled = text[node.func.range()].contains(&option.class)
-                || written
-                    .is_some_and(|it| it.is_f_string_expr() && text[it.range()].contains(flag));
+                || written.is_some_and(|it| always_has(it, flag));
             let has_flag = |atom: &Atom| atom.as_text().is_some_and(|it| it.contains(flag));
             let passing = match given {
                 _ if is_spelled => EnvSet::ALL,
+                // Both branches of an ordinary condition can run.
+                Some(value) if written.is_some_and(|it| a_branch_has(it, flag)) => {
+                    value.select(|atom| has_flag(atom) || *atom == Atom::Unknown)
+                }
                 Some(value) => value.select(has_flag),
                 None => EnvSet::EMPTY,
             };
@@ -57,4 +59,22 @@ impl Interpreter<'_> {
             }
         }
     }
+}
+
+/// Whether it is a string with the flag in its fixed text.
+fn always_has(options: &Expr, flag: &str) -> bool {
+    match options {
+        Expr::StringLiteral(node) => node.value.to_str().contains(flag),
+        Expr::FString(node) => {
+            let parts = node.value.elements().filter_map(|part| part.as_literal());
+            let plain = node.value.literals().map(|part| &part.value);
+            parts.map(|part| &part.value).chain(plain).any(|text| text.contains(flag))
+        }
+        _ => false,
+    }
+}
+
+fn a_branch_has(options: &Expr, flag: &str) -> bool {
+    let conditional = options.as_if_expr();
+    conditional.is_some_and(|node| always_has(&node.body, flag) || always_has(&node.orelse, flag))
 }

@@ -19,6 +19,8 @@ const CODE_WIDTH: usize = WIDTH - 8;
 const NOTE_WIDTH: usize = CODE_WIDTH - 6;
 /// How much room a cause's sites may take.
 const SITES_WIDTH: usize = NOTE_WIDTH - 22;
+/// How many causes of one family a warning lists.
+const MEMBER_LIMIT: usize = 6;
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked) -> io::Result<()> {
     let renderer = Renderer::styled().term_width(WIDTH);
@@ -173,25 +175,38 @@ fn write_warning(out: &mut impl Write, checked: &Checked, cause: &Cause) -> io::
     let sites = cause.sites(0, SITES_WIDTH + 14).unwrap_or_default();
     writeln!(out, "{}", paragraph("  --> ", HANGING, &sites))?;
 
-    let mut details = match finding.family {
-        Some(_) => cause.members().iter().map(|member| member_line(checked, member)).collect_vec(),
-        None => finding
-            .curable
-            .then(|| format!("on {}", releases(checked, cause)))
-            .into_iter()
-            .collect(),
-    };
-    details.extend(
-        [&finding.label]
-            .into_iter()
-            .chain(&finding.notes)
-            .chain(&finding.help)
-            .filter(|text| !text.is_empty())
-            .map(|text| if finding.curable { shortened(text) } else { text.clone() }),
-    );
-    if details.is_empty() {
-        Ok(())
+    let members = cause.members();
+    let details = if members.len() > 1 && finding.family.is_some() {
+        family_details(checked, cause, members)
     } else {
-        writeln!(out, "{}", paragraph("    = ", HANGING, &details.join("; ")))
-    }
+        vec![details(checked, cause)]
+    };
+    let mut details = details.iter().filter(|text| !text.is_empty());
+    details.try_for_each(|text| writeln!(out, "{}", paragraph("    = ", HANGING, text)))
+}
+
+fn details(checked: &Checked, cause: &Cause) -> String {
+    let finding = cause.first();
+    let place = match finding.family {
+        Some(_) => Some(member_line(checked, cause)),
+        None => finding.curable.then(|| format!("on {}", releases(checked, cause))),
+    };
+    let remarks = [&finding.label].into_iter().chain(&finding.notes).chain(&finding.help);
+    let remarks = remarks
+        .filter(|text| !text.is_empty())
+        .map(|text| if finding.curable { shortened(text) } else { text.clone() });
+    place.into_iter().chain(remarks).join("; ")
+}
+
+/// A line for each cause, first those that a fresh install meets, and then what they have to say.
+fn family_details(checked: &Checked, family: &Cause, mut members: Vec<Cause>) -> Vec<String> {
+    let fresh = checked.scopes.at(&family.first().location).verdict.fresh.as_ref();
+    members.sort_by_key(|it| !fresh.is_some_and(|fresh| it.environments().intersects(fresh)));
+    let lines = members.iter().take(MEMBER_LIMIT).map(|member| member_line(checked, member));
+    let rest = (members.len() > MEMBER_LIMIT).then(|| {
+        format!("and {} more, which --format concise lists", members.len() - MEMBER_LIMIT)
+    });
+    let remarks = family.findings.iter().flat_map(|it| it.notes.iter().chain(&it.help));
+    let remarks = remarks.filter(|text| !text.starts_with(Finding::WAY_THERE)).unique();
+    lines.chain(rest).chain(remarks.map(|text| shortened(text))).collect()
 }

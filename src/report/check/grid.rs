@@ -9,14 +9,13 @@ use pep440_rs::Version;
 use crate::check::{Checked, Scope};
 use crate::packages::Package;
 use crate::report::style::{ERROR, GOOD, WARNING};
-use crate::report::text::WIDTH;
+use crate::report::text::{WIDTH, paragraph};
 use crate::verdict::{Cell, Grid};
 
 pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Result<()> {
     let with_quack = scope.range.declares(Package::QUACK)
         && scope.envs.intersects(&checked.timeline.universe().with_package(Package::QUACK));
-    let grid =
-        Grid::new(checked.timeline.universe(), &scope.envs, &scope.verdict.broken, with_quack);
+    let grid = Grid::new(checked.timeline.universe(), &scope.envs, &scope.verdict, with_quack);
     let end = |(first, last): (&Version, &Version)| {
         if first == last { String::new() } else { format!("-{last}") }
     };
@@ -68,11 +67,16 @@ pub(super) fn write(out: &mut impl Write, checked: &Checked, scope: &Scope) -> i
         shown()
             .any(|cell| matches!(cell, Cell::WorksOnly(_)))
             .then_some("a flavor: only that one works"),
+        shown().contains(&Cell::MayFail).then_some("warn: a warning says that it may fail"),
         shown().contains(&Cell::Partly).then_some("some: it depends on another package"),
         shown().contains(&Cell::NotInstallable).then_some("a dot: cannot be installed together"),
     ];
     let legend = legend.into_iter().flatten().join("; ");
-    if legend.is_empty() { writeln!(out) } else { writeln!(out, "({legend})\n") }
+    if legend.is_empty() {
+        writeln!(out)
+    } else {
+        writeln!(out, "{}\n", paragraph("", " ", &format!("({legend})")))
+    }
 }
 
 fn appearance(cell: Cell) -> (&'static str, Style) {
@@ -80,6 +84,7 @@ fn appearance(cell: Cell) -> (&'static str, Style) {
         Cell::NotInstallable => (".", Style::new().dimmed()),
         Cell::Works => ("ok", GOOD),
         Cell::WorksOnly(flavor) => (flavor.name(), WARNING),
+        Cell::MayFail => ("warn", WARNING),
         Cell::Partly => ("some", WARNING),
         Cell::Fails => ("FAIL", ERROR),
     }

@@ -66,7 +66,7 @@ fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -
     });
     let (outcome, style) = match &scope.verdict {
         verdict if verdict.fresh_fails => ("fails", ERROR),
-        verdict if verdict.fresh_may_fail => ("may fail", WARNING),
+        verdict if verdict.risky.intersects(fresh) => ("may fail", WARNING),
         _ => ("works", GOOD),
     };
     write_install(out, "A fresh install", outcome, style, builds.collect())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
+use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Analysis, Definition, Node, Site, Use, UseKind, analyse_from};
@@ -15,7 +16,7 @@ use crate::project::{File, ModuleId, Project};
 use crate::snapshots::witnessed::CompileOption;
 use crate::snapshots::{Action, Condition, Step, body_key};
 use crate::source::Location;
-use crate::syntax::Nodes;
+use crate::syntax::{Nodes, script_block};
 
 pub(super) struct Consumer<'a> {
     timeline: &'a Timeline,
@@ -150,11 +151,14 @@ impl<'a> Consumer<'a> {
         ways.collect()
     }
 
-    /// The analysis takes a lambda for a part of the code around it, but an import does not call one.
-    fn is_in_lambda(&self, site: &Site) -> bool {
-        let expressions = Nodes::of(self.project.file(site.node.module).body()).expressions;
-        let mut lambdas = expressions.iter().filter_map(|part| part.as_lambda_expr());
-        lambdas.any(|lambda| lambda.range.contains_range(site.range))
+    /// Whether a site of a top level is in a lambda or under `if __name__ == "__main__":`. The
+    /// analysis takes both for a part of the code around them, but an import runs neither.
+    fn is_skipped_by_import(&self, site: &Site) -> bool {
+        let body = self.project.file(site.node.module).body();
+        let expressions = Nodes::of(body).expressions;
+        let lambdas = expressions.iter().filter(|part| part.is_lambda_expr()).map(Ranged::range);
+        let scripted = body.iter().filter_map(script_block).flatten().map(Ranged::range);
+        lambdas.chain(scripted).any(|range| range.contains_range(site.range))
     }
 
     /// A package's own monkeypatches repair it.
@@ -175,7 +179,10 @@ impl<'a> Consumer<'a> {
         symbol: Option<SymbolId>,
         probed: &[SymbolId],
     ) -> Option<Step> {
-        if site.node.start.is_none() && !site.conditional.is_empty() && self.is_in_lambda(site) {
+        if site.node.start.is_none()
+            && !site.conditional.is_empty()
+            && self.is_skipped_by_import(site)
+        {
             return None;
         }
         // A guard that has always passed so far must still protect the use in a later release.
