@@ -115,8 +115,11 @@ def test_seeded_environments_import_flash_attn_exactly_where_the_check_says(rele
         site = releases.site(f"flash-{version}", [["--no-deps", f"{FLASH}=={version}"]])
         done = releases.start(name, "import_module.py", site, "flash_attn.cute")
         print(version, name, done.stdout.strip())
+        assert (done.stdout == "ok\n") == (not errors), (version, name, done.stdout)
         if errors:
-            missing = [one["message"].split("`")[3].rsplit(".", 1)[-1] for one in errors]
-            assert any(name in done.stdout for name in missing), (errors, done.stdout)
-        else:
-            assert (done.returncode, done.stdout) == (0, "ok\n"), (version, name, done.stdout)
+            # The import stops at the first of its breaks, which need not be the one that is named.
+            missing = errors[0]["message"].split("`")[3]
+            programs = tmp_path / "cause.json"
+            programs.write_text(json.dumps([f"import cutlass\n{missing}"]))
+            [failure] = releases.run(name.rsplit("/", 1)[0], "runner.py", programs)
+            assert missing.rsplit(".", 1)[-1] in failure["error"], (version, name, failure)

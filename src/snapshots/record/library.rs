@@ -118,11 +118,11 @@ impl Recorder<'_> {
     /// CUDA version, so those are tried while modules are left that could not be loaded.
     fn introspect_alone(&self, subject: &Subject) -> Result<String> {
         let attempt = |extras: &[ExtraName]| {
-            let lines = subject.requirements_with(extras);
-            let shared =
-                (!lines.is_empty()).then(|| Site::shared(&self.installer, &self.installs, &lines));
-            let shared = shared.transpose()?;
-            self.introspect(subject, &[], &[&subject.site].into_iter().chain(&shared).collect_vec())
+            let mut lines = subject.requirements_with(extras);
+            // Before Python 3.12 every environment had it, so packages import it without saying so.
+            lines.push("setuptools".into());
+            let shared = Site::shared(&self.installer, &self.installs, &lines)?;
+            self.introspect(subject, &[], &[&subject.site, &shared])
         };
         let shortfall = |outcome: &Result<String>| {
             let lines = outcome.as_ref().ok().filter(|lines| is_importable(lines, subject.package));
