@@ -145,7 +145,10 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     }
     let accepted = hidden.baselined.iter().chain(&hidden.old);
     let verdict = scopes.judge(&timeline, findings.iter().chain(accepted), unimportable);
-    let stack = Stack::of(request, &input, &timeline, &scopes, &findings)?;
+    let stack = Stack::of(request, &input, &timeline, &scopes, &findings, |range, envs| {
+        rules::check(&Context::new(&project, &timeline, &analysis, range, envs, None))
+    })?;
+    findings.extend(stack.as_ref().and_then(Stack::warning));
     if request.is_quiet {
         hidden.warnings = findings.extract_if(.., |finding| !finding.is_error()).count();
     }

@@ -263,7 +263,10 @@ impl<'a> Plan<'a> {
     }
 
     pub(super) fn reach(&self, at: &Use) -> EnvSet {
-        self.checked.analysis.reach.of(&at.site).possible
+        let Checked { analysis, scopes, timeline, .. } = self.checked;
+        scopes.iter().fold(analysis.reach.of(&at.site).possible, |reach, scope| {
+            scope.range.with_fallbacks(timeline, &scope.envs, &reach, timeline.entry(at.symbol))
+        })
     }
 
     /// Fails for a file that may not be edited.

@@ -10,7 +10,7 @@ use ruff_source_file::{OneIndexed, PositionEncoding, SourceLocation};
 use ruff_text_size::{TextRange, TextSize};
 use url::Url;
 
-use crate::check::Request;
+use crate::check::{Request, baseline};
 use crate::config::is_declaration;
 use crate::source::{Source, shown};
 use crate::syntax;
@@ -56,6 +56,11 @@ impl Documents {
             overlay: overlay.collect(),
             ..Request::default()
         }
+    }
+
+    /// The same, for findings to show. As on the command line, the baseline hides some.
+    pub(super) fn request_to_show(&self, paths: &[PathBuf]) -> Request {
+        Request { baseline: baseline::Choice::Apply(None), ..self.request(paths) }
     }
 
     pub(super) fn uri_of(&self, path: &Path) -> Result<Uri> {

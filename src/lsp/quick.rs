@@ -32,7 +32,7 @@ impl Quick {
         neighbours: &[PathBuf],
     ) -> Option<&Checked> {
         let neighbours = Some(neighbours.into());
-        let request = Request { neighbours, ..documents.request(&[path.into()]) };
+        let request = Request { neighbours, ..documents.request_to_show(&[path.into()]) };
         let checked = match self.0.take().filter(|(last, _)| last == path) {
             Some((_, earlier)) => check_again(&request, earlier),
             None => check(&request),

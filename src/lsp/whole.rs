@@ -56,7 +56,7 @@ impl Outcome {
         let files = documents.python().cloned();
         for paths in files.into_group_map_by(|it| find_root(std::slice::from_ref(it))).values() {
             // An editor opens all kinds of files, so those that a plain run leaves out stay out.
-            match check(&Request { force_exclude: true, ..documents.request(paths) }) {
+            match check(&Request { force_exclude: true, ..documents.request_to_show(paths) }) {
                 Ok(checked) => {
                     let mut marks = marks_of(&checked);
                     for path in paths {

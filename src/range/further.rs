@@ -16,7 +16,10 @@ impl Range {
         let universe = timeline.universe();
         let all = universe.packages().filter(|it| !it.is_base() && universe.is_recorded(*it));
         let direct = all.clone().filter(|it| self.on(*it).next().is_some() || policy.uses(*it));
-        let required = |package| all.clone().filter(move |it| timeline.may_require(package, *it));
+        // An environment has only what is installed in it, whatever that requires.
+        let brought = all.clone().filter(|_| !policy.is_installed);
+        let required =
+            |package| brought.clone().filter(move |it| timeline.may_require(package, *it));
         let found = closure(direct, required).into_iter().sorted().collect_vec();
         let depth = |package: &Package| closure([*package], required).len();
         found.into_iter().sorted_by_cached_key(|package| usize::MAX - depth(package)).collect()
@@ -73,6 +76,34 @@ impl Range {
             }
         }
         envs
+    }
+
+    /// A range has a release of each further package that the code uses, but an install may lack
+    /// one that nothing requires. This adds to `reach` the environments that get there without
+    /// such a package, other than `subject`.
+    ///
+    /// ```python
+    /// try:
+    ///     import tvm_ffi
+    /// except ImportError:
+    ///     tensor = cute.make_fragment(...)  # must work on every DSL release of the range
+    /// ```
+    pub(crate) fn with_fallbacks(
+        &self,
+        timeline: &Timeline,
+        envs: &EnvSet,
+        reach: &EnvSet,
+        subject: Package,
+    ) -> EnvSet {
+        let universe = timeline.universe();
+        let optional = reach.further().iter().filter(|it| {
+            **it != subject && self.installed.is_none() && !self.always_requires(**it)
+        });
+        optional.fold(reach.clone(), |reach, &package| {
+            let present =
+                universe.with_package(package) | &demanded(timeline, package, envs.further());
+            universe.whatever(package, &(&reach - &present)) | &reach
+        })
     }
 
     /// Chooses the releases of a further package that no requirement binds.

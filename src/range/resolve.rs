@@ -120,7 +120,8 @@ impl Range {
     ) -> EnvSet {
         let universe = timeline.universe();
         let quack = self.allowed(universe, policy, Package::QUACK);
-        let is_brought = bound.iter().any(|package| package.brings(Package::QUACK));
+        let is_brought =
+            !policy.is_installed && bound.iter().any(|package| package.brings(Package::QUACK));
         let has_named_quack = is_brought || self.names_releases(Package::QUACK);
         if !policy.prereleases && !self.on(Package::DSL).any(Requirement::names_prerelease) {
             let mut kept =
@@ -149,7 +150,7 @@ impl Range {
             let alone = (envs & &without_quack) - &universe.same_builds(Package::DSL, &paired);
             return paired | &alone;
         }
-        if !policy.uses(Package::QUACK) && !self.declares(Package::QUACK) {
+        if policy.is_installed || !policy.uses(Package::QUACK) && !self.declares(Package::QUACK) {
             return envs & &without_quack;
         }
         // The newest quack that fits each build, or none where none does.

@@ -24,7 +24,9 @@ fn edit(Pin { path, line, old, new }: &Pin) -> String {
 
 fn given_up(Loss { scope, releases, environments: (before, after) }: &Loss) -> String {
     let scope = scope.iter().map(|scope| format!("for {scope}, ")).join("");
-    let releases = releases.iter().map(|(package, releases)| format!("{package} {releases}; "));
-    let before = counted(*before, "environment");
-    format!("{scope}{}the range goes from {before} to {after}", releases.format(""))
+    let releases = releases.iter().map(|(package, releases)| format!("{package} {releases}"));
+    // The releases of a further package are not counted as environments.
+    let size = (before != after)
+        .then(|| format!("the range goes from {} to {after}", counted(*before, "environment")));
+    format!("{scope}{}", releases.chain(size).format("; "))
 }

@@ -125,8 +125,12 @@ impl<'a> Context<'a> {
 
     /// The environments of the range in which a use is judged.
     pub(super) fn judged(&self, at: &Use) -> EnvSet {
-        (self.analysis.reach.of(&at.site).possible & self.envs)
-            - &self.unimportable_above(at.symbol, at)
+        let reach = self.with_fallbacks(at, &self.analysis.reach.of(&at.site).possible);
+        (reach & self.envs) - &self.unimportable_above(at.symbol, at)
+    }
+
+    fn with_fallbacks(&self, at: &Use, reach: &EnvSet) -> EnvSet {
+        self.range.with_fallbacks(self.timeline, self.envs, reach, self.timeline.entry(at.symbol))
     }
 
     /// Where a package fails before it gets as far as this symbol. That is reported at the import.
@@ -164,7 +168,10 @@ impl<'a> Context<'a> {
         let symbol = fault.at.symbol;
         if !package.is_base() {
             let reach = self.analysis.reach.of(&fault.at.site).possible;
-            let decides = [&fault.envs, &reach].iter().any(|it| it.further().contains(&package));
+            // A guard that only asks whether it is installed does not depend on the release.
+            let installed = self.timeline.universe().with_package(package);
+            let decides = fault.envs.further().contains(&package)
+                || Universe::deciding(&(reach & &installed), &installed).contains(&package);
             return decides.then(|| (guessed.clone(), why));
         }
         let is_involved = self.timeline[symbol].package() == package
@@ -197,7 +204,9 @@ impl<'a> Context<'a> {
         let Some(mut rest) = (self.judged(fault.at) & &failing).non_empty() else {
             return Vec::new();
         };
-        let extent = self.analysis.uncaught(self.project, site, fault.exception);
+        let mut extent = self.analysis.uncaught(self.project, site, fault.exception);
+        extent.possible = self.with_fallbacks(fault.at, &extent.possible);
+        extent.certain = self.with_fallbacks(fault.at, &extent.certain);
         rest &= &extent.possible;
         let everywhere = &failing & &extent.possible;
         let old_releases = self.needing_old_releases(&failing);
@@ -321,10 +330,10 @@ fn by_name(assigned: &[(ModuleId, Name)]) -> Assignments<'_> {
     assigned.iter().map(|(module, name)| (name.as_str(), *module)).unique().into_group_map()
 }
 
-/// A URL names no release, and nor does the import of a further package that nothing requires.
+/// A URL names no release, and nor does the import of a further package that no line names.
 fn guesses(timeline: &Timeline, range: &Range, envs: &EnvSet) -> Vec<(Package, EnvSet, String)> {
     let guess = |package: Package| {
-        let guessed = if package.is_base() || range.requires(package) {
+        let guessed = if package.is_base() || range.on(package).next().is_some() {
             range.guessed(timeline.universe(), package)
         } else {
             !&demanded(timeline, package, envs.further())

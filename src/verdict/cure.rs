@@ -67,14 +67,15 @@ impl<'a> CureSearch<'a> {
         let broken = EnvSet::union_of(errors.iter().map(|error| &error.environments)) & envs;
         let mut deciding = Universe::deciding(&broken, envs);
         deciding.retain(|package| range.names_releases(*package));
-        let kept = narrowed(universe, &deciding, envs, &broken);
+        // An error is not seen where the import before it fails, and that is no cure.
+        let kept = narrowed(universe, &deciding, &(envs - unimportable), &broken);
         let bounds = |&package: &Package| {
             let (all, run) =
                 (universe.releases_in(package, envs), universe.releases_in(package, &kept));
             (package, bounds_of(universe, package, &all, &run))
         };
         let further = Cure(deciding.iter().map(bounds).collect());
-        let envs = kept;
+        let envs = further.kept(universe, envs);
         // When quack fails on a DSL release, the pair is to blame.
         let is_blamed = |package: &Package| {
             errors

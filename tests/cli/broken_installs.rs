@@ -189,3 +189,27 @@ fn a_release_that_no_snapshot_covers_can_still_be_broken() {
     fs::remove_file(environment.path(PTH)).unwrap();
     assert!(environment.judged().contains("error: dsl.pth is missing"));
 }
+
+#[test]
+fn what_an_imported_library_needs_must_be_there_and_whole() {
+    let environment = Environment::with("4.9.0", &["base"]);
+    fs::write(environment.0.path().join("k.py"), "import flash_attn.cute").unwrap();
+    let findings = || {
+        let report = check(environment.0.path(), &["--installed", "my env"]);
+        let found = report.findings.iter().map(|it| format!("{}: {}", it.level, it.message));
+        found.sorted().collect_vec()
+    };
+    environment.install("flash-attn-4", "4.0.0b43", &[], &[("flash_attn/cute/__init__.py", "")]);
+    assert_eq!(
+        findings(),
+        [
+            "error: flash-attn-4 needs quack-kernels, which is not installed",
+            "warning: flash-attn-4 needs apache-tvm-ffi, which is not installed"
+        ]
+    );
+    environment.install("quack-kernels", "0.6.5", &[], &[("quack/__init__.py", "")]);
+    environment.install("apache-tvm-ffi", "0.1.16", &[], &[("tvm_ffi/__init__.py", "")]);
+    assert_eq!(findings(), [""; 0]);
+    fs::remove_file(environment.path("quack/__init__.py")).unwrap();
+    assert_eq!(findings(), ["error: quack/__init__.py of quack-kernels 0.6.5 is missing"]);
+}

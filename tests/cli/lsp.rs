@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use url::Url;
 
-use crate::support::{check, command, project};
+use crate::support::{check, command, project, run};
 
 const RANGE: (&str, &str) = ("requirements.txt", "nvidia-cutlass-dsl>=4.5.2,<=4.9.0\n");
 const CLEAN: &str = "import cutlass.cute as cute\n";
@@ -167,6 +167,15 @@ fn edits_to_the_requirements_and_the_settings_are_followed() {
     editor.tell("workspace/didChangeWatchedFiles", json!({"changes": []}));
     let complaint = editor.next(|message| message["method"] == "window/showMessage");
     assert!(complaint["params"]["message"].as_str().unwrap().contains("did you mean `range`"));
+    editor.stop();
+}
+
+#[test]
+fn the_baseline_hides_what_it_hides_on_the_command_line() {
+    let mut editor = Editor::start(&[RANGE, ("kernel.py", BROKEN)]);
+    run(&editor.path(""), &["--write-baseline"]);
+    editor.open("kernel.py");
+    assert_eq!(editor.marks("kernel.py"), [""; 0]);
     editor.stop();
 }
 

@@ -67,3 +67,23 @@ fn an_edited_file_that_cannot_be_read_is_always_new() {
     fs::write(folder.path().join("lib/unread.py"), "import cutlass.gone\ndef (").unwrap();
     assert_eq!(new(folder.path(), &[]), "lib/unread.py:2");
 }
+
+#[test]
+fn a_project_is_followed_into_its_new_folder() {
+    let range = ("old/requirements.txt", "nvidia-cutlass-dsl>=4.5.3,<=4.6.0");
+    let folder = project(&[range, ("old/lib/a.py", OLD)]);
+    for command in ["init -b main", "add -A", "commit -m first", "mv old new"] {
+        git(folder.path(), command);
+    }
+    assert_eq!(new(folder.path(), &["new"]), "");
+    assert_eq!(new(&folder.path().join("new"), &[]), "");
+}
+
+#[test]
+fn a_range_in_a_file_that_the_work_adds_is_new() {
+    let folder = repository();
+    fs::write(folder.path().join("next.txt"), "nvidia-cutlass-dsl==4.9.0").unwrap();
+    assert_eq!(new(folder.path(), &["--range", "next.txt"]), "");
+    git(folder.path(), "add next.txt");
+    assert_eq!(new(folder.path(), &["--range", "next.txt"]), "lib/a.py:4");
+}

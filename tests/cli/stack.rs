@@ -85,6 +85,10 @@ fn an_old_release_of_an_unnamed_package_is_a_warning_unless_something_forces_it(
     ]);
     assert_eq!(levels(&check(constrained.path(), &[])), "error[broken-dependency]");
 
+    fs::write(constrained.path().join("requirements.txt"), "-c pins.txt\nnvidia-cutlass-dsl>=4.6")
+        .unwrap();
+    assert_eq!(check(constrained.path(), &[]).errors().count(), 1);
+
     let entry = |name, version| format!("[[packages]]\nname = '{name}'\nversion = '{version}'\n");
     let lock = format!(
         "lock-version = '1.0'\ncreated-by = 'uv'\n{}{}",
@@ -228,4 +232,57 @@ fn several_wheels_get_one_answer() {
     let hopeless = check(folder.path(), &["old.whl", "new.whl"]);
     let conflict = hopeless.conflict.unwrap();
     assert!(conflict.contains("new.whl") && conflict.contains("old.whl"), "{conflict}");
+
+    wheel("compiling", ">=4.6", COMPILE);
+    wheel("capping", &format!(">=4.6\nRequires-Dist: {FFI}<0.1.10"), "import tvm_ffi\n");
+    let forced = check(folder.path(), &["compiling.whl", "capping.whl"]);
+    assert!(forced.advice.is_none() && levels(&forced).contains("warning[unsatisfiable-range]"));
+    assert!(forced.conflict.unwrap().contains("<0.1.10"));
+}
+
+#[test]
+fn both_sides_of_an_optional_import_are_checked() {
+    let code = "from cutlass import cute\ntry:\n    import tvm_ffi\nexcept ImportError:\n    \
+        tvm_ffi = None\ndef f():\n    if tvm_ffi is None:\n        return cute.core.ThrMma\n    \
+        return cute.core.ThrCopy\n";
+    let lines = |range: &str| checked(code, range).errors().map(|it| it.line).collect_vec();
+    assert_eq!(lines("nvidia-cutlass-dsl>=4.5.2"), [8, 9]);
+    assert_eq!(lines(&format!("nvidia-cutlass-dsl>=4.5.2\n{FFI}")), [9]);
+
+    let folder = with_range(code, "nvidia-cutlass-dsl>=4.5.2");
+    assert_eq!(run(folder.path(), &["compat", "--write"]).status, 0);
+    assert!(!fs::read_to_string(folder.path().join("code.py")).unwrap().contains("core."));
+}
+
+#[test]
+fn a_pin_does_not_hide_an_error_behind_a_failing_import() {
+    let code = SERVE.replace("func(q, k, v)", "func(q, k, v, full_block_cnt=q)");
+    let folder = with_range(&code, "flash-attn-4>=4.0.0b5\n");
+    assert_eq!(run(folder.path(), &["compat", "--write", "--pin"]).status, 0);
+    let pins = fs::read_to_string(folder.path().join("requirements.txt")).unwrap();
+    assert!(pins.contains("4.0.0b10") && pins.contains("<4.6"), "{pins}");
+}
+
+#[test]
+fn a_baseline_holds_the_releases_of_further_packages() {
+    let call = SERVE.replace("func(q, k, v)", "func(q, k, v, gather_bwd_recompute_p=True)");
+    for (code, range, floor, lower) in [
+        (COMPILE, "nvidia-cutlass-dsl>=4.6\napache-tvm-ffi>=0.1.9", "0.1.9", "0.1.6"),
+        (&call, "flash-attn-4>=4.0.0b31", "b31", "b27"),
+        (SERVE, "flash-attn-4>=4.0.0b15", "b15", "b14"),
+    ] {
+        let folder = with_range(code, range);
+        assert_eq!(run(folder.path(), &[]).status, 1);
+        run(folder.path(), &["--write-baseline"]);
+        assert_eq!(levels(&check(folder.path(), &[])), "", "{range}");
+        fs::write(folder.path().join("requirements.txt"), range.replace(floor, lower)).unwrap();
+        assert_eq!(run(folder.path(), &[]).status, 1, "{range}");
+    }
+}
+
+#[test]
+fn the_matrix_meets_a_break_between_two_packages() {
+    let folder = with_range(COMPILE, &format!("nvidia-cutlass-dsl>=4.5\n{FFI}>=0.1.9\n"));
+    let names = run(folder.path(), &["matrix", "--format", "concise"]).stdout;
+    assert!(names.lines().any(|it| !it.starts_with("4.5") && it.ends_with("==0.1.9")), "{names}");
 }

@@ -1,4 +1,7 @@
-"""Compiles flash-attn-4's forward and backward kernels with no GPU, and hashes each cubin."""
+"""Compiles flash-attn-4's forward and backward kernels with no GPU, and hashes each cubin.
+
+The arguments are the folder that holds it and, optionally, into how many parts the keys are split.
+"""
 
 import hashlib
 import os
@@ -35,5 +38,6 @@ def compile_and_report(*args, **kwargs):
 CompileCallable._compile = compile_and_report
 with FakeTensorMode():
     q, k, v = (torch.empty(1, 1024, 4, 128, dtype=torch.bfloat16, device="cuda") for _ in range(3))
-    out, lse, *_ = _flash_attn_fwd(q, k, v, causal=True, return_lse=True)
+    splits = int(sys.argv[2]) if sys.argv[2:] else 1
+    out, lse, *_ = _flash_attn_fwd(q, k, v, causal=True, return_lse=True, num_splits=splits)
     _flash_attn_bwd(q, k, v, out, torch.empty_like(out), lse, causal=True)

@@ -103,7 +103,8 @@ def test_a_rule_of_tracing_fails_a_real_kernel_only_where_it_is_reported(tmp_pat
     folder = unpack(load(LIBRARIES / "flash-attn-4-4.0.0b19.json"), tmp_path)
     [finding] = [f for f in check(cwd=folder)[0] if "`n_block_first`" in f["message"]]
     for environment in ("4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"):
-        done = releases.start(environment, "flash_attention.py", folder)
+        # Only a kernel that splits the keys traces the dynamic branch.
+        done = releases.start(environment, "flash_attention.py", folder, "2")
         assert (done.returncode != 0) == (environment in finding["environments"]), done.stderr
         assert ("n_block_first" in done.stderr) == (done.returncode != 0), done.stderr
 

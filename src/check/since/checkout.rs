@@ -109,7 +109,27 @@ impl Checkout {
     pub(super) fn earlier(&self, path: &Path) -> PathBuf {
         let path = absolute(path);
         let Ok(inner) = path.strip_prefix(&self.top) else { return path };
-        absolute(&self.copy.path().join(self.renamed.get(inner).map_or(inner, PathBuf::as_path)))
+        let there = |inner: &Path| absolute(&self.copy.path().join(inner));
+        let moved = self.renamed.get(inner).map(PathBuf::as_path).or_else(|| {
+            (path.is_dir() && !there(inner).exists()).then(|| self.earlier_folder(inner))?
+        });
+        there(moved.unwrap_or(inner))
+    }
+
+    /// git follows only files, so a folder was where most of its files were.
+    fn earlier_folder(&self, folder: &Path) -> Option<&Path> {
+        let origins = self.renamed.iter().filter_map(|(new, old)| {
+            let below = new.strip_prefix(folder).ok().filter(|below| old.ends_with(below))?;
+            old.ancestors().nth(below.components().count())
+        });
+        Some(origins.counts().into_iter().max_by_key(|(origin, count)| (*count, *origin))?.0)
+    }
+
+    /// Whether git tracks a file that the commit did not have.
+    pub(super) fn is_added(&self, path: &Path) -> bool {
+        let path = absolute(path);
+        let inner = path.strip_prefix(&self.top);
+        inner.is_ok_and(|inner| self.changed.contains(inner) && !self.listed.contains(inner))
     }
 
     /// Whether a file, or the submodule that holds it, is as it was.

@@ -67,9 +67,11 @@ fn earlier_request(request: &Request, root: &Path, checkout: &Checkout) -> Reque
     };
     let named = request.paths.iter().map(|path| checkout.earlier(path));
     let paths = [checkout.earlier(root)].into_iter().chain(named).filter(|path| path.exists());
+    // A range that the work has added is a change too, so the earlier files keep their own.
+    let is_added = request.ranges.iter().any(|text| checkout.is_added(Path::new(text)));
     Request {
         paths: paths.collect(),
-        ranges: request.ranges.iter().map(range).collect(),
+        ranges: if is_added { Vec::new() } else { request.ranges.iter().map(range).collect() },
         baseline: baseline::Choice::None,
         since: None,
         force_exclude: false,

@@ -13,6 +13,7 @@ use crate::range::{self, Policy};
 use crate::report::style::{BOLD, ERROR, GOOD, WARNING, tally};
 use crate::report::text::{counted, paragraph, printable};
 use crate::source::shown;
+use crate::verdict::Verdict;
 
 /// No release has a say in what is wrong with a CUDA source.
 fn is_cuda_alone(checked: &Checked) -> bool {
@@ -64,12 +65,17 @@ fn write_fresh_install(out: &mut impl Write, checked: &Checked, scope: &Scope) -
         let flavor = build.flavor.map(|flavor| format!(" ({flavor})")).unwrap_or_default();
         Some(format!("{package} {}{flavor}", build.version))
     });
-    let (outcome, style) = match &scope.verdict {
-        verdict if verdict.fresh_fails => ("fails", ERROR),
-        verdict if verdict.risky.intersects(fresh) => ("may fail", WARNING),
-        _ => ("works", GOOD),
-    };
+    let (outcome, style) =
+        outcome(scope.verdict.fresh_fails, scope.verdict.risky.intersects(fresh));
     write_install(out, "A fresh install", outcome, style, builds.collect())
+}
+
+fn outcome(has_error: bool, is_risky: bool) -> (&'static str, Style) {
+    match (has_error, is_risky) {
+        (true, _) => ("fails", ERROR),
+        (false, true) => ("may fail", WARNING),
+        (false, false) => ("works", GOOD),
+    }
 }
 
 fn write_install(
@@ -100,8 +106,8 @@ fn write_locks(out: &mut impl Write, checked: &Checked, scope: &Scope) -> io::Re
         if envs.is_empty() {
             continue;
         }
-        let (outcome, style) =
-            if envs.intersects(&scope.verdict.broken) { ("fails", ERROR) } else { ("works", GOOD) };
+        let Verdict { broken, risky, .. } = &scope.verdict;
+        let (outcome, style) = outcome(envs.intersects(broken), envs.intersects(risky));
         let held = in_range.filter_map(|package| {
             let releases = universe.releases_in(package, &envs);
             (!releases.is_empty()).then(|| format!("{package} {}", releases.iter().join(", ")))
