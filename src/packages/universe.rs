@@ -255,6 +255,16 @@ impl Universe {
         }
     }
 
+    /// The set as it is where the further packages are installed. It then depends only on those whose
+    /// release matters.
+    pub(crate) fn ignoring_presence(&self, envs: &EnvSet) -> EnvSet {
+        envs.further().iter().fold(envs.clone(), |envs, &package| {
+            let installed = self.with_package(package);
+            let widened = (&envs & &installed).with_any(package);
+            if (&widened & &installed).is_subset(&envs) { widened } else { envs }
+        })
+    }
+
     /// Of the environments that differ only in this package, those with its newest release.
     pub(crate) fn with_newest(&self, package: Package, envs: &EnvSet) -> EnvSet {
         let (mut newest, mut rest) = (EnvSet::EMPTY, envs & &self.with_package(package));

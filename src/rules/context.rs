@@ -169,9 +169,8 @@ impl<'a> Context<'a> {
         if !package.is_base() {
             let reach = self.analysis.reach.of(&fault.at.site).possible;
             // A guard that only asks whether it is installed does not depend on the release.
-            let installed = self.timeline.universe().with_package(package);
-            let decides = fault.envs.further().contains(&package)
-                || Universe::deciding(&(reach & &installed), &installed).contains(&package);
+            let reach = self.timeline.universe().ignoring_presence(&reach);
+            let decides = [&fault.envs, &reach].iter().any(|it| it.further().contains(&package));
             return decides.then(|| (guessed.clone(), why));
         }
         let is_involved = self.timeline[symbol].package() == package
@@ -208,7 +207,7 @@ impl<'a> Context<'a> {
         extent.possible = self.with_fallbacks(fault.at, &extent.possible);
         extent.certain = self.with_fallbacks(fault.at, &extent.certain);
         rest &= &extent.possible;
-        let everywhere = &failing & &extent.possible;
+        let everywhere = &failing & &self.timeline.universe().ignoring_presence(&extent.possible);
         let old_releases = self.needing_old_releases(&failing);
         let unasked = self.range.unasked_flavor(self.timeline.universe());
         let place = |module, range| Location::new(&self.project.file(module).source, range);

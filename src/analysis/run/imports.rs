@@ -146,6 +146,11 @@ impl<'a> Interpreter<'a> {
         };
         let root = self.timeline.root(module);
         self.import_symbol(root, range);
+        let package = self.timeline[root].package();
+        if !package.is_base() {
+            let lacking = !&self.timeline.universe().with_package(package);
+            self.fail_if_caught(&lacking, Exception::ModuleNotFound);
+        }
         let names = path[module.len()..].split('.').filter(|name| !name.is_empty());
         let last = names.fold(root, |parent, name| {
             let module = self.timeline.link(parent, Link::Submodule(name.into()));

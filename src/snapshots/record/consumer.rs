@@ -72,8 +72,8 @@ impl<'a> Consumer<'a> {
             }
             let step = self.step(&one.site, self.action(one)?, None, &[])?;
             // It ran, so only a test of the package's release can keep it from running again.
-            let maybe = !one.site.reach.further().is_empty()
-                || one.site.reach.intersects(&one.site.doubt.envs);
+            let reach = self.timeline.universe().ignoring_presence(&one.site.reach);
+            let maybe = !reach.further().is_empty() || reach.intersects(&one.site.doubt.envs);
             Some(Step { maybe, ..step })
         });
         lines(&option.key(), &steps.collect_vec()).sorted().dedup().collect()
@@ -185,6 +185,9 @@ impl<'a> Consumer<'a> {
         {
             return None;
         }
+        // Steps are judged with the packages installed, so a test of that is no condition.
+        let mut site = site.clone();
+        site.reach = self.timeline.universe().ignoring_presence(&site.reach);
         // A guard that has always passed so far must still protect the use in a later release.
         let ancestors = symbol.into_iter().flat_map(|symbol| self.timeline.ancestry(symbol));
         let is_guarding = |id: &SymbolId| {

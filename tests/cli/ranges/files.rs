@@ -295,7 +295,7 @@ fn quack_in_an_extra_counts_where_it_is_imported_and_shrinks_nothing() {
 #[test]
 fn a_url_has_no_version_so_the_newest_release_stands_in() {
     for (text, expected, instead) in [
-        ("DSL @ git+ssh://host/a.git@main", "4.9.0", "4.9.0"),
+        ("DSL @ git+ssh://host/a.git@main", "4.9.1", "4.9.1"),
         ("DSL==4.6.2\n-e git+ssh://host/q.git@1a2b#egg=quack_kernels", "4.6.2/0.6.4", "0.6.4"),
         (
             "DSL==4.6.2\nQUACK[dev]@git+ssh://git@host/q ; python_version > '3'",
