@@ -92,10 +92,11 @@ fn check(
     hides_known: bool,
     baseline: Option<PathBuf>,
     since: Option<String>,
-    is_quiet: bool,
+    quiet: bool,
 ) -> PyResult<String> {
     let baseline = if hides_known { Choice::Apply(baseline) } else { Choice::None };
-    let request = Request { baseline, since, is_quiet, notebooks: true, ..selection.try_into()? };
+    let request =
+        Request { baseline, since, is_quiet: quiet, notebooks: true, ..selection.try_into()? };
     run_job(py, move || {
         Ok(serde_json::to_string(&report::check::json::report(&crate::check::check(&request)?))?)
     })

@@ -84,8 +84,9 @@ def record(source, folder):
     site, facts = folder / ".site", folder / ".site/facts"
     (site / PACKAGE).mkdir(parents=True)
     (site / PACKAGE / "__init__.py").write_text(source)
-    request = {"module": PACKAGE, "site": [str(site)], "output": str(facts), "witnesses": []}
-    (site / "request").write_text(json.dumps({**request, "dependency": None, "instructions": None}))
+    request = {"module": PACKAGE, "site": [str(site)], "output": str(facts), "tables": None}
+    request |= {"dependencies": [], "hidden": "<hidden>", "patches": False}
+    (site / "request").write_text(json.dumps(request))
     variables = {**os.environ, "PYTHONPATH": str(ROOT / "python/dslcheck")}
     command = [sys.executable, "-B", "-m", "introspect", site / "request"]
     subprocess.run(command, env=variables, check=True)

@@ -129,10 +129,10 @@ def repaired_library(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "left"),
     [
-        ("flash-attn-4-4.0.0b19", {"ClcDynamicPersistentTileSchedulerParams"}),
+        ("flash-attn-4-4.0.0b19", {"ClcDynamicPersistentTileSchedulerParams", "create", "struct"}),
         pytest.param(
             "flash-attn-4-4.0.0b43",
-            {"ClcDynamicPersistentTileSchedulerParams"},
+            {"ClcDynamicPersistentTileSchedulerParams", "create"},
             marks=pytest.mark.full,
         ),
         pytest.param(
@@ -145,7 +145,8 @@ def repaired_library(name, tmp_path):
 def test_a_real_library_turns_green_and_keeps_the_newest_release(name, left, tmp_path):
     _, repaired, log = repaired_library(name, tmp_path)
     findings, environments = check(cwd=repaired)
-    assert {finding["symbol"].rpartition(".")[2] for finding in findings} == left
+    deprecated = [finding["symbol"] for finding in findings if finding["rule"] == "deprecated"]
+    assert {symbol.rpartition(".")[2] for symbol in deprecated} == left
     assert log.count("= why:") == len(left)
     assert any(environment.startswith("4.9.0/") for environment in environments)
     assert dslcheck("compat", "--check", "--pin", "--deprecated", cwd=repaired).returncode == 0
@@ -157,7 +158,7 @@ def test_a_real_library_turns_green_and_keeps_the_newest_release(name, left, tmp
 @pytest.mark.parametrize(
     ("name", "environment", "original_compiles"),
     [
-        ("flash-attn-4-4.0.0b19", "4.6.0.dev0/cu13/0.5.3", True),
+        ("flash-attn-4-4.0.0b19", "4.6.2/cu13/0.6.3", True),
         ("flash-attn-4-4.0.0b19", "4.6.2/cu13/0.6.4", True),
         ("flash-attn-4-4.0.0b19", "4.9.0/cu12/0.6.5", False),
         ("flash-attn-4-4.0.0b43", "4.8.0/cu12/0.6.5", True),

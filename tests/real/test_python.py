@@ -226,9 +226,9 @@ def test_since_and_quiet_hide_what_their_flags_do(dslcheck, example):
     commit_all(example)
     (example / "new.py").write_text("import cutlass.cute as cute\ncute.core.ThrCopy\n")
     assert {one.path for one in dslcheck.check(since="HEAD").errors} == {"new.py"}
-    assert (
-        dslcheck.check(quiet=True).findings == dslcheck.check().errors != dslcheck.check().findings
-    )
+    (example / "aging.py").write_text("import cutlass.utils\ncutlass.utils.SmemAllocator\n")
+    whole = dslcheck.check()
+    assert dslcheck.check(quiet=True).findings == whole.errors != whole.findings
 
 
 def test_a_finding_names_the_releases_of_a_further_package(dslcheck, monkeypatch):
@@ -239,12 +239,12 @@ def test_a_finding_names_the_releases_of_a_further_package(dslcheck, monkeypatch
 
 def test_verify_compiles_a_case_on_a_real_release(dslcheck, tmp_path, monkeypatch):
     monkeypatch.chdir(
-        shutil.copytree(ROOT / "corpus/cases/core-thrmma-annotation", tmp_path / "it")
+        shutil.copytree(ROOT / "corpus/cases/nvvm-fmax-wrong-cuda-guard", tmp_path / "it")
     )
     done = dslcheck.verify("kernel.py:probe", env=["4.5.2/cu12", "4.9.0/cu12"], compile_only=True)
     old, new = done.results
     assert (done.ok, old.status, new.status) == (False, "ok", "error")
-    assert (new.environment.dsl, new.path) == ("4.9.0", "kernel.py") and "ThrMma" in new.message
+    assert (new.environment.dsl, new.path) == ("4.9.0", "kernel.py") and "fmax" in new.message
     assert [kernel.arch for kernel in old.kernels] == ["sm_100a"]
     with pytest.raises(dslcheck.Error, match="nowhere"):
         dslcheck.verify("nowhere.py:probe")

@@ -15,7 +15,7 @@ use crate::verify::{Cause, Failure, Judgement, Status, TestStatus};
 
 /// JSON has the whole log.
 const LOG_LINES: usize = 12;
-/// With more, the table of tests has numbers over its columns.
+/// With more, the tables give the environments by their numbers.
 const MOST_NAMED_COLUMNS: usize = 3;
 
 pub(super) fn write(out: &mut impl Write, words: &Words, notes: &[String]) -> io::Result<()> {
@@ -41,15 +41,15 @@ pub(super) fn write(out: &mut impl Write, words: &Words, notes: &[String]) -> io
         writeln!(out, "{}", lines.replace('\n', &format!("\n{indent}")))?;
     }
 
-    write_kernels(out, words)?;
+    write_kernels(out, words, is_numbered)?;
     write_tests(out, words, is_numbered)?;
     write_failures(out, words)?;
     writeln!(out)?;
     words.conclusion().iter().chain(notes).try_for_each(|text| write_paragraph(out, "", text))
 }
 
-fn write_kernels(out: &mut impl Write, words: &Words) -> io::Result<()> {
-    let figures = kernels::figures(words);
+fn write_kernels(out: &mut impl Write, words: &Words, is_numbered: bool) -> io::Result<()> {
+    let figures = kernels::figures(words, is_numbered);
     if !figures.is_empty() {
         let rows = [kernels::HEADINGS.map(String::from)].into_iter().chain(figures);
         let plain = |row: [String; 6]| row.map(|text| (text, Style::new())).into();

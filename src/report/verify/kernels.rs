@@ -20,10 +20,12 @@ pub(super) const HEADINGS: [&str; 6] =
     ["Kernel", "Variants", "Registers", "Stack bytes", "Instructions", "Environments"];
 
 /// A row for each kernel and each set of environments that give it the same figures. Where tests
-/// compile it in several variants, each figure is a range.
-pub(super) fn figures(words: &Words) -> Vec<[String; 6]> {
+/// compile it in several variants, each figure is a range. With `is_numbered`, the environments go
+/// by their numbers.
+pub(super) fn figures(words: &Words, is_numbered: bool) -> Vec<[String; 6]> {
     let mut by_name: BTreeMap<&str, Vec<Shared>> = BTreeMap::new();
-    for row in words.rows() {
+    for (row, number) in words.rows().iter().zip(1..) {
+        let environment = if is_numbered { format!("#{number}") } else { words.name(row) };
         let kernels = row.trial.runs[0].distinct_kernels().map(|(_, kernel)| kernel);
         for (name, variants) in kernels.into_group_map_by(|kernel| &*kernel.name) {
             let range = |of: fn(&Kernel) -> u32| match variants.iter().map(|it| of(it)).minmax() {
@@ -38,8 +40,8 @@ pub(super) fn figures(words: &Words) -> Vec<[String; 6]> {
             ];
             let rows = by_name.entry(name).or_default();
             match rows.iter_mut().find(|(known, _)| *known == figures) {
-                Some((_, environments)) => environments.push(words.name(row)),
-                None => rows.push((figures, vec![words.name(row)])),
+                Some((_, environments)) => environments.push(environment.clone()),
+                None => rows.push((figures, vec![environment.clone()])),
             }
         }
     }

@@ -58,7 +58,7 @@ fn write_tests(out: &mut impl Write, words: &Words) -> io::Result<()> {
 }
 
 fn write_kernels(out: &mut impl Write, words: &Words) -> io::Result<()> {
-    let figures = kernels::figures(words);
+    let figures = kernels::figures(words, false);
     if !figures.is_empty() {
         writeln!(out)?;
         write_headings(out, &kernels::HEADINGS)?;
