@@ -101,6 +101,15 @@ impl Timeline {
         })
     }
 
+    /// Whether it is an instance of a class with a `__getattr__`, of which no member can be missed.
+    pub(crate) fn answers_any_name(&self, id: SymbolId) -> bool {
+        let is_dynamic = |(envs, object): &(EnvSet, Object)| {
+            matches!(object, Object::Instance { class, .. }
+                if envs.is_subset(&self.marked(class, |lineage| lineage.dynamic)))
+        };
+        !self[id].objects.is_empty() && self[id].objects.iter().all(is_dynamic)
+    }
+
     pub(super) fn class_attribute(
         &self,
         symbol: &mut Symbol,

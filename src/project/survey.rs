@@ -10,7 +10,9 @@ use ruff_python_ast::name::Name;
 use super::{ModuleId, Project, generated};
 use crate::config::directive;
 use crate::packages::Package;
-use crate::syntax::{is_tried, is_word_letter, occurrences, quoted_paths, scan_imports};
+use crate::syntax::{
+    ScannedImport, is_tried, is_word_letter, occurrences, quoted_paths, scan_imports,
+};
 
 /// The functions that import a module by a name which they are given.
 const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
@@ -80,7 +82,7 @@ impl Survey {
         for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
             for (name, bound) in statement.names() {
-                if statement.level == 0 && is_tracked(statement.path, name, |it| resolve(0, it)) {
+                if statement.level == 0 && is_tracked(statement, name, |it| resolve(0, it)) {
                     survey.is_user = true;
                     survey.is_eager_user |= statement.is_eager;
                 }
@@ -228,13 +230,21 @@ impl Survey {
 }
 
 /// Whether `import name` or `from path import name` takes something from a tracked package.
-fn is_tracked(path: Option<&str>, name: &str, resolve: impl Fn(&str) -> Option<ModuleId>) -> bool {
+fn is_tracked(
+    statement: &ScannedImport,
+    name: &str,
+    resolve: impl Fn(&str) -> Option<ModuleId>,
+) -> bool {
+    let path = statement.path;
     let found = match path {
         Some(path) if Package::is_namespace(path) => Package::module_of(&format!("{path}.{name}")),
         _ => Package::module_of(path.unwrap_or(name)),
     };
-    // The files of a further package's own repository import each other by its name.
-    found.is_some_and(|(module, package)| package.is_base() || resolve(module).is_none())
+    // The files of a further package's own repository import each other by its name. Only the DSL
+    // evaluates annotations, so the others' names do not matter in those.
+    found.is_some_and(|(module, package)| {
+        package.is_base() || !statement.is_for_checkers && resolve(module).is_none()
+    })
 }
 
 fn contains(text: &str, part: &str) -> bool {

@@ -25,7 +25,7 @@ pub(crate) use bindings::{absolute_imports, aliases, bindings, bound_name, patte
 pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use notebook::{is_notebook, read_notebook};
-pub(crate) use scan::{is_tried, quoted_paths, scan_imports};
+pub(crate) use scan::{ScannedImport, is_tried, quoted_paths, scan_imports};
 pub(crate) use shapes::{
     can_leave, final_failure, is_type_checking, never_returns, only_defines_stubs, script_block,
     variables,

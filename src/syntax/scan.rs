@@ -23,6 +23,8 @@ pub(crate) struct ScannedImport<'t> {
     pub(crate) path: Option<&'t str>,
     /// It stands outside every function and class, and is not only for type checkers.
     pub(crate) is_eager: bool,
+    /// It stands directly under `if TYPE_CHECKING:`, and so never runs.
+    pub(crate) is_for_checkers: bool,
     /// It may stand under a handler.
     pub(crate) is_tried: bool,
     /// Where its names stand.
@@ -70,6 +72,7 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
             level,
             path: path.map(str::trim),
             is_eager,
+            is_for_checkers: !is_eager && is_for_checkers(&text[..text.ceil_char_boundary(begun)]),
             is_tried: is_tried(&text[..text.ceil_char_boundary(begun)]),
             span: rest..done,
             names: &text[rest..done],
@@ -152,6 +155,13 @@ pub(crate) fn is_tried(text: &str) -> bool {
         }
     }
     true
+}
+
+/// Whether the last unindented line of a text is the test that only type checkers pass.
+fn is_for_checkers(text: &str) -> bool {
+    let mut lines = text.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT);
+    let header = lines.find(|line| line.starts_with(is_word_letter)).map(str::trim_end);
+    matches!(header, Some("if TYPE_CHECKING:" | "if typing.TYPE_CHECKING:"))
 }
 
 /// What the last unindented statement between two offsets says of the code in it, if there is one.

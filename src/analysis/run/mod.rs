@@ -48,7 +48,7 @@ use super::definitions::{Function, FunctionId};
 use super::program::{Open, Program};
 use super::scope::Scope;
 use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
-use super::value::Value;
+use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::api::{SymbolId, Timeline};
 use crate::packages::{EnvSet, PerEnv};
@@ -216,9 +216,10 @@ impl<'a> Interpreter<'a> {
     /// what it returns or stores, or from where it raises.
     fn tells_of_packages(&mut self, function: FunctionId, frame: &Frame) -> bool {
         let returning = EnvSet::union_of(frame.returns.iter().map(|end| &end.path.reach));
+        let returning = self.timeline.universe().ignoring_presence(&returning);
         let is_stored = |name: &Name| name.contains('.') || frame.shared.contains(name);
         let result = frame.result(&EnvSet::EMPTY);
-        result.tells_of_packages()
+        result.tells_of_packages() && !self.is_handle(&result)
             || result.any(|atom| self.program.is_user_module(atom))
             || frame
                 .scope
@@ -227,7 +228,21 @@ impl<'a> Interpreter<'a> {
                 .any(|(name, value)| is_stored(name) && value.tells_of_packages())
             || self.activity.decisions > 0
                 && (!returning.is_all() || !frame.doubted.envs.is_empty())
-            || self.declared_result(function).has_symbol()
+            || {
+                let declared = self.declared_result(function);
+                declared.has_symbol() && !self.is_handle(&declared)
+            }
+    }
+
+    /// Whether a value is an object of a further package that has any attribute, such as a library
+    /// that tvm-ffi has loaded. A large project passes those everywhere, and no use of one can be judged.
+    fn is_handle(&self, value: &Value) -> bool {
+        let is_handle = |atom: &Atom| {
+            atom.symbol().is_some_and(|id| {
+                !self.timeline.entry(id).is_base() && self.timeline.answers_any_name(id)
+            })
+        };
+        value.any(is_handle) && !value.any(|atom| !is_handle(atom) && *atom != Atom::Unknown)
     }
 
     fn frame(&self) -> &Frame<'a> {
