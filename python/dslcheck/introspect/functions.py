@@ -116,7 +116,9 @@ def function_facts(value: object, names: Names) -> Iterator[Fact]:
     if isinstance(value, functools.partial):
         yield from partial_facts(value, names)
         return
-    kind = type(value).__name__ if isinstance(value, staticmethod | classmethod) else "function"
+    # A subclass, such as `abc.abstractclassmethod`, binds as its base does.
+    kinds = (kind.__name__ for kind in (staticmethod, classmethod) if isinstance(value, kind))
+    kind = next(kinds, "function")
     wrappers = unwrap(value)
     function = wrappers.function
     if (message := deprecation_message(wrappers)) is not None:
