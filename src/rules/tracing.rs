@@ -16,7 +16,10 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
     let mut findings = Vec::new();
     for at in &context.analysis.record.uses {
         let UseKind::Tracing(found) = &at.kind else { continue };
-        let mut refusing = found.outcomes(context.timeline).1 & context.envs;
+        let mut refusing = found.outcomes(context.timeline).1;
+        if !refusing.intersects(context.envs) {
+            continue;
+        }
         match found.proviso {
             Some(Proviso::SplitByQuack) => refusing &= &*splitting,
             Some(Proviso::OutlivesStaticBlock) => {
@@ -24,7 +27,7 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
             }
             _ => {}
         }
-        if !refusing.is_empty() && context.is_reported(&at.site) {
+        if refusing.intersects(context.envs) && context.is_reported(&at.site) {
             findings.extend(judge(context, at, found, refusing));
         }
     }

@@ -74,6 +74,14 @@ fn a_finding_and_the_advice_name_the_releases_of_the_further_package() {
 }
 
 #[test]
+fn a_break_in_the_dsl_alone_names_no_release_of_a_further_package() {
+    let code = "import cutlass\ncutlass.cute.core.ThrMma\ndef f():\n    \
+        return [i for i in cutlass.range_constexpr(2)]\n";
+    let report = checked(code, &format!("nvidia-cutlass-dsl>=4.6\n{FFI}>=0.1.9\n"));
+    assert_eq!(report.errors().map(|it| it.releases.len()).collect_vec(), [0, 0]);
+}
+
+#[test]
 fn an_old_release_of_an_unnamed_package_is_a_warning_unless_something_forces_it() {
     let range = "nvidia-cutlass-dsl==4.9.0\nquack-kernels==0.6.5\n";
     assert_eq!(levels(&checked(COMPILE, range)), "warning[broken-dependency]");
