@@ -226,7 +226,7 @@ def test_since_and_quiet_hide_what_their_flags_do(dslcheck, example):
     commit_all(example)
     (example / "new.py").write_text("import cutlass.cute as cute\ncute.core.ThrCopy\n")
     assert {one.path for one in dslcheck.check(since="HEAD").errors} == {"new.py"}
-    (example / "aging.py").write_text("import cutlass.utils\ncutlass.utils.SmemAllocator\n")
+    (example / "aging.py").write_text("import cutlass.utils\ncutlass.utils.SmemAllocator()\n")
     whole = dslcheck.check()
     assert dslcheck.check(quiet=True).findings == whole.errors != whole.findings
 
