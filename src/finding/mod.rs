@@ -98,6 +98,11 @@ impl Finding {
         self.everywhere.further().iter().copied().filter(|package| in_range.contains(package))
     }
 
+    /// Whether one package fails with a release of another, and a further package has a part in it.
+    pub(crate) fn is_break_in_stack(&self) -> bool {
+        self.rule == Rule::BrokenDependency && self.further().next().is_some()
+    }
+
     pub(crate) fn title(&self) -> &str {
         self.family.as_ref().unwrap_or(&self.message)
     }

@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 use super::{Need, Reason};
 use crate::api::{Object, SymbolId, Timeline};
 use crate::check::Checked;
-use crate::finding::Rule;
 use crate::packages::{EnvSet, Flavor, Package, PerEnv, Universe, add_to};
 use crate::snapshots::{Parameter, defaults::differ};
 
@@ -59,11 +58,9 @@ pub(super) fn needs(checked: &Checked) -> Vec<Need> {
         }
     }
     // A break between two packages has no symbol of the project's whose form changes.
-    for finding in checked.findings.iter().filter(|it| it.is_error()) {
-        if finding.rule == Rule::BrokenDependency && finding.further().next().is_some() {
-            let broken = (&finding.environments & &usable).non_empty();
-            needs.extend(broken.map(|envs| (envs, Reason::BeforeChange(finding.symbol.clone()))));
-        }
+    for finding in checked.findings.iter().filter(|it| it.is_error() && it.is_break_in_stack()) {
+        let broken = (&finding.environments & &usable).non_empty();
+        needs.extend(broken.map(|envs| (envs, Reason::BeforeChange(finding.symbol.clone()))));
     }
     // The order of symbols differs between runs.
     needs.sort_by_cached_key(|(envs, reason)| {

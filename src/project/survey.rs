@@ -243,7 +243,7 @@ fn is_tracked(
     // The files of a further package's own repository import each other by its name. Only the DSL
     // evaluates annotations, so the others' names do not matter in those.
     found.is_some_and(|(module, package)| {
-        package.is_base() || !statement.is_for_checkers && resolve(module).is_none()
+        package.is_base() || !statement.is_for_checkers() && resolve(module).is_none()
     })
 }
 

@@ -17,9 +17,6 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
     for at in &context.analysis.record.uses {
         let UseKind::Tracing(found) = &at.kind else { continue };
         let mut refusing = found.outcomes(context.timeline).1;
-        if !refusing.intersects(context.envs) {
-            continue;
-        }
         match found.proviso {
             Some(Proviso::SplitByQuack) => refusing &= &*splitting,
             Some(Proviso::OutlivesStaticBlock) => {

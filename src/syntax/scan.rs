@@ -23,16 +23,23 @@ pub(crate) struct ScannedImport<'t> {
     pub(crate) path: Option<&'t str>,
     /// It stands outside every function and class, and is not only for type checkers.
     pub(crate) is_eager: bool,
-    /// It stands directly under `if TYPE_CHECKING:`, and so never runs.
-    pub(crate) is_for_checkers: bool,
     /// It may stand under a handler.
     pub(crate) is_tried: bool,
     /// Where its names stand.
     pub(crate) span: Range<usize>,
     names: &'t str,
+    /// The file's text up to the end of the statement's first word.
+    lead: &'t str,
 }
 
 impl<'t> ScannedImport<'t> {
+    /// Whether it stands under a top-level `if TYPE_CHECKING:`, and so never runs.
+    pub(crate) fn is_for_checkers(&self) -> bool {
+        let mut lines = self.lead.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT);
+        let header = lines.find(|line| line.starts_with(is_word_letter)).map(str::trim_end);
+        !self.is_eager && matches!(header, Some("if TYPE_CHECKING:" | "if typing.TYPE_CHECKING:"))
+    }
+
     /// Each name, and what it is bound as.
     pub(crate) fn names(&self) -> impl Iterator<Item = (&'t str, &'t str)> + use<'t> {
         let lines = self.names.lines().map(|line| line.split('#').next().unwrap_or(line));
@@ -68,12 +75,13 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
         let path = source.map(|source| source.trim_start_matches('.'));
         let dots = source.map_or(0, str::len) - path.map_or(0, str::len);
         let level = u32::try_from(dots).unwrap_or(0);
+        let lead = &text[..text.ceil_char_boundary(begun)];
         found.push(ScannedImport {
             level,
             path: path.map(str::trim),
             is_eager,
-            is_for_checkers: !is_eager && is_for_checkers(&text[..text.ceil_char_boundary(begun)]),
-            is_tried: is_tried(&text[..text.ceil_char_boundary(begun)]),
+            is_tried: is_tried(lead),
+            lead,
             span: rest..done,
             names: &text[rest..done],
         });
@@ -155,13 +163,6 @@ pub(crate) fn is_tried(text: &str) -> bool {
         }
     }
     true
-}
-
-/// Whether the last unindented line of a text is the test that only type checkers pass.
-fn is_for_checkers(text: &str) -> bool {
-    let mut lines = text.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT);
-    let header = lines.find(|line| line.starts_with(is_word_letter)).map(str::trim_end);
-    matches!(header, Some("if TYPE_CHECKING:" | "if typing.TYPE_CHECKING:"))
 }
 
 /// What the last unindented statement between two offsets says of the code in it, if there is one.

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use pep440_rs::Version;
 
 use crate::api::Timeline;
-use crate::finding::{Finding, Level, Rule};
+use crate::finding::{Finding, Level};
 use crate::packages::{EnvSet, Package, Universe};
 use crate::range::{Policy, Range};
 
@@ -110,8 +110,7 @@ impl Verdict {
             let is_root =
                 root.is_some_and(|(it, package)| it == finding.symbol && package != Package::DSL);
             // An import that fails only with an old release of an unnamed package is a warning.
-            let fails = finding.is_error()
-                || finding.rule == Rule::BrokenDependency && finding.further().next().is_some();
+            let fails = finding.is_error() || finding.is_break_in_stack();
             fails && finding.curable && is_root
         });
         EnvSet::union_of(imports.map(|finding| &finding.environments))

@@ -210,7 +210,7 @@ fn each_range_and_each_way_to_install_gets_its_own_pin() {
             ("old/a.py", NEEDS_OLD),
         ],
     );
-    assert!(log.contains(&spelled("for old, DSL 4.6.0 to ")), "{log}");
+    assert!(log.contains(&spelled("for old, DSL 4.6.0 to 4.9.1;")), "{log}");
     let extras = "[project.optional-dependencies]\na = ['DSL>=«4.5→4.8.0»']\nb = ['DSL>=4.9']\n\
                   c = ['DSL>=«4.6→4.8.0»,<4.9']\n";
     assert_pinned(NEEDS_NEW, &[("pyproject.toml", extras)]);

@@ -147,6 +147,8 @@ def test_a_real_library_turns_green_and_keeps_the_newest_release(name, left, tmp
     findings, environments = check(cwd=repaired)
     deprecated = [finding["symbol"] for finding in findings if finding["rule"] == "deprecated"]
     assert {symbol.rpartition(".")[2] for symbol in deprecated} == left
+    others = {finding["symbol"] for finding in findings if finding["rule"] != "deprecated"}
+    assert others <= {"--enable-tvm-ffi", "tvm_ffi"}
     assert log.count("= why:") == len(left)
     assert any(environment.startswith("4.9.0/") for environment in environments)
     assert dslcheck("compat", "--check", "--pin", "--deprecated", cwd=repaired).returncode == 0
