@@ -6,12 +6,14 @@
 mod calls;
 mod regions;
 
+use ruff_python_ast::helpers::any_over_expr;
 use ruff_python_ast::name::Name;
 use ruff_python_ast::{Expr, ExprLambda, ExprName, Stmt, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::regions::Region;
+use super::frame::Frame;
 use super::{Interpreter, Reading};
 use crate::analysis::definitions::{ClassId, FunctionId, Tracing};
 use crate::analysis::model::dsl::front_end::objects::Access;
@@ -29,8 +31,8 @@ pub(super) struct Matching<'a> {
     treatment: Treatment,
     /// By the start of the statement that they wait for.
     candidates: FxHashMap<TextSize, Vec<Candidate>>,
-    /// For each test and outcome that a candidate asks about, where the test may give that.
-    outcomes: FxHashMap<(TextSize, bool), EnvSet>,
+    /// For each test and outcome that a candidate asks about, whether the test may give that.
+    outcomes: FxHashMap<(TextSize, bool), Outcome>,
     regions: Vec<Region<'a>>,
     /// The objects that a region, by its start, is already known to carry.
     carried: FxHashSet<(TextSize, &'a Name, Access)>,
@@ -38,6 +40,14 @@ pub(super) struct Matching<'a> {
     /// with the place of its assignment.
     results: FxHashMap<TextRange, Made>,
     made: FxHashMap<&'a Name, (TextSize, Made)>,
+}
+
+#[derive(Clone, Default)]
+struct Outcome {
+    envs: EnvSet,
+    /// The test reads only globals whose values are not known. No caller chooses those, so it may
+    /// always go the other way.
+    is_fixed: bool,
 }
 
 /// The result of a call, where its [`crate::analysis::value::Value`] may not tell what it is.
@@ -124,7 +134,7 @@ impl<'a> Interpreter<'a> {
         }
         let matching = &mut self.frame_mut().matching;
         for candidate in candidates {
-            matching.outcomes.extend(candidate.test.map(|test| (test, EnvSet::EMPTY)));
+            matching.outcomes.extend(candidate.test.map(|test| (test, Outcome::default())));
             matching.candidates.entry(candidate.statement).or_default().push(candidate);
         }
     }
@@ -135,8 +145,10 @@ impl<'a> Interpreter<'a> {
         if let Some(waiting) = matching.candidates.remove(&statement.start()) {
             for Candidate { range, found, test, .. } in &waiting {
                 let outcomes = &self.frame().matching.outcomes;
-                let envs = test.map_or(EnvSet::ALL, |test| outcomes[&test].clone());
-                self.record_match(&envs, *range, found.clone());
+                let always = Outcome { envs: EnvSet::ALL, is_fixed: false };
+                let Outcome { envs, is_fixed } = test.map_or(always, |it| outcomes[&it].clone());
+                let why = "the globals that the `const_expr` reads may never leave it unassigned";
+                self.record_match(&envs, *range, found.clone().unsure_if(is_fixed, why));
             }
             // An unrolled loop comes here again, perhaps in other environments.
             self.frame_mut().matching.candidates.insert(statement.start(), waiting);
@@ -178,12 +190,23 @@ impl<'a> Interpreter<'a> {
 
     /// Keeps what the test of an `if` gave, if a candidate will ask.
     pub(super) fn note_outcomes(&mut self, test: &Expr, truth: &Truth) {
-        let outcomes = &mut self.frame_mut().matching.outcomes;
         for outcome in [true, false] {
-            if let Some(envs) = outcomes.get_mut(&(test.start(), outcome)) {
-                *envs = truth.side(outcome) - &truth.opaque;
+            let key = (test.start(), outcome);
+            if self.frame().matching.outcomes.contains_key(&key) {
+                let envs = truth.side(outcome) - &truth.opaque;
+                let is_fixed = envs.intersects(truth.side(!outcome)) && !self.reads_local(test);
+                self.frame_mut().matching.outcomes.insert(key, Outcome { envs, is_fixed });
             }
         }
+    }
+
+    fn reads_local(&self, expression: &Expr) -> bool {
+        let Frame { scope, closure, .. } = self.frame();
+        any_over_expr(expression, |part| {
+            part.as_name_expr().is_some_and(|ExprName { id, .. }| {
+                scope.get(id).is_some() || closure.as_ref().is_some_and(|it| it.get(id).is_some())
+            })
+        })
     }
 
     pub(super) fn match_underscore(&mut self, name: &ExprName) {

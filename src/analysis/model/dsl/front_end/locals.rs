@@ -193,7 +193,7 @@ impl<'a> Walk<'a> {
             State::OtherBranch { is_static: true, .. } => (Pattern::LocalOfOtherBranch, None),
             State::OtherBranch { .. } => (Pattern::LocalOfOtherDynamicBranch, None),
             State::Untaken { chain, outcome } if chain.end() <= header.start() => {
-                (Pattern::LocalOfUntakenBranch, Some((chain.test.start(), outcome)))
+                (Pattern::LocalOfUntakenBranch, self.needed_outcome(chain, outcome))
             }
             _ => return,
         };
@@ -243,6 +243,13 @@ impl<'a> Walk<'a> {
             }
             _ => false,
         }
+    }
+
+    /// What the first test of an earlier `if` must have given. Nothing needs to be asked if the
+    /// present statement is itself under that outcome.
+    fn needed_outcome(&self, chain: &StmtIf, outcome: bool) -> Option<(TextSize, bool)> {
+        let is_repeated = self.conditions.iter().any(|(test, _)| test.start() >= chain.end());
+        (!is_repeated).then_some((chain.test.start(), outcome))
     }
 
     /// The text that a `const_expr` tests, without a leading `not`, and what that gives.
@@ -319,7 +326,7 @@ impl<'a> Walk<'a> {
                 }
                 State::Untaken { chain, outcome } => Some((
                     Pattern::LoopVariableOfUntakenBranch,
-                    Some((chain.test.start(), outcome)),
+                    self.needed_outcome(chain, outcome),
                 )),
                 _ => None,
             };
