@@ -1,12 +1,14 @@
 """Compiles flash-attn-4's forward and backward kernels with no GPU, and hashes each cubin.
 
-The arguments are the folder that holds it and, optionally, into how many parts the keys are split.
+The argument is the folder that holds it. With a second one, `split` or `paged`, it compiles only a
+forward kernel that splits the keys within a window, and that in the second case reads small pages.
 """
 
 import hashlib
 import os
 import sys
 import tempfile
+from types import SimpleNamespace
 
 sys.path.insert(0, sys.argv[1])
 del os.environ["CUTE_DSL_DRYRUN"]
@@ -38,6 +40,14 @@ def compile_and_report(*args, **kwargs):
 CompileCallable._compile = compile_and_report
 with FakeTensorMode():
     q, k, v = (torch.empty(1, 1024, 4, 128, dtype=torch.bfloat16, device="cuda") for _ in range(3))
-    splits = int(sys.argv[2]) if sys.argv[2:] else 1
-    out, lse, *_ = _flash_attn_fwd(q, k, v, causal=True, return_lse=True, num_splits=splits)
-    _flash_attn_bwd(q, k, v, out, torch.empty_like(out), lse, causal=True)
+    if not sys.argv[2:]:
+        out, lse, *_ = _flash_attn_fwd(q, k, v, causal=True, return_lse=True)
+        _flash_attn_bwd(q, k, v, out, torch.empty_like(out), lse, causal=True)
+    else:
+        # The early releases ask for the stream even in fake mode.
+        torch.cuda.current_stream = lambda: SimpleNamespace(cuda_stream=0)
+        options = {"num_splits": 2, "window_size_left": 128, "window_size_right": 0, "_arch": 100}
+        if sys.argv[2] == "paged":
+            k, v = (one.view(16, 64, 4, 128) for one in (k, v))
+            options["page_table"] = torch.empty(1, 16, dtype=torch.int32, device="cuda")
+        _flash_attn_fwd(q, k, v, **options)

@@ -99,17 +99,6 @@ def test_requires_excuses_code_for_new_hardware(tmp_path):
 
 
 @pytest.mark.full
-def test_a_rule_of_tracing_fails_a_real_kernel_only_where_it_is_reported(tmp_path, releases):
-    folder = unpack(load(LIBRARIES / "flash-attn-4-4.0.0b19.json"), tmp_path)
-    [finding] = [f for f in check(cwd=folder)[0] if "`n_block_first`" in f["message"]]
-    for environment in ("4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"):
-        # Only a kernel that splits the keys traces the dynamic branch.
-        done = releases.start(environment, "flash_attention.py", folder, "2")
-        assert (done.returncode != 0) == (environment in finding["environments"]), done.stderr
-        assert ("n_block_first" in done.stderr) == (done.returncode != 0), done.stderr
-
-
-@pytest.mark.full
 @pytest.mark.parametrize(
     "manifest", sorted(LIBRARIES.glob("large/*.json")), ids=lambda path: path.stem
 )

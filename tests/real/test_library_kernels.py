@@ -1,0 +1,128 @@
+"""The errors of tracing in released libraries, against those libraries' own kernels.
+
+A compilation stops at its first fault. So to see one, the others in its kernel are mended first.
+"""
+
+import json
+import re
+import zipfile
+from contextlib import contextmanager
+
+import pytest
+from harness import ROOT, check, dslcheck, download, unpack
+
+pytestmark = pytest.mark.full
+
+MANIFESTS = {path.stem: path for path in (ROOT / "corpus/libraries").rglob("*.json")}
+FLASHINFER_NEEDS = "click cuda-python ninja nvidia-ml-py portalocker requests tabulate tqdm"
+
+
+def library(name):
+    return json.loads(MANIFESTS[name].read_text())
+
+
+def errors_of_tracing(folder, file_name):
+    findings, _ = check(*folder.rglob(file_name), cwd=folder)
+    return [f for f in findings if (f["rule"], f["level"]) == ("unsupported-syntax", "error")]
+
+
+def local_of(finding):
+    return re.match(r"`(\w+)`", finding["message"])[1]
+
+
+@contextmanager
+def mended(folder, findings, mend):
+    """Rewrites the line of each finding, all of which are in one file, for a while."""
+    path = folder / findings[0]["path"]
+    original = path.read_text()
+    lines = original.split("\n")
+    for finding in findings:
+        lines[finding["line"] - 1] = mend(lines[finding["line"] - 1])
+    path.write_text("\n".join(lines))
+    yield
+    path.write_text(original)
+
+
+def as_advised(line):
+    """Works out the condition in a local, so that quack leaves the test whole."""
+    return re.sub(r"( *)if (.*):$", r"\1is_taken = \2\n\1if is_taken:", line)
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"), [("flash-attn-4-4.0.0b4", "paged"), ("flash-attn-4-4.0.0b19", "split")]
+)
+def test_each_mixed_test_fails_the_forward_kernel(name, kernel, tmp_path, releases):
+    folder = unpack(library(name), tmp_path)
+    dslcheck("compat", "--write", cwd=folder)
+    findings = errors_of_tracing(folder, "flash_fwd_sm100.py")
+    assert len(findings) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
+
+    def build(environment):
+        return releases.start(environment, "flash_attention.py", folder, kernel)
+
+    refusing, taking = "4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"
+    for finding in findings:
+        assert refusing in finding["environments"] and taking not in finding["environments"]
+        others = [f for f in findings if f is not finding]
+        with mended(folder, others, as_advised):
+            failure = build(refusing).stderr
+        line = finding["line"] + sum(f["line"] < finding["line"] for f in others)
+        assert "TYPE_UNSTABLE_JOIN" in failure and f"flash_fwd_sm100.py:{line}\n" in failure
+    assert build(taking).returncode == 0
+    with mended(folder, findings, as_advised):
+        done = build(refusing)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in MANIFESTS if "flash" in name or "sglang" in name]
+)
+def test_each_static_range_in_a_comprehension_fails(name, tmp_path, releases):
+    folder = unpack(library(name), tmp_path)
+    findings = errors_of_tracing(folder, "blackwell_helpers.py")
+    path = findings[0]["path"]
+    if name == "flash-attn-4-4.0.0b4":
+        dslcheck("compat", "--write", cwd=folder)
+        findings = errors_of_tracing(folder, "blackwell_helpers.py")
+
+    def build(environment):
+        return releases.start(environment, "library_kernels.py", "ptx_loop", path, folder)
+
+    def plain(line):
+        return line.replace("cutlass.range_constexpr", "range")
+
+    refusing, taking = "4.8.0/cu13/0.6.5", "4.9.0/cu13/0.6.5"
+    for finding in findings:
+        with mended(folder, [f for f in findings if f is not finding], plain):
+            assert "range_constexpr should be preprocessed" in build(refusing).stderr
+    done = build(taking)
+    assert done.returncode == 0, done.stderr
+    with mended(folder, findings, plain):
+        done = build(refusing)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_locals_of_flashinfer_fail_its_kernels(tmp_path, releases):
+    manifest = library("flashinfer-python-0.7.8")
+    with zipfile.ZipFile(download(manifest)) as archive:
+        archive.extractall(unpack(manifest, tmp_path))
+    needs = releases.site("flashinfer-needs", [FLASHINFER_NEEDS.split()])
+
+    def build(kernel, argument):
+        script = "library_kernels.py", kernel, argument, tmp_path, needs
+        return releases.start("4.9.0/cu13/0.6.5", *script)
+
+    [pointer] = errors_of_tracing(tmp_path, "parallel_reduction.py")
+    assert f"`{local_of(pointer)}`" in build("split_reduction", "64").stderr
+    done = build("split_reduction", "8")
+    assert done.returncode == 0, done.stderr
+
+    slot, scale = errors_of_tracing(tmp_path, "gated.py")
+    assert f"`{local_of(slot)}`" in build("gated_experts", "0").stderr
+    done = build("gated_experts", "2")
+    assert done.returncode == 0, done.stderr
+
+    path, base = tmp_path / slot["path"], "route_slot_base = warp_idx"
+    path.write_text(path.read_text().replace(base, f"{local_of(slot)} = {base}"))
+    assert [f["at"] for f in errors_of_tracing(tmp_path, "gated.py")] == [scale["at"]]
+    assert f"`{local_of(scale)}`" in build("gated_experts", "0").stderr
