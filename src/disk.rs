@@ -24,17 +24,18 @@ pub(crate) fn is_there(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(is_absent) && !path.is_dir()
 }
 
-/// To open a pipe would wait for a writer, and a device may never end.
-pub(crate) fn require_regular(path: &Path) -> io::Result<()> {
-    if path.metadata()?.is_file() {
-        Ok(())
+/// To open a pipe would wait for a writer, and a device may never end. Returns the file's size.
+pub(crate) fn require_regular(path: &Path) -> io::Result<u64> {
+    let found = path.metadata()?;
+    if found.is_file() {
+        Ok(found.len())
     } else {
         Err(io::Error::other("it is not a regular file"))
     }
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    require_regular(path).and_then(|()| fs::read(path)).with_context(|| cannot_read(path))
+    require_regular(path).and_then(|_| fs::read(path)).with_context(|| cannot_read(path))
 }
 
 /// A requirements, settings or baseline file.

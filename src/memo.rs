@@ -29,6 +29,10 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         let mut map = self.0.write().unwrap_or_else(PoisonError::into_inner);
         map.entry(own()).or_insert(answer).clone()
     }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&V) -> bool) {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).retain(|_, value| keep(value));
+    }
 }
 
 impl<T: Hash + Eq> Memo<Arc<T>, Arc<T>> {

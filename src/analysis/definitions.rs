@@ -1,6 +1,6 @@
 //! The project's own functions and classes, as values refer to them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
@@ -34,6 +34,8 @@ pub(super) struct Function {
     pub(super) decorators: usize,
     /// It has a return annotation, and a call gives what that says.
     pub(super) declares_result: bool,
+    /// It is declared to return `bool`.
+    pub(super) is_predicate: bool,
     /// It ends in `raise` or `sys.exit`, and has no `return` and no decorator that could replace it.
     pub(super) never_returns: bool,
     pub(super) closure: Option<Arc<Closure>>,
@@ -47,7 +49,9 @@ pub(super) struct Function {
 /// What has been worked out about a function, once all top levels have run.
 #[derive(Default)]
 pub(super) struct FunctionCache {
-    pub(super) body_hints: OnceLock<BodyHints>,
+    pub(super) body_hints: OnceLock<Arc<BodyHints>>,
+    /// The same while top levels still run, until one that it waits for has.
+    pub(super) early_body_hints: Mutex<Option<Arc<BodyHints>>>,
     pub(super) inline_hints: OnceLock<InlineHints>,
     /// Its text has a word with which code asks which GPU it has.
     pub(super) asks_about_gpu: OnceLock<bool>,

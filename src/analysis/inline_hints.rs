@@ -2,14 +2,14 @@
 //!
 //! Following a call needlessly only costs time, so the test errs that way.
 
-use std::borrow::Cow;
+use std::sync::{Arc, PoisonError};
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt, StmtFunctionDef, StmtImportFrom};
 use rustc_hash::FxHashSet;
 
-use super::definitions::{Binding, FunctionId};
+use super::definitions::{Binding, Function, FunctionId};
 use super::model;
 use super::program::{Open, Program};
 use super::value::{Atom, Value};
@@ -37,10 +37,12 @@ pub(super) struct InlineHints {
 }
 
 /// What the body of a function shows, without its helpers.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct BodyHints {
     inline_hints: InlineHints,
     callees: Vec<FunctionId>,
+    /// The modules that it reads from and that had not run, so that it may show more once they have.
+    unloaded: Vec<ModuleId>,
 }
 
 impl InlineHints {
@@ -62,23 +64,17 @@ impl Program<'_> {
         open: Open,
         is_settled: bool,
     ) -> InlineHints {
-        let own = |id: FunctionId| {
-            let work = || self.with_syntax(id, open, |syntax| self.body_hints(id, syntax, globals));
-            if self[id].tracing.is_some() {
-                Cow::Owned(BodyHints::default())
-            } else if is_settled {
-                let cached = &self[id].cache.body_hints;
-                Cow::Borrowed(cached.get_or_init(work))
-            } else {
-                Cow::Owned(work())
-            }
-        };
+        let own = |id| self.known_body_hints(id, globals, open, is_settled);
         let with_helpers = || {
-            let BodyHints { mut inline_hints, callees: mut level } = own(id).into_owned();
+            let first = own(id);
+            let (mut inline_hints, mut level) = (first.inline_hints, first.callees.clone());
             let mut seen = FxHashSet::from_iter([id]);
             for _ in 0..CALL_DEPTH {
                 for callee in std::mem::take(&mut level) {
-                    if inline_hints.inspects_packages() || !seen.insert(callee) {
+                    if inline_hints.inspects_packages()
+                        || !seen.insert(callee)
+                        || self.is_too_long(callee)
+                    {
                         continue;
                     }
                     let helper = own(callee);
@@ -98,17 +94,47 @@ impl Program<'_> {
         }
     }
 
+    /// Whether the outline alone shows that a function is no helper, which saves parsing it.
+    pub(super) fn is_too_long(&self, id: FunctionId) -> bool {
+        let Function { node, range, is_predicate, .. } = &self[id];
+        let outline = self.project.file(node.module).tree.outline();
+        !is_predicate && outline.simple_statements(range.start()) > Some(SIZE_LIMIT)
+    }
+
+    fn known_body_hints(
+        &self,
+        id: FunctionId,
+        globals: Globals,
+        open: Open,
+        is_settled: bool,
+    ) -> Arc<BodyHints> {
+        let Function { node, tracing, cache, .. } = &self[id];
+        let work = || match tracing {
+            Some(_) => Arc::default(),
+            None => self.with_syntax(id, open, |it| Arc::new(self.body_hints(id, it, globals))),
+        };
+        if is_settled || cache.body_hints.get().is_some() {
+            return cache.body_hints.get_or_init(work).clone();
+        }
+        // A decorator is asked about once for each function that has it.
+        let mut early = cache.early_body_hints.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_current = |it: &Arc<BodyHints>| it.unloaded.iter().all(|it| !self.is_loaded(*it));
+        let hints = early.take().filter(is_current).unwrap_or_else(work);
+        if self.is_loaded(node.module) && hints.unloaded.is_empty() {
+            cache.body_hints.get_or_init(|| hints.clone());
+        } else if self.is_loaded(node.module) {
+            *early = Some(hints.clone());
+        }
+        hints
+    }
+
     pub(super) fn body_hints(
         &self,
         id: FunctionId,
         syntax: &StmtFunctionDef,
         globals: Globals,
     ) -> BodyHints {
-        let StmtFunctionDef { body, returns, .. } = syntax;
-        let is_predicate = returns
-            .as_ref()
-            .and_then(|returns| returns.as_name_expr())
-            .is_some_and(|name| name.id == "bool");
+        let is_predicate = self[id].is_predicate;
         let mut walk = Walk {
             program: self,
             id,
@@ -118,7 +144,7 @@ impl Program<'_> {
             yields: false,
             imported_users: Vec::new(),
         };
-        walk.visit_body(body);
+        walk.visit_body(&syntax.body);
         walk.own.inline_hints.is_predicate = is_predicate;
         walk.own.inline_hints.is_small = walk.room.is_some() && !walk.yields;
         walk.own
@@ -199,6 +225,9 @@ impl Walk<'_> {
                 Atom::External(path) => inline_hints.probes |= model::is_probe(path),
                 Atom::Str(text) => inline_hints.mentions_packages |= model::is_package_name(text),
                 Atom::Function(id) => self.own.callees.push(*id),
+                Atom::Pending(module, _) | Atom::Module(module) => {
+                    self.own.unloaded.extend(unloaded(self.program, *module));
+                }
                 _ => {}
             }
         }
@@ -212,6 +241,7 @@ impl Walk<'_> {
             inline_hints.mentions_packages |= Package::from_path(path).is_some();
             inline_hints.probes |= Package::from_path(path).is_some() || model::is_probe(path);
         }
+        self.own.unloaded.extend(module.and_then(|module| unloaded(self.program, module)));
         let summary = module.and_then(|module| self.program.summary(module));
         inline_hints.imports_broken |= summary.is_some_and(|summary| !summary.raises.is_empty());
         inline_hints.mentions_packages |= inline_hints.imports_broken;
@@ -234,6 +264,10 @@ impl Walk<'_> {
             }
         }
     }
+}
+
+fn unloaded(program: &Program, module: ModuleId) -> Option<ModuleId> {
+    (program.project[module].file.is_some() && !program.is_loaded(module)).then_some(module)
 }
 
 fn asks_about_gpu(expression: &Expr) -> bool {

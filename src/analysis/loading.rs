@@ -3,14 +3,17 @@
 use std::sync::PoisonError;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use ruff_text_size::TextSize;
+use rustc_hash::FxHashSet;
 
-use super::Record;
-use super::definitions::FunctionId;
+use super::definitions::{Function, FunctionId};
 use super::program::Program;
 use super::run::Interpreter;
 use super::value::{Atom, Value};
+use super::{Node, Record};
 use crate::project::ModuleId;
+use crate::syntax::words;
 
 /// A re-export is followed through this many modules.
 pub(super) const REEXPORT_DEPTH: usize = 16;
@@ -18,14 +21,66 @@ pub(super) const REEXPORT_DEPTH: usize = 16;
 impl Program<'_> {
     /// Runs the packages around a module and then the module, as far as they have not run.
     pub(super) fn load(&self, module: ModuleId) {
-        if self.summary(module).is_some() {
-            return;
+        if !self.is_loaded(module) {
+            self.project.import_order(module).for_each(|module| Interpreter::load(self, module));
         }
-        let outward = self.project.ancestry(module);
-        let modules = outward.filter(|id| *id == module || self.project[*id].is_package());
-        for module in modules.collect_vec().into_iter().rev() {
-            Interpreter::load(self, module);
+    }
+
+    /// Loads modules one after the other, while another thread parses those that will be next.
+    pub(super) fn load_all(&self, modules: &[ModuleId]) {
+        let parse_ahead = || {
+            let (mut work, mut seen) =
+                (modules.iter().rev().copied().collect_vec(), FxHashSet::default());
+            while let Some(module) = work.pop() {
+                if self.is_loaded(module) || !seen.insert(module) {
+                    continue;
+                }
+                for module in self.project.import_order(module).filter(|it| !self.is_loaded(*it)) {
+                    self.project[module].file.iter().for_each(|file| file.tree.prepare());
+                }
+                if self.is_seed(module) {
+                    work.extend(self.project.imports_of(module).iter().rev().map(|it| it.target));
+                }
+            }
+        };
+        rayon::join(|| modules.iter().for_each(|module| self.load(*module)), parse_ahead);
+    }
+
+    /// Parses modules that will be loaded later, in parallel.
+    pub(super) fn parse_tops(&self, modules: &[ModuleId]) {
+        let due = modules.par_iter().filter(|module| !self.is_loaded(**module));
+        due.filter_map(|it| self.project[*it].file.as_ref()).for_each(|file| file.tree.prepare());
+    }
+
+    /// Parses the modules that a function will load when it runs, as far as its words tell.
+    pub(super) fn parse_ahead_of(&self, function: FunctionId) {
+        let Function { node, range, .. } = &self[function];
+        let imports = self.project.imports_of(node.module).iter();
+        let mut unloaded = imports.filter(|import| !self.is_loaded(import.target)).peekable();
+        if unloaded.peek().is_some() {
+            let spelled: FxHashSet<&str> =
+                words(&self.project.file(node.module).source.text[*range]).collect();
+            let read = unloaded.filter(|import| spelled.contains(import.spelling.as_str()));
+            read.flat_map(|it| &self.project[it.target].file).for_each(|file| file.tree.prepare());
         }
+    }
+
+    /// The users that the import of a module would run, and that nobody has asked about yet. Only
+    /// once they are loaded is it known whether the module is fragile.
+    pub(super) fn take_users_below(&self, module: ModuleId) -> Vec<ModuleId> {
+        let mut unexamined = self.unexamined.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut work, mut users) = (vec![module], Vec::new());
+        while let Some(module) = work.pop() {
+            if !unexamined.remove(&module) {
+                continue;
+            } else if self.project.eager_users().binary_search(&module).is_ok() {
+                users.push(module);
+            } else {
+                let imports = self.project.imports_of(module).iter().filter(|it| it.is_eager);
+                work.extend(imports.rev().flat_map(|it| self.project.ancestry(it.target)));
+            }
+        }
+        users
     }
 
     pub(super) fn knows_packages(&self, module: ModuleId) -> bool {
@@ -60,7 +115,8 @@ impl Program<'_> {
         };
         for import in imports.filter(|import| !self.is_seed(import.target)) {
             let value = import.name.as_ref().and_then(|name| load(import.target, name));
-            if let Some(helper) = value.and_then(|value| value.one()?.function()) {
+            let helper = value.and_then(|value| value.one()?.function());
+            if let Some(helper) = helper.filter(|it| !self.is_too_long(*it)) {
                 self.inline_hints(helper, &load, None, true);
             }
         }
@@ -93,6 +149,11 @@ impl Program<'_> {
     /// The functions and methods that a module's top level defines, in the order of the source.
     pub(super) fn functions_of(&self, module: ModuleId) -> &[FunctionId] {
         self.summary(module).map_or(&[], |summary| &summary.functions)
+    }
+
+    /// The one of those that a node is or lies in.
+    pub(super) fn function_at(&self, node: Node) -> Option<FunctionId> {
+        self.function_around(node.module, node.start?)
     }
 
     /// The one of those that holds an offset.

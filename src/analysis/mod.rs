@@ -19,7 +19,7 @@ mod targeting;
 mod uses;
 mod value;
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 use memchr::memmem::Finder;
@@ -40,6 +40,7 @@ use self::targeting::PlainResult;
 use crate::api::Timeline;
 use crate::arch::{self, cuda::Scan};
 use crate::gpu::Arch;
+use crate::memo::Memo;
 use crate::packages::{EnvSet, Package, covered};
 use crate::project::{ModuleId, Project};
 use crate::snapshots::Exception;
@@ -61,7 +62,7 @@ pub(crate) struct Analysis {
     dead_features: Vec<protection::DeadFeature>,
     tracing: OnceLock<protection::Tracing>,
     /// For an exception, where code runs with no caller that catches it.
-    uncaught: Mutex<FxHashMap<Exception, FxHashMap<Node, Extent>>>,
+    uncaught: Memo<Exception, Arc<OnceLock<FxHashMap<Node, Extent>>>>,
 }
 
 impl Analysis {
@@ -123,17 +124,23 @@ impl Analysis {
     }
 }
 
-/// Finds the uses in the files that were asked about, and runs what it takes to judge them.
-pub(crate) fn analyse(project: &Project, timeline: &Timeline) -> Analysis {
+/// Finds the uses in the files that were asked about, and runs what it takes to judge them in the
+/// environments of `focus`. In others, a handler in another file may be overlooked.
+pub(crate) fn analyse(project: &Project, timeline: &Timeline, focus: &EnvSet) -> Analysis {
     // A fixture may keep a user's tests from running.
     let conftests = project.users().flat_map(|user| project.conftests_above(user));
     let seeds = project.users().chain(conftests).sorted_unstable().dedup();
-    analyse_from(project, timeline, &seeds.collect_vec())
+    analyse_from(project, timeline, &seeds.collect_vec(), focus)
 }
 
 /// Runs every function of these modules, and what it takes to judge them.
-pub(crate) fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[ModuleId]) -> Analysis {
-    let mut exploration = Exploration::new(project, timeline, seeds);
+pub(crate) fn analyse_from(
+    project: &Project,
+    timeline: &Timeline,
+    seeds: &[ModuleId],
+    focus: &EnvSet,
+) -> Analysis {
+    let mut exploration = Exploration::new(project, timeline, seeds, focus);
     exploration.run_seeds();
     exploration.follow_handlers();
     exploration.follow_carriers();
@@ -160,7 +167,7 @@ pub(crate) fn analyse_from(project: &Project, timeline: &Timeline, seeds: &[Modu
     Analysis {
         reach,
         dead_features: dead,
-        uncaught: Mutex::default(),
+        uncaught: Memo::default(),
         record,
         tracing: OnceLock::new(),
         architectures: arch::declared(project),
@@ -194,7 +201,10 @@ fn run_with_flags(exploration: &mut Exploration) -> bool {
                 finder.find(text).is_some() && program.is_flag_attribute(*module, name)
             })
     };
-    let affected: Vec<_> = exploration.modules().into_par_iter().filter(is_affected).collect();
+    let functions = || exploration.functions().map(|(node, _)| node);
+    let modules = functions().map(|node| node.module).dedup().collect_vec();
+    let modules: FxHashSet<_> = modules.into_par_iter().filter(is_affected).collect();
+    let affected = functions().filter(|node| modules.contains(&node.module)).collect_vec();
     exploration.run_again(&affected);
     !affected.is_empty()
 }

@@ -10,15 +10,15 @@ use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
 use super::definitions::{Class, ClassId, Function, FunctionId, Tracing};
-use super::run::PastCalls;
+use super::run::{PastCalls, Stores};
 use super::scope::Names;
-use super::targeting::Parameters;
+use super::targeting::{ParameterKey, Parameters};
 use super::value::Atom;
 use super::{Call, Construct, Node, Record, model};
 use crate::api::Timeline;
 use crate::arch::names;
 use crate::memo::Memo;
-use crate::packages::{EnvSet, PerEnv};
+use crate::packages::{EnvSet, PerEnv, covered};
 use crate::project::{File, ModuleId, Project};
 use crate::snapshots::Exception;
 use crate::syntax::{Tree, function_at};
@@ -36,8 +36,12 @@ pub(super) struct Program<'a> {
     pub(super) seeds: Vec<ModuleId>,
     /// The modules outside the seeds whose functions may have to do with the packages.
     pub(super) knowing: FxHashSet<ModuleId>,
-    /// The modules whose import may fail because of the packages.
+    /// The environments that will be checked. A break in no such one is not followed to other files.
+    pub(super) focus: EnvSet,
+    /// The modules whose import may fail there because of the packages.
     pub(super) fragile: Mutex<FxHashSet<ModuleId>>,
+    /// The modules whose import runs a user's, as long as it is not known whether that fails.
+    pub(super) unexamined: Mutex<FxHashSet<ModuleId>>,
     /// Helpers are parsed again for each need, since their syntax would take too much memory.
     pub(super) is_large: bool,
     /// Only one thread is at work, so code that reads a module may load it.
@@ -56,8 +60,7 @@ pub(super) struct Program<'a> {
     pub(super) parameters: Parameters,
     /// The attributes of each class, named for the architecture, that a subclass also defines.
     overridden: FxHashSet<(ClassId, Name)>,
-    /// What each function leaves in `self` and in the names that it declares `global`.
-    pub(super) stores: Memo<FunctionId, Arc<Names>>,
+    pub(super) stores: Memo<FunctionId, Arc<Stores>>,
     pub(super) past_calls: Memo<FunctionId, Arc<PastCalls>>,
     /// For a class, whether other code may tell the DSL how to carry its instances.
     pub(super) taught_classes: Memo<ClassId, bool>,
@@ -78,7 +81,12 @@ pub(super) struct Summary {
 }
 
 impl<'a> Program<'a> {
-    pub(super) fn new(project: &'a Project, timeline: &'a Timeline, seeds: &[ModuleId]) -> Self {
+    pub(super) fn new(
+        project: &'a Project,
+        timeline: &'a Timeline,
+        seeds: &[ModuleId],
+        focus: &EnvSet,
+    ) -> Self {
         let universe = timeline.universe();
         let narrowings = |id| {
             let written = project[id].file.iter().flat_map(|file: &File| &file.narrowings);
@@ -89,7 +97,9 @@ impl<'a> Program<'a> {
             timeline,
             seeds: seeds.to_vec(),
             knowing: FxHashSet::default(),
+            focus: focus.clone(),
             fragile: Mutex::default(),
+            unexamined: project.importing_eagerly(project.eager_users()).into(),
             is_large: seeds.iter().map(|seed| project.file(*seed).size).sum::<usize>()
                 > LARGE_PROJECT,
             may_load: true,
@@ -114,8 +124,12 @@ impl<'a> Program<'a> {
         self.summaries[module.index()].get()
     }
 
+    pub(super) fn is_loaded(&self, module: ModuleId) -> bool {
+        self.summary(module).is_some()
+    }
+
     pub(super) fn finish_module(&self, module: ModuleId, summary: Summary, record: Record) {
-        if !summary.raises.is_empty() || !summary.doubted.is_empty() {
+        if (covered(&summary.raises) | &summary.doubted).intersects(&self.focus) {
             self.mark_fragile(module);
         }
         self.summaries[module.index()].get_or_init(|| summary);
@@ -197,7 +211,9 @@ impl<'a> Program<'a> {
         let Function { node, range, .. } = &self[id];
         let (tree, is_open) =
             (&self.project.file(node.module).tree, self.within_open(id, open).is_some());
-        match (self.is_large && !is_open).then(|| tree.parse_apart(range.start())).flatten() {
+        // A top level that is still running may ask about its own functions many times.
+        let is_apart = self.is_large && !is_open && self.is_loaded(node.module);
+        match is_apart.then(|| tree.parse_apart(range.start())).flatten() {
             Some(Stmt::FunctionDef(syntax)) => work(&syntax),
             _ => work(self.syntax(id, open)),
         }
@@ -272,10 +288,13 @@ impl<'a> Program<'a> {
         self.overridden.contains(&(class, name.into()))
     }
 
-    /// Returns what was known before.
-    pub(super) fn learn_parameters(&mut self, parameters: Parameters) -> Parameters {
-        self.forget_runs();
-        std::mem::replace(&mut self.parameters, parameters)
+    /// Returns those that are not as they were.
+    pub(super) fn learn_parameters(&mut self, parameters: Parameters) -> FxHashSet<ParameterKey> {
+        let changed = parameters.differences(&self.parameters);
+        self.parameters = parameters;
+        self.stores.retain(|stores| !stores.consulted.iter().any(|key| changed.contains(key)));
+        self.past_calls.retain(|calls| calls.forget(&changed));
+        changed
     }
 
     pub(super) fn learn_flags(
@@ -284,10 +303,6 @@ impl<'a> Program<'a> {
         attributes: HashMap<Name, Vec<ModuleId>>,
     ) {
         (self.flags, self.flag_attributes) = (flags, attributes);
-        self.forget_runs();
-    }
-
-    fn forget_runs(&mut self) {
         (self.stores, self.past_calls) = (Memo::default(), Memo::default());
     }
 }

@@ -1,6 +1,6 @@
 //! Judges the handlers that can be understood only once the whole project has run.
 
-use std::sync::PoisonError;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use ruff_text_size::TextRange;
@@ -180,10 +180,9 @@ impl Analysis {
         exception: Option<Exception>,
     ) -> Extent {
         let narrowed = exception.and_then(|exception| {
-            // Each solution takes much memory, so the lock is held while one is worked out.
-            let mut known = self.uncaught.lock().unwrap_or_else(PoisonError::into_inner);
+            let known = self.uncaught.get(&exception, || exception, Arc::default);
             let solve = || self.solve_uncaught(project, exception).unwrap_or_default();
-            known.entry(exception).or_insert_with(solve).get(&site.node).cloned()
+            known.get_or_init(solve).get(&site.node).cloned()
         });
         narrowed.map_or_else(|| self.reach.of(site), |node| node.and(&Extent::of(site)))
     }

@@ -13,6 +13,9 @@ use super::{Definition, Edge, Node, Record, Site};
 use crate::packages::EnvSet;
 use crate::project::Project;
 
+/// How many of a node's latest edges a new one is compared with.
+const RECENT_EDGES: usize = 8;
+
 pub(crate) struct Reach {
     indexes: FxHashMap<Node, usize>,
     vertices: Vec<Vertex>,
@@ -115,22 +118,24 @@ impl Reach {
     pub(super) fn solve(
         project: &Project,
         records: &[&Record],
+        definitions: &[&Definition],
         passed: impl Fn(&Edge) -> Extent,
         entry: impl Fn(Node) -> Entry,
     ) -> Self {
         // To grow the list of vertices by even one would hold it in memory twice.
-        let inner = records.iter().map(|it| it.definitions.len() + it.hidden_methods.len());
-        let room = project.ids().count() + inner.sum::<usize>();
+        let receivers: usize = records.iter().map(|it| it.hidden_methods.len()).sum();
+        let room = project.ids().count() + definitions.len() + receivers;
         let indexes = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
         let mut reach = Self { indexes, vertices: Vec::with_capacity(room) };
-        reach.add_containers(project, records);
+        reach.add_containers(project, records, definitions);
         for (node, doubt) in records.iter().flat_map(|record| &record.gates.presumptions) {
             if let Some(at) = reach.indexes.get(node) {
                 reach.vertices[*at].as_entry = Some(Extent::new(&EnvSet::ALL, doubt).into());
             }
         }
         let mut entries = reach.add_edges(project, records, passed);
-        for (node, at) in reach.indexes.iter().sorted_unstable_by_key(|(_, at)| **at) {
+        let mut granted = Vec::new();
+        for (node, at) in &reach.indexes {
             match entry(*node) {
                 Entry::Plain => {}
                 Entry::Doubted => {
@@ -139,10 +144,11 @@ impl Reach {
                 }
                 Entry::Granted(extent) => {
                     reach.vertices[*at].as_entry = Some(extent.into());
-                    entries.push(*at);
+                    granted.push(*at);
                 }
             }
         }
+        entries.extend(granted.into_iter().sorted_unstable());
         reach.add_receivers(records, &entries);
         reach.enter(entries);
         // What is left is referred to only from cycles that nothing else leads into.
@@ -159,7 +165,8 @@ impl Reach {
         record: &Record,
         passed: impl Fn(&Edge) -> Extent,
     ) -> Self {
-        let mut reach = Self::solve(project, &[record], passed, |_| Entry::Plain);
+        let definitions = record.definitions.iter().collect_vec();
+        let mut reach = Self::solve(project, &[record], &definitions, passed, |_| Entry::Plain);
         reach.open_to_others(record, |definition| {
             let module = definition.node.module;
             let is_open = match definition.visibility {
@@ -235,7 +242,12 @@ impl Reach {
         }
     }
 
-    fn add_containers(&mut self, project: &Project, records: &[&Record]) {
+    fn add_containers(
+        &mut self,
+        project: &Project,
+        records: &[&Record],
+        definitions: &[&Definition],
+    ) {
         let completions = records
             .iter()
             .flat_map(|record| &record.completions)
@@ -256,7 +268,7 @@ impl Reach {
                 &package.map_or(Extent::ALL, completed).within(&collected),
             );
         }
-        for definition in records.iter().flat_map(|record| &record.definitions) {
+        for definition in definitions {
             let defined = Extent::of(&definition.site).and(&completed(definition.node.module));
             self.contain(Some(definition.site.node), definition.node, &defined);
         }
@@ -270,14 +282,25 @@ impl Reach {
         passed: impl Fn(&Edge) -> Extent,
     ) -> Vec<usize> {
         let mut is_entry = vec![true; self.vertices.len()];
-        for edge in records.iter().flat_map(|record| &record.edges) {
-            let (from, to) = (edge.site.node, edge.target);
-            if let (false, Some(&from), Some(&to)) =
-                (is_outsider(project, from, to), self.indexes.get(&from), self.indexes.get(&to))
-                && !std::iter::successors(Some(from), |at| self.vertices[*at].container)
-                    .contains(&to)
-            {
-                self.vertices[from].edges.push((to, Extent::of(&edge.site).and(&passed(edge))));
+        let runs =
+            records.iter().flat_map(|it| it.edges.chunk_by(|a, b| a.site.node == b.site.node));
+        for edges in runs {
+            let source = edges[0].site.node;
+            let Some(&from) = self.indexes.get(&source) else { continue };
+            for edge in edges {
+                let Some(&to) = self.indexes.get(&edge.target) else { continue };
+                let mut outward =
+                    std::iter::successors(Some(from), |at| self.vertices[*at].container);
+                if is_outsider(project, source, edge.target) || outward.contains(&to) {
+                    continue;
+                }
+                let extent = Extent::of(&edge.site).and(&passed(edge));
+                // A kernel calls the same few helpers over and over.
+                let known = &mut self.vertices[from].edges;
+                let mut latest = known.iter().rev().take(RECENT_EDGES);
+                if !latest.any(|(target, way)| *target == to && *way == extent) {
+                    known.push((to, extent));
+                }
                 is_entry[to] = false;
             }
         }

@@ -8,7 +8,7 @@ use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashSet;
 
 use super::chunks::Chunks;
-use super::targeting::Gates;
+use super::targeting::{Gates, ParameterKey};
 use super::{Construct, Match};
 use crate::api::{Passed, SymbolId};
 use crate::packages::EnvSet;
@@ -339,6 +339,8 @@ pub(crate) struct Record {
     pub(super) handed: Vec<Node>,
     /// Modules that guarded code read while it could not load them.
     pub(super) unloaded: Vec<ModuleId>,
+    /// The parameters and fields that it read, of which the second pass may learn more.
+    pub(super) consulted: Vec<ParameterKey>,
 }
 
 impl Record {
@@ -349,10 +351,10 @@ impl Record {
         self
     }
 
+    /// Takes over what outlasts the exploration, but for the definitions.
     pub(super) fn append(&mut self, mut other: Self) {
         self.uses.append(other.uses);
         self.edges.append(&mut other.edges);
-        self.definitions.append(&mut other.definitions);
         self.completions.append(&mut other.completions);
         self.added_members.append(&mut other.added_members);
         self.compiled.append(&mut other.compiled);

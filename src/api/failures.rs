@@ -69,12 +69,19 @@ impl Timeline {
         })
     }
 
-    /// What keeps a use of a symbol from working in some release: itself, or names that its package needs.
-    pub(crate) fn breaking_symbols(&self, id: SymbolId, call: Option<&CallShape>) -> Vec<SymbolId> {
-        let is_broken = !self[id].absent.is_empty()
-            || call.is_some_and(|shape| !self.rejecting(id, shape).is_empty());
+    /// What keeps a use of a symbol from working in some of `envs`: itself, or names that its
+    /// package needs.
+    pub(crate) fn breaking_symbols(
+        &self,
+        id: SymbolId,
+        call: Option<&CallShape>,
+        envs: &EnvSet,
+    ) -> Vec<SymbolId> {
+        let is_broken = self[id].absent.intersects(envs)
+            || call.is_some_and(|shape| self.rejecting(id, shape).intersects(envs));
         let within = if call.is_some() { self.call_failures(id) } else { self.import_failures(id) };
-        within.iter().map(|failure| failure.symbol).chain(is_broken.then_some(id)).collect()
+        let within = within.iter().filter(|failure| failure.envs.intersects(envs));
+        within.map(|failure| failure.symbol).chain(is_broken.then_some(id)).collect()
     }
 
     fn failures_within<'k>(

@@ -1,5 +1,10 @@
 //! What a name in the project's code says about architectures.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
 use crate::gpu::Arch;
 
 const ARCHITECTURE_WORDS: [&str; 7] =
@@ -89,25 +94,18 @@ pub(crate) fn is_question(name: &str) -> bool {
 }
 
 pub(crate) fn is_architectural(name: &str) -> bool {
-    // Every name in the project comes here, and few have a word that starts like one of ours.
+    // Every name in the project comes here, and few have one of the words that both kinds need.
+    static KEY_WORDS: LazyLock<FxHashSet<&[u8]>> = LazyLock::new(|| {
+        let generations = GENERATIONS.iter().map(|(name, _)| name);
+        let listed =
+            [&ARCHITECTURE_WORDS[..], &PRODUCTS, &OPTIONS, &TENSOR_CORES].into_iter().flatten();
+        listed.chain(generations).map(|word| word.as_bytes()).collect()
+    });
     let is_promising = |word: &[u8]| {
-        let [first, second, ..] = word else { return false };
-        match first.to_ascii_lowercase() {
-            b'2' => b"c".as_slice(),
-            b'a' => b"dmr18",
-            b'b' => b"l123",
-            b'c' => b"acl",
-            b'g' => b"bh",
-            b'h' => b"o128",
-            b'l' => b"4",
-            b'p' => b"d",
-            b'r' => b"tu",
-            b's' | b'u' => b"m",
-            b't' => b"cm",
-            b'w' => b"g",
-            _ => b"",
-        }
-        .contains(&second.to_ascii_lowercase())
+        let mut lower = SmallVec::<[u8; 16]>::from_slice(word);
+        lower.make_ascii_lowercase();
+        matches!(&lower[..], b"sm" | [b's', b'm', b'0'..=b'9', ..])
+            || KEY_WORDS.contains(&lower[..])
     };
     name.as_bytes().split(|byte| *byte == b'_').any(is_promising)
         && (holds_architecture(name) || is_question(name))

@@ -19,6 +19,7 @@ pub(crate) use scope::{Scope, Scopes};
 pub(crate) use stack::Stack;
 
 use self::input::Input;
+use self::ranges::Ranges;
 use self::unresolved::{UnresolvedScope, UnresolvedScopes};
 use crate::analysis::{Analysis, analyse};
 use crate::api::Timeline;
@@ -110,21 +111,29 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
         (load(), input.read(request))
     };
     let (mut project, mut timeline) = (project?, timeline?);
-    let survey = |timeline: &Timeline| -> Result<_> {
-        let analysis = analyse(&project, timeline);
-        let scopes = UnresolvedScopes::gather(request, &input, &project, timeline, &analysis)?;
-        Ok((analysis, scopes))
+    let mut ranges = Ranges::new(request, &input, &project.folder)?;
+    let mut survey = |timeline: &Timeline, focus: Option<&EnvSet>| -> Result<_> {
+        let focus = focus.cloned().unwrap_or_else(|| ranges.admitted(&project, timeline));
+        let analysis = analyse(&project, timeline, &focus);
+        let scopes =
+            UnresolvedScopes::gather(request, &input, &mut ranges, &project, timeline, &analysis)?;
+        Ok((focus, analysis, scopes))
     };
-    let (mut analysis, mut unresolved) = survey(&timeline)?;
-    // The analysis knows nothing of the range, so pairs that only the range brings take a second one.
+    let (mut focus, mut analysis, mut unresolved) = survey(&timeline, None)?;
+    // A range is settled only by what the code imports, so pairs that it forces take a second analysis.
     let forced = UnresolvedScope::forced_pairs(&unresolved, &timeline)?;
     let forced = [&request.forced_pairs[..], &forced].concat();
     if is_first && !forced.is_empty() {
         timeline = timeline.forcing(&forced);
-        (analysis, unresolved) = survey(&timeline)?;
+        (focus, analysis, unresolved) = survey(&timeline, None)?;
     }
 
     let mut scopes = Scopes::resolve(unresolved, request, &project, &timeline, &analysis)?;
+    // A requirement that no snapshot covers has been set aside, which widens the range.
+    if scopes.iter().any(|scope| !scope.envs.is_subset(&focus)) {
+        (_, analysis, unresolved) = survey(&timeline, Some(&EnvSet::ALL))?;
+        scopes = Scopes::resolve(unresolved, request, &project, &timeline, &analysis)?;
+    }
     let envs = EnvSet::union_of(scopes.iter().map(|scope| &scope.envs));
     let mut findings = judge(&mut project, &timeline, &analysis, &scopes);
     // Gates are looked for only where they can matter, which the plain findings help to tell.

@@ -11,10 +11,11 @@ use rustc_hash::FxHashMap;
 
 use super::Request;
 use super::input::Input;
+use crate::api::Timeline;
 use crate::config::{Override, Settings, Text, boundary, unknown};
 use crate::installed::{self, Distribution, Environment};
-use crate::packages::Package;
-use crate::project::File;
+use crate::packages::{EnvSet, Package};
+use crate::project::{File, Project};
 use crate::range::{Choice, Kind, Listing, Range, UnreadPin, may_have_script_block};
 use crate::source::{Location, Source, shown};
 use crate::syntax;
@@ -89,6 +90,27 @@ impl<'a> Ranges<'a> {
             (_, Some(root), _) | (_, _, [(root, _)]) => self.at(root),
             _ => Ok(None),
         }
+    }
+
+    /// The environments whose DSL and quack the range of some user admits. It is told before the
+    /// code is read, so it has more than will be checked. A faulty range is reported later.
+    pub(super) fn admitted(&mut self, project: &Project, timeline: &Timeline) -> EnvSet {
+        // Wheels are also judged together, each against the ranges of the others.
+        if self.input.wheels.len() > 1 {
+            return EnvSet::ALL;
+        }
+        let users = project.users().map(|user| project.file(user)).filter(|it| it.is_reported);
+        let mut all = users.filter_map(|file| self.of(file).ok()).collect_vec();
+        all.push(self.at_root().ok().flatten().unwrap_or_else(|| self.fallback()));
+        let universe = timeline.universe();
+        let scenarios =
+            all.iter().unique_by(|it| Rc::as_ptr(it)).flat_map(|it| it.range.scenarios());
+        scenarios.fold(EnvSet::EMPTY, |all, range| {
+            let [dsl, quack] = Package::BASE.map(|package| {
+                universe.with_builds(package, |it| range.admits(package, &it.version))
+            });
+            all | &(dsl & &(quack | &!&universe.with_package(Package::QUACK)))
+        })
     }
 
     /// Whether the project's own files give the ranges, rather than a flag or a built package.

@@ -80,12 +80,12 @@ impl<'a> UnresolvedScopes<'a> {
     pub(super) fn gather(
         request: &'a Request,
         input: &Input,
+        ranges: &mut Ranges,
         project: &Project,
         timeline: &'a Timeline,
         analysis: &Analysis,
     ) -> Result<Vec<UnresolvedScope>> {
         let mut unresolved = Self { request, timeline, all: FxHashMap::default() };
-        let mut ranges = Ranges::new(request, input, &project.folder)?;
         let at_root = ranges.at_root()?;
         if let Some(at_root) = &at_root {
             unresolved.entry(at_root.clone(), &input.settings.root)?;
@@ -130,7 +130,7 @@ impl<'a> UnresolvedScopes<'a> {
             .collect_vec();
         if ranges.are_from_files() {
             used.iter_mut()
-                .try_for_each(|scope| scope.find_unread_pins(&ranges, project, timeline))?;
+                .try_for_each(|scope| scope.find_unread_pins(ranges, project, timeline))?;
         }
         Ok(used)
     }

@@ -2,37 +2,58 @@
 //!
 //! A set has a bit for each combination of the base packages. One that also depends on a further
 //! package is a [`Split`] into such sets, so a package costs nothing until a fact mentions it.
+//!
+//! A check combines the same few thousand sets millions of times. So each set is stored once and
+//! known by its number, and each thread remembers its latest operations.
 
+use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Sub, SubAssign};
-use std::sync::Arc;
+use std::sync::LazyLock;
+
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::Package;
-use super::split::{Split, SplitId};
+use super::split::Split;
+use crate::memo::Memo;
 
-/// A set of environments of one universe.
-///
-/// Most code is reachable everywhere, so the full and the empty set cost nothing to copy.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct EnvSet(Bits);
+/// How many operations a thread remembers.
+const REMEMBERED: usize = 1 << 12;
+/// A union of more sets than this is worked out on their bits, so that its steps are not stored.
+const SHORT_UNION: usize = 4;
 
-/// There are only two variants so that a set needs no word for a tag.
+/// A set of environments of one universe. Its number differs between runs, so no output may follow
+/// the order of a hash map that has sets as keys.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Bits {
-    Shared(Shared),
-    /// Neither empty nor full. The spare bits of the last word repeat bit 0, which lets every
-    /// operation recognise a full set without knowing the size of the universe.
-    Some(Arc<[u64]>),
+pub(crate) struct EnvSet(u32);
+
+/// A set that is neither empty nor full.
+pub(super) enum Form {
+    /// The spare bits of the last word repeat bit 0, which lets every operation recognise a full
+    /// set without knowing the size of the universe.
+    Bits(Box<[u64]>),
+    Split(Split),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Shared {
-    Empty,
-    Full,
-    Split(SplitId),
+#[derive(Clone, Copy, PartialEq, Hash)]
+enum Operation {
+    And,
+    Or,
+    Without,
 }
 
-const NONE: Bits = Bits::Shared(Shared::Empty);
-const EVERY: Bits = Bits::Shared(Shared::Full);
+/// An operation and the numbers of its operands.
+type Question = (Operation, u32, u32);
+
+/// Sets are never freed. Checking a project again makes the same ones, so they do not pile up.
+static FORMS: boxcar::Vec<Form> = boxcar::Vec::new();
+static BY_BITS: LazyLock<Memo<Box<[u64]>, EnvSet>> = LazyLock::new(Memo::default);
+
+thread_local! {
+    static ANSWERS: [Cell<(Question, u32)>; REMEMBERED] =
+        const { [const { Cell::new(((Operation::And, 0, 0), 0)) }; REMEMBERED] };
+}
 
 impl Default for EnvSet {
     fn default() -> Self {
@@ -41,8 +62,9 @@ impl Default for EnvSet {
 }
 
 impl EnvSet {
-    pub(crate) const EMPTY: Self = Self(NONE);
-    pub(crate) const ALL: Self = Self(EVERY);
+    pub(crate) const EMPTY: Self = Self(0);
+    pub(crate) const ALL: Self = Self(1);
+    const FIRST_STORED: u32 = 2;
 
     pub(crate) fn from_fn(size: usize, contains: impl Fn(usize) -> bool) -> Self {
         Self::of(size, &(0..size).filter(|index| contains(*index)).collect::<Vec<_>>())
@@ -54,44 +76,47 @@ impl EnvSet {
         for bit in members.iter().copied().chain(spare) {
             words[bit / 64] |= 1 << (bit % 64);
         }
-        Self::from_words(words.into_iter())
+        Self::from_words(&words)
     }
 
-    fn from_words(words: impl Iterator<Item = u64> + Clone) -> Self {
-        if words.clone().all(|word| word == 0) {
+    fn from_words(words: &[u64]) -> Self {
+        if words.iter().all(|word| *word == 0) {
             Self::EMPTY
-        } else if words.clone().all(|word| word == u64::MAX) {
+        } else if words.iter().all(|word| *word == u64::MAX) {
             Self::ALL
         } else {
-            Self(Bits::Some(words.collect()))
+            BY_BITS.get(words, || words.into(), || Self::store(Form::Bits(words.into())))
         }
     }
 
-    pub(super) fn of_split(id: SplitId) -> Self {
-        Self(Bits::Shared(Shared::Split(id)))
+    /// The caller makes sure that no equal set is in use.
+    pub(super) fn store(form: Form) -> Self {
+        let index = u32::try_from(FORMS.push(form)).expect("memory ends before the numbers do");
+        Self(Self::FIRST_STORED + index)
+    }
+
+    fn form(&self) -> Option<&'static Form> {
+        Some(&FORMS[self.0.checked_sub(Self::FIRST_STORED)? as usize])
     }
 
     pub(super) fn split(&self) -> Option<&'static Split> {
-        match self.0 {
-            Bits::Shared(Shared::Split(id)) => Some(id.get()),
-            _ => None,
-        }
+        if let Form::Split(split) = self.form()? { Some(split) } else { None }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        matches!(self.0, Bits::Shared(Shared::Empty))
+        *self == Self::EMPTY
     }
 
     pub(crate) fn is_all(&self) -> bool {
-        matches!(self.0, Bits::Shared(Shared::Full))
+        *self == Self::ALL
     }
 
     /// Whether it holds a combination of the base packages, with any releases of the further ones.
     pub(crate) fn contains(&self, index: usize) -> bool {
-        match &self.0 {
-            Bits::Some(words) => words[index / 64] >> (index % 64) & 1 == 1,
-            Bits::Shared(Shared::Split(id)) => id.get().base.contains(index),
-            Bits::Shared(_) => self.is_all(),
+        match self.form() {
+            Some(Form::Bits(words)) => words[index / 64] >> (index % 64) & 1 == 1,
+            Some(Form::Split(split)) => split.base.contains(index),
+            None => self.is_all(),
         }
     }
 
@@ -106,21 +131,16 @@ impl EnvSet {
     }
 
     pub(crate) fn intersects(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Bits::Some(a), Bits::Some(b)) => a.iter().zip(b.iter()).any(|(a, b)| a & b != 0),
-            _ if self.is_empty() || other.is_empty() => false,
-            _ if self.is_all() || other.is_all() => true,
-            (Bits::Some(_), _) | (_, Bits::Some(_)) => self.base().intersects(other.base()),
-            _ => Split::pairs(self, other).any(|(_, a, b)| a.intersects(b)),
+        match (self.form(), other.form()) {
+            (Some(Form::Bits(a)), Some(Form::Bits(b))) => a.iter().zip(b).any(|(a, b)| a & b != 0),
+            _ => !(self & other).is_empty(),
         }
     }
 
     pub(crate) fn is_subset(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Bits::Some(a), Bits::Some(b)) => a.iter().zip(b.iter()).all(|(a, b)| a & !b == 0),
-            _ if self.is_empty() || other.is_all() => true,
-            _ if self.is_all() || other.is_empty() => false,
-            _ => Split::pairs(self, other).all(|(_, a, b)| a.is_subset(b)),
+        match (self.form(), other.form()) {
+            (Some(Form::Bits(a)), Some(Form::Bits(b))) => a.iter().zip(b).all(|(a, b)| a & !b == 0),
+            _ => (self - other).is_empty(),
         }
     }
 
@@ -130,63 +150,59 @@ impl EnvSet {
     }
 
     pub(crate) fn union_of<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut sets = sets.into_iter().filter(|set| !set.is_empty());
-        let Some(first) = sets.next() else { return Self::EMPTY };
-        let Some(second) = sets.next() else { return first.clone() };
-        let (mut all, mut others) = (Vec::new(), Self::EMPTY);
-        for set in [first, second].into_iter().chain(sets) {
-            match &set.0 {
-                Bits::Some(words) if all.is_empty() => all = words.to_vec(),
-                Bits::Some(words) => all.iter_mut().zip(words.iter()).for_each(|(a, b)| *a |= b),
-                Bits::Shared(_) if set.is_all() => return Self::ALL,
-                Bits::Shared(_) => others |= set,
+        let mut sets = sets.into_iter();
+        let mut all = sets.by_ref().take(SHORT_UNION).fold(Self::EMPTY, |all, set| all | set);
+        let mut words = Vec::new();
+        for set in sets {
+            match set.form() {
+                Some(Form::Bits(more)) if words.is_empty() => words = more.to_vec(),
+                Some(Form::Bits(more)) => words.iter_mut().zip(more).for_each(|(a, b)| *a |= b),
+                _ => all |= set,
             }
         }
-        Self::from_words(all.into_iter()) | &others
+        all | &Self::from_words(&words)
     }
 
-    fn zip(a: &[u64], b: &[u64], operation: impl Fn(u64, u64) -> u64 + Copy) -> Self {
-        Self::from_words(a.iter().zip(b).map(move |(&a, &b)| operation(a, b)))
-    }
-}
-
-impl BitAnd for &EnvSet {
-    type Output = EnvSet;
-
-    fn bitand(self, other: Self) -> EnvSet {
-        match (&self.0, &other.0) {
-            (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a & b),
-            _ if self.is_empty() || other.is_all() => self.clone(),
-            _ if other.is_empty() || self.is_all() || self == other => other.clone(),
-            _ => Split::combine(self, other, |a, b| a & b),
+    /// Most code is reachable everywhere, so most operations end here.
+    #[inline]
+    fn apply(&self, operation: Operation, other: &Self) -> Self {
+        let is_same = self == other;
+        match operation {
+            Operation::And if self.is_empty() || other.is_all() || is_same => self.clone(),
+            Operation::And if other.is_empty() || self.is_all() => other.clone(),
+            Operation::Or if self.is_all() || other.is_empty() || is_same => self.clone(),
+            Operation::Or if other.is_all() || self.is_empty() => other.clone(),
+            Operation::Without if self.is_empty() || other.is_all() || is_same => Self::EMPTY,
+            Operation::Without if other.is_empty() => self.clone(),
+            _ => self.recall(operation, other),
         }
     }
-}
 
-impl BitOr for &EnvSet {
-    type Output = EnvSet;
-
-    fn bitor(self, other: Self) -> EnvSet {
-        match (&self.0, &other.0) {
-            (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a | b),
-            _ if self.is_all() || other.is_empty() => self.clone(),
-            _ if other.is_all() || self.is_empty() || self == other => other.clone(),
-            _ => Split::combine(self, other, |a, b| a | b),
-        }
+    fn recall(&self, operation: Operation, other: &Self) -> Self {
+        let question = (operation, self.0, other.0);
+        let slot = usize::try_from(FxBuildHasher.hash_one(question) % REMEMBERED as u64);
+        ANSWERS.with(|answers| {
+            let slot = &answers[slot.unwrap_or(0)];
+            if slot.get().0 != question {
+                slot.set((question, self.work_out(operation, other).0));
+            }
+            Self(slot.get().1)
+        })
     }
-}
 
-impl Sub for &EnvSet {
-    type Output = EnvSet;
-
-    fn sub(self, other: Self) -> EnvSet {
-        match (&self.0, &other.0) {
-            (Bits::Some(a), Bits::Some(b)) => EnvSet::zip(a, b, |a, b| a & !b),
-            _ if self.is_empty() || other.is_all() || self == other => EnvSet::EMPTY,
-            _ if other.is_empty() => self.clone(),
-            _ if self.is_all() => !other,
-            _ => Split::combine(self, other, |a, b| a - b),
-        }
+    fn work_out(&self, operation: Operation, other: &Self) -> Self {
+        let on_words = |(a, b): (&u64, &u64)| match operation {
+            Operation::And => a & b,
+            Operation::Or => a | b,
+            Operation::Without => a & !b,
+        };
+        let words: SmallVec<[u64; 32]> = match (self.form(), other.form()) {
+            (Some(Form::Bits(a)), Some(Form::Bits(b))) => a.iter().zip(b).map(on_words).collect(),
+            // Of the full set, only a difference gets here.
+            (None, Some(Form::Bits(b))) => b.iter().map(|word| !word).collect(),
+            _ => return Split::combine(self, other, |a, b| a.apply(operation, b)),
+        };
+        Self::from_words(&words)
     }
 }
 
@@ -194,38 +210,45 @@ impl Not for &EnvSet {
     type Output = EnvSet;
 
     fn not(self) -> EnvSet {
-        match &self.0 {
-            Bits::Shared(Shared::Empty) => EnvSet::ALL,
-            Bits::Shared(Shared::Full) => EnvSet::EMPTY,
-            Bits::Shared(Shared::Split(id)) => id.get().map(|part| !part),
-            Bits::Some(words) => EnvSet(Bits::Some(words.iter().map(|word| !word).collect())),
-        }
+        &EnvSet::ALL - self
     }
 }
 
-/// Derives `set op &other` and `set op= &other`, so that operations chain without borrows.
-macro_rules! chain {
-    ($($operator:ident::$method:ident, $assign:ident::$assign_method:ident;)*) => {$(
+/// Derives `&set op &other`, and also `set op &other` and `set op= &other`, so that operations chain
+/// without borrows.
+macro_rules! operators {
+    ($($operation:ident: $operator:ident::$method:ident, $assign:ident::$assign_method:ident;)*) => {$(
+        impl $operator for &EnvSet {
+            type Output = EnvSet;
+
+            #[inline]
+            fn $method(self, other: Self) -> EnvSet {
+                self.apply(Operation::$operation, other)
+            }
+        }
+
         impl $operator<&EnvSet> for EnvSet {
             type Output = EnvSet;
 
+            #[inline]
             fn $method(self, other: &EnvSet) -> EnvSet {
-                (&self).$method(other)
+                self.apply(Operation::$operation, other)
             }
         }
 
         impl $assign<&EnvSet> for EnvSet {
+            #[inline]
             fn $assign_method(&mut self, other: &EnvSet) {
-                *self = (&*self).$method(other);
+                *self = self.apply(Operation::$operation, other);
             }
         }
     )*};
 }
 
-chain! {
-    BitAnd::bitand, BitAndAssign::bitand_assign;
-    BitOr::bitor, BitOrAssign::bitor_assign;
-    Sub::sub, SubAssign::sub_assign;
+operators! {
+    And: BitAnd::bitand, BitAndAssign::bitand_assign;
+    Or: BitOr::bitor, BitOrAssign::bitor_assign;
+    Without: Sub::sub, SubAssign::sub_assign;
 }
 
 #[cfg(test)]

@@ -9,12 +9,13 @@
 //! ```
 //!
 //! The sets within a split depend only on later packages, and neighbouring runs differ. Each set
-//! therefore has one form, which is stored once, and equal sets have equal ids.
+//! therefore has one form, which is stored once, and equal sets have equal numbers.
 
 use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 
+use super::env_set::Form;
 use super::{EnvSet, Package};
 use crate::memo::Memo;
 
@@ -30,18 +31,7 @@ pub(super) struct Split {
     pub(super) packages: Vec<Package>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct SplitId(u32);
-
-/// Splits are never freed. Checking a project again makes the same ones, so they do not pile up.
-static SPLITS: boxcar::Vec<Split> = boxcar::Vec::new();
-static IDS: LazyLock<Memo<(Package, Runs), SplitId>> = LazyLock::new(Memo::default);
-
-impl SplitId {
-    pub(super) fn get(self) -> &'static Split {
-        &SPLITS[self.0 as usize]
-    }
-}
+static BY_RUNS: LazyLock<Memo<(Package, Runs), EnvSet>> = LazyLock::new(Memo::default);
 
 impl Split {
     /// `runs` start at position 0, and their sets depend only on packages after this one.
@@ -54,18 +44,17 @@ impl Split {
         let store = || {
             let parts = || key.1.iter().map(|(_, part)| part);
             let within = parts().flat_map(EnvSet::further).copied();
-            let index = SPLITS.push(Self {
+            EnvSet::store(Form::Split(Self {
                 package,
                 runs: key.1.clone(),
                 base: EnvSet::union_of(parts().map(EnvSet::base)),
                 packages: within.chain([package]).sorted().dedup().collect(),
-            });
-            SplitId(index.try_into().expect("memory ends before the numbers do"))
+            }))
         };
-        EnvSet::of_split(IDS.get(&key, || key.clone(), store))
+        BY_RUNS.get(&key, || key.clone(), store)
     }
 
-    pub(super) fn map(&self, change: impl Fn(&EnvSet) -> EnvSet) -> EnvSet {
+    fn map(&self, change: impl Fn(&EnvSet) -> EnvSet) -> EnvSet {
         Self::of(self.package, self.runs.iter().map(|(start, part)| (*start, change(part))))
     }
 
@@ -73,14 +62,14 @@ impl Split {
     pub(super) fn combine(
         a: &EnvSet,
         b: &EnvSet,
-        operation: fn(&EnvSet, &EnvSet) -> EnvSet,
+        operation: impl Fn(&EnvSet, &EnvSet) -> EnvSet,
     ) -> EnvSet {
         let runs = Self::pairs(a, b).map(|(start, a, b)| (start, operation(a, b)));
         Self::of(first_package(a, b), runs)
     }
 
     /// Cuts two sets, of which at least one is a split, at the same positions.
-    pub(super) fn pairs<'a>(
+    fn pairs<'a>(
         a: &'a EnvSet,
         b: &'a EnvSet,
     ) -> impl Iterator<Item = (usize, &'a EnvSet, &'a EnvSet)> {

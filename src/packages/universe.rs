@@ -151,6 +151,12 @@ impl Universe {
         })
     }
 
+    /// The reverse: a set of the universe that spans none, with each of this one's architectures.
+    pub(crate) fn with_every_target(&self, envs: &EnvSet) -> EnvSet {
+        let count = self.members.len();
+        envs.map_base(&|envs| EnvSet::from_fn(self.size, |index| envs.contains(index % count)))
+    }
+
     /// Each build of a package, with the environments that hold it.
     pub(crate) fn holders(&self, package: Package) -> impl Iterator<Item = (&Build, &EnvSet)> {
         let axis = self.axes.get(&package);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -119,8 +119,9 @@ impl Search<'_> {
 
         let files = files.into_iter().filter(|(path, is_reported)| *is_reported || !is_cuda(path));
         let listed = files.map(|(path, is_reported)| {
-            let architectures = settings.of(&path).architectures(&path, self.architectures);
-            let has_own_architectures = settings.of(&path).has_own_architectures(&path);
+            let own = settings.of(&path);
+            let architectures = own.architectures(&path, self.architectures);
+            let has_own_architectures = own.has_own_architectures(&path);
             Listed { path, is_reported, architectures, has_own_architectures, member: None }
         });
         let (cuda_files, files) = listed.partition(|file| is_cuda(&file.path));
@@ -155,7 +156,7 @@ fn common_folder(paths: &[PathBuf]) -> PathBuf {
 
 /// The files under the paths, and whether to report on each. To name a path lifts its exclusion.
 fn search(paths: &[PathBuf], settings: &mut SettingsTree) -> Result<BTreeMap<PathBuf, bool>> {
-    let mut files = BTreeMap::new();
+    let mut listed = Vec::new();
     for path in paths {
         let kind = path.metadata().with_context(|| cannot_read(path))?;
         settings.read_for(path)?;
@@ -186,18 +187,26 @@ fn search(paths: &[PathBuf], settings: &mut SettingsTree) -> Result<BTreeMap<Pat
                         || !is_cuda(&file)
                         || own.names_cuda_file(&file)
                         || own.paths.contains(&file));
-                let is_reported = is_wanted && (is_lifted || !settings.excludes(&file, false));
-                *files.entry(file).or_default() |= is_reported;
+                let is_reported = is_wanted && (is_lifted || !own.exclude.matches(&file, false));
+                listed.push((file, is_reported));
             }
         } else if kind.is_file() && (is_source(path) || path.extension().is_none()) {
-            files.insert(path.clone(), true);
+            listed.push((path.clone(), true));
         } else if path.to_string_lossy().ends_with(".tar.gz") {
             bail!("{} is an archive; unpack it, and name the folder", shown(path));
         } else {
             bail!("{} is not a Python file; a requirements file goes after --range", shown(path));
         }
     }
-    Ok(files)
+    // Of a file that is listed twice the map keeps the last, which must be the reported one.
+    listed.sort_by_cached_key(|(path, is_reported)| (order_of(path), *is_reported));
+    Ok(listed.into_iter().collect())
+}
+
+/// Sorts as the path does, but compares many times faster.
+fn order_of(path: &Path) -> Vec<u8> {
+    let bytes = path.as_os_str().as_encoded_bytes().iter();
+    bytes.map(|byte| if is_separator((*byte).into()) { 0 } else { *byte }).collect()
 }
 
 /// A change to requirements or settings bears on every file.
@@ -277,7 +286,7 @@ fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
             return Some(Ok(path));
         }
         match require_regular(&path) {
-            Ok(()) => Some(Ok(path)),
+            Ok(_) => Some(Ok(path)),
             Err(_) if path.is_dir() => None,
             Err(error) => Some(Err(Unreadable { path, cause: error.to_string() })),
         }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use ruff_python_ast::name::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +14,9 @@ use super::{ModuleId, Project};
 use crate::closure::closure;
 use crate::memo::Memo;
 use crate::syntax::occurrences;
+
+/// Through how many files a module is followed that each takes from the one before.
+const PASSING_DEPTH: usize = 16;
 
 /// A module, and an index into its imports.
 type Place = (ModuleId, usize);
@@ -136,6 +140,19 @@ impl Project {
         imports.filter(move |import| !self.ancestry(import.importer).contains(&module))
     }
 
+    /// Some modules, and all that run one of them when they are themselves imported.
+    pub(crate) fn importing_eagerly(&self, modules: &[ModuleId]) -> FxHashSet<ModuleId> {
+        closure(modules.iter().copied(), |module| {
+            self.imports_running(module).filter(|it| it.is_eager).map(|it| it.importer)
+        })
+    }
+
+    /// The packages around a module, the outermost first, and then the module.
+    pub(crate) fn import_order(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> + use<> {
+        let outward = self.ancestry(module).filter(|id| *id == module || self[*id].is_package());
+        outward.collect_vec().into_iter().rev()
+    }
+
     /// Some modules, and all whose code may lead to them.
     pub(crate) fn leading_to(
         &self,
@@ -191,23 +208,28 @@ impl Project {
 /// from package import kernels         # may read any name of `_kernels`
 /// ```
 fn add_passed_modules(surveys: &mut [Survey]) {
-    let imports = || surveys.iter().flat_map(|survey| &survey.imports);
-    let named = imports().filter_map(|it| Some(((it.target, it.name.as_ref()?), it)));
-    let modules = imports().filter(|import| import.name.is_none());
-    let mut work = modules.map(|it| (it.importer, &it.spelling, it.target)).collect_vec();
-    let mut seen: FxHashSet<_> = work.iter().copied().collect();
-    let mut takers: FxHashMap<_, Vec<&Import>> = FxHashMap::default();
-    for (taken, import) in named {
-        takers.entry(taken).or_default().push(import);
-    }
+    let modules = surveys.iter().flat_map(|survey| &survey.imports).filter(|it| it.name.is_none());
+    let mut held = modules.map(|it| (it.importer, &it.spelling, it.target)).unique().collect_vec();
+    let mut seen: FxHashSet<_> = held.iter().copied().collect();
     let mut added = Vec::new();
-    while let Some((holder, word, module)) = work.pop() {
-        for taker in takers.get(&(holder, word)).into_iter().flatten() {
-            if seen.insert((taker.importer, &taker.spelling, module)) {
-                work.push((taker.importer, &taker.spelling, module));
-                added.push(Import::of_any_name(taker.importer, module, &taker.spelling));
-            }
+    for _ in 0..PASSING_DEPTH {
+        let mut by_word: FxHashMap<_, Vec<ModuleId>> = FxHashMap::default();
+        for (holder, word, module) in held {
+            by_word.entry((holder, word)).or_default().push(module);
         }
+        let taken =
+            surveys.par_iter().flat_map_iter(|survey| &survey.imports).flat_map_iter(|it| {
+                let modules = it.name.as_ref().and_then(|name| by_word.get(&(it.target, name)));
+                modules.into_iter().flatten().map(|module| (it.importer, &it.spelling, *module))
+            });
+        held = taken.collect();
+        held.retain(|it| seen.insert(*it));
+        if held.is_empty() {
+            break;
+        }
+        added.extend(
+            held.iter().map(|(taker, word, module)| Import::of_any_name(*taker, *module, word)),
+        );
     }
     for import in added {
         surveys[import.importer.index()].imports.push(import);

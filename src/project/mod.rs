@@ -25,7 +25,7 @@ pub(crate) use survey::Import;
 
 use self::file::Reading;
 use self::graph::ImportGraph;
-use self::survey::Survey;
+use self::survey::{RareWords, Survey};
 use crate::syntax;
 
 const AUXILIARY: [&str; 10] = [
@@ -119,6 +119,7 @@ impl Project {
         let here = std::env::current_dir().unwrap_or_default();
         let files: Vec<File> =
             found.files.par_iter().map(|listed| File::listed(listed, &here)).collect();
+        project.modules.reserve(files.len() + files.len() / 4);
         let placed = files.into_iter().map(|file| project.place(file, &found.root));
         let listings: FxHashMap<ModuleId, &Listed> = placed.zip(&found.files).collect();
         project.root = project.node(&found.root, &found.root);
@@ -142,12 +143,13 @@ impl Project {
         listings: &FxHashMap<ModuleId, &Listed>,
         edited: &BTreeMap<PathBuf, String>,
     ) -> Result<()> {
+        let rare_words = RareWords::new();
         let read = |id: ModuleId| {
             let listed = listings.get(&id)?;
             let stand_in = edited.get(&listed.path).map(|text| (text.clone(), None));
             let is_edited = stand_in.is_some();
             let (text, problem) = stand_in.unwrap_or_else(|| listed.read());
-            let survey = Survey::of(self, id, &text);
+            let survey = Survey::of(self, id, &text, &rare_words);
             let is_kept = survey.is_user || is_edited || problem.is_some();
             Some(Reading { survey, size: text.len(), kept: is_kept.then_some((text, problem)) })
         };

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use itertools::Itertools;
 use memchr::memmem;
 use ruff_python_ast::name::Name;
@@ -17,6 +18,25 @@ use crate::syntax::{
 /// The functions that import a module by a name which they are given.
 const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
 const CONFTEST: &str = "conftest";
+const SEARCH_PATH: &str = "sys.path";
+const OWN_MARKS: [&str; 3] = [directive::MARK, generated::DEFAULT_NAME, generated::MARK];
+
+/// Most files have none of the words that a survey looks for, which one search can tell.
+pub(super) struct RareWords(AhoCorasick);
+
+impl RareWords {
+    pub(super) fn new() -> Self {
+        let modules = Package::all_modules().map(|(module, _)| module);
+        let words =
+            modules.chain(Package::all().map(Package::name)).chain(OWN_MARKS).chain([SEARCH_PATH]);
+        Self(
+            AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(words)
+                .expect("there are few words"),
+        )
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -74,10 +94,17 @@ impl Import {
 }
 
 impl Survey {
-    pub(super) fn of(project: &Project, importer: ModuleId, text: &str) -> Self {
-        let edits_path = contains(text, "sys.path");
+    pub(super) fn of(
+        project: &Project,
+        importer: ModuleId,
+        text: &str,
+        rare_words: &RareWords,
+    ) -> Self {
+        let is_special = rare_words.0.is_match(text);
+        let edits_path = is_special && contains(text, SEARCH_PATH);
         let resolve = |level, path: &str| project.resolve_import(importer, level, path, edits_path);
-        let mut survey = Self { is_user: names_packages(text), edits_path, ..Self::default() };
+        let mut survey =
+            Self { is_user: is_special && names_packages(text), edits_path, ..Self::default() };
         let (mut bound_modules, statements) = (Vec::new(), scan_imports(text));
         for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
@@ -319,7 +346,5 @@ fn names_packages(text: &str) -> bool {
     let asks_for_version = || contains(text, "metadata") || contains(text, "pkg_resources");
     Package::all_modules().any(|(module, _)| mentions(module))
         || can_look_up() && asks_for_version() && Package::all().any(|it| contains(text, it.name()))
-        || contains(text, directive::MARK)
-        || contains(text, generated::DEFAULT_NAME)
-        || contains(text, generated::MARK)
+        || OWN_MARKS.iter().any(|mark| contains(text, mark))
 }

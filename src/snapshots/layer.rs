@@ -8,12 +8,13 @@ use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use memchr::memchr_iter;
 
+use super::Fact;
 use super::header::Header;
-use super::{Fact, sections};
+use super::sections::{self, NameFilter};
 use crate::disk;
 use crate::packages::{Build, Package, Spans};
 
-type Index = &'static [(&'static str, usize, usize)];
+type Index = &'static [(&'static str, usize, usize, NameFilter)];
 
 #[expect(clippy::unreadable_literal, reason = "generated offsets")]
 static EMBEDDED: &[(&str, &str, Index)] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -25,7 +26,7 @@ const MODULE: &str = "<module>";
 pub(crate) struct Layer {
     pub(crate) builds: Vec<Build>,
     text: Cow<'static, str>,
-    sections: Vec<(Cow<'static, str>, usize, usize)>,
+    sections: Vec<(Cow<'static, str>, usize, usize, NameFilter)>,
 }
 
 pub(crate) struct Line<'a> {
@@ -57,7 +58,8 @@ impl Layer {
     pub(crate) fn embedded(package: Package) -> Option<Self> {
         let &(_, text, index) = EMBEDDED.iter().find(|(name, ..)| *name == package.name())?;
         let header = Header::parse(text, package).expect("a test reads the embedded snapshots");
-        let sections = index.iter().map(|&(name, start, end)| (name.into(), start, end));
+        let sections =
+            index.iter().map(|&(name, start, end, names)| (name.into(), start, end, names));
         Some(Self { builds: header.builds, text: text.into(), sections: sections.collect() })
     }
 
@@ -93,13 +95,13 @@ impl Layer {
             );
         }
         let sections = sections::scan(&text)
-            .map(|(name, start, end)| (name.to_string().into(), start, end))
+            .map(|(name, start, end, names)| (name.to_string().into(), start, end, names))
             .collect();
         Ok(Self { builds: header.builds, text: text.into(), sections })
     }
 
     pub(crate) fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        self.sections.iter().flat_map(|(name, start, end)| {
+        self.sections.iter().flat_map(|(name, start, end, _)| {
             self.text[*start..*end].lines().filter_map(|line| Line::parse(name, line))
         })
     }
@@ -108,7 +110,7 @@ impl Layer {
     pub(crate) fn lines_with<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Line<'a>> {
         let bytes = self.text.as_bytes();
         memchr::memmem::find_iter(bytes, text).filter_map(move |at| {
-            let section = self.sections.partition_point(|(_, _, end)| *end <= at);
+            let section = self.sections.partition_point(|(_, _, end, _)| *end <= at);
             let start = memchr::memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1);
             Line::parse(&self.sections.get(section)?.0, self.text[start..].lines().next()?)
         })
@@ -138,8 +140,10 @@ impl Layer {
             let rest = &body[first_line_from(body.as_bytes(), name.as_bytes())..];
             rest.strip_prefix(name).is_some_and(|rest| rest.starts_with('\t'))
         };
-        let having =
-            self.sections.iter().filter(move |(_, start, end)| has_it(&self.text[*start..*end]));
+        let (word, bit) = sections::place_in_filter(name);
+        let having = self.sections.iter().filter(move |(_, start, end, names)| {
+            (names[word] & bit != 0 || name.contains('.')) && has_it(&self.text[*start..*end])
+        });
         having.map(|(section, ..)| &**section)
     }
 

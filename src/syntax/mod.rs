@@ -56,9 +56,10 @@ pub(crate) struct Parsed {
 
 /// As much of the text as could be read, and the problem if that is not all.
 pub(crate) fn read(path: &Path) -> (String, Option<Problem>) {
-    let size = path.metadata().map_or(0, |file| file.len());
+    let found = disk::require_regular(path);
+    let size = *found.as_ref().unwrap_or(&0);
     load(size, || {
-        disk::require_regular(path)?;
+        found?;
         let mut bytes = Vec::with_capacity(usize::try_from(size).unwrap_or(0) + 1);
         File::open(path)?.take(SIZE_LIMIT).read_to_end(&mut bytes)?;
         Ok(bytes)

@@ -34,6 +34,8 @@ pub(super) struct FunctionSpan {
     pub(super) body_start: TextSize,
     /// Its last line raises or exits.
     pub(super) ends_in_raise: bool,
+    /// How many of its lines are statements that open no block.
+    simple_statements: usize,
     /// The header of the class at the top level that it is in.
     class: Option<TextRange>,
 }
@@ -58,6 +60,9 @@ impl Outline {
                 function.ends_in_raise &= clause.indent.is_none();
                 function.ends_in_raise |=
                     starts_with_word(code, "raise") || code.starts_with("sys.exit(");
+                function.simple_statements += usize::from(
+                    clause.indent.is_some() && clause.end != End::Colon && !code.starts_with('@'),
+                );
                 outline.note_in_function(code, &clause);
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
@@ -68,8 +73,14 @@ impl Outline {
             } else if is_function_header(code) && clause.end == End::Colon {
                 let body_start = offset(clauses.position());
                 let range = TextRange::new(decorated.take().unwrap_or(start), body_start);
-                let function =
-                    FunctionSpan { range, keyword: start, body_start, ends_in_raise: false, class };
+                let function = FunctionSpan {
+                    range,
+                    keyword: start,
+                    body_start,
+                    ends_in_raise: false,
+                    simple_statements: 0,
+                    class,
+                };
                 outline.functions.push(function);
                 open = clause.indent;
             } else {
@@ -94,6 +105,13 @@ impl Outline {
         let function = &self.functions[self.index_around(offset)?];
         let header = &text[TextRange::new(function.keyword, function.body_start)];
         Some((function.range, words(header).find(|word| !["async", "def"].contains(word))?))
+    }
+
+    /// The least number of statements in the function that starts at an offset, if it is not
+    /// inside another.
+    pub(crate) fn simple_statements(&self, start: TextSize) -> Option<usize> {
+        let function = &self.functions[self.index_around(start)?];
+        (function.range.start() == start).then_some(function.simple_statements)
     }
 
     /// The name of the class whose method holds an offset.

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memmem, memrchr2};
+use memchr::{memchr, memchr2_iter, memmem, memrchr2};
 
 use super::words::{is_word_letter, words};
 
@@ -35,7 +35,7 @@ pub(crate) struct ScannedImport<'t> {
 impl<'t> ScannedImport<'t> {
     /// Whether it stands under a top-level `if TYPE_CHECKING:`, and so never runs.
     pub(crate) fn is_for_checkers(&self) -> bool {
-        let mut lines = self.lead.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT);
+        let mut lines = lines_backwards(self.lead).take(BLOCK_SEARCH_LIMIT);
         let header = lines.find(|line| line.starts_with(is_word_letter)).map(str::trim_end);
         !self.is_eager && matches!(header, Some("if TYPE_CHECKING:" | "if typing.TYPE_CHECKING:"))
     }
@@ -97,6 +97,13 @@ pub(crate) fn quoted_paths(text: &str) -> impl Iterator<Item = &str> {
     text.split(['"', '\'', '}', ':']).filter(|piece| !piece.is_empty()).filter(is_path)
 }
 
+fn lines_backwards(text: &str) -> impl Iterator<Item = &str> {
+    let starts = memchr2_iter(b'\n', b'\r', text.as_bytes()).rev().map(|at| at + 1).chain([0]);
+    starts.scan(text.len(), |end, start| {
+        Some(&text[start..std::mem::replace(end, start.saturating_sub(1))])
+    })
+}
+
 fn is_gap(letter: char) -> bool {
     letter.is_ascii_whitespace() || letter == '\\'
 }
@@ -149,8 +156,8 @@ fn could_be_names(line: &str) -> bool {
 /// Whether a `try` or a `with` is among the blocks that are open at the end of a text.
 pub(crate) fn is_tried(text: &str) -> bool {
     let mut least_indent = usize::MAX;
-    for line in text.rsplit(['\n', '\r']).take(BLOCK_SEARCH_LIMIT) {
-        let code = line.trim_start();
+    for line in lines_backwards(text).take(BLOCK_SEARCH_LIMIT) {
+        let code = line.trim_ascii_start();
         let indent = line.len() - code.len();
         if indent >= least_indent || !code.starts_with(is_word_letter) {
             continue;

@@ -63,8 +63,9 @@ impl Exploration<'_> {
         let uses = self.records().flat_map(|record| &record.uses);
         let patching =
             uses.filter(|at| matches!(at.kind, UseKind::UnknownPatch)).map(|at| at.site.node);
-        self.find_referrers(&patching.chain(assuming).chain(self.partly_hidden()).collect_vec());
+        let wanted = patching.chain(assuming).chain(self.partly_hidden()).collect_vec();
         let mut search = Search::new(self);
+        search.find_referrers(&wanted);
         search.follow_patches();
         let mut guarded = Vec::new();
         loop {
@@ -90,10 +91,9 @@ impl Exploration<'_> {
         let files = self.project().files();
         let declared =
             files.filter(|(_, file)| file.has_own_architectures).map(|(id, _)| id).collect_vec();
-        self.load_all(&declared);
-        for module in declared {
-            self.run_functions(module, self.program.functions_of(module).to_vec(), |_| {});
-        }
+        self.program.load_all(&declared);
+        let functions = declared.iter().flat_map(|module| self.program.functions_of(*module));
+        self.run_functions(&functions.copied().collect_vec(), |_| {});
         let mut search = Search::new(self);
         loop {
             for node in &nodes {
@@ -107,15 +107,11 @@ impl Exploration<'_> {
 
     /// Runs all code that may refer to some nodes. Returns whether there was any.
     pub(in crate::analysis) fn find_referrers(&mut self, nodes: &[Node]) -> bool {
-        let before = self.has_run.len();
-        let nodes = nodes.iter().filter(|node| self.fully_searched.insert(**node)).collect_vec();
-        if !nodes.is_empty() {
-            let mut search = Search::new(self);
-            for node in nodes {
-                while search.search_next_file(*node) {}
-            }
+        let before = self.bodies.len();
+        if nodes.iter().any(|node| !self.fully_searched.contains(node)) {
+            Search::new(self).find_referrers(nodes);
         }
-        self.has_run.len() > before
+        self.bodies.len() > before
     }
 
     /// The classes of which a subclass hides a method, in order. Such a class may be open by way of
@@ -144,6 +140,17 @@ impl<'s, 'a> Search<'s, 'a> {
         }
     }
 
+    fn find_referrers(&mut self, nodes: &[Node]) {
+        let mut viewers = Vec::new();
+        for node in nodes {
+            if self.exploration.fully_searched.insert(*node) {
+                viewers.extend(std::mem::take(self.unsearched(*node)));
+            }
+        }
+        let viewers = viewers.into_iter().unique().collect_vec();
+        self.exploration.run_spellers(&viewers, |record| self.graph.add(record));
+    }
+
     /// Returns whether something that was taken for an entry point has been referred to since.
     fn forget_if_stale(&mut self) -> bool {
         let is_stale = self.graph.referred.drain(..).any(|node| self.entries.contains(&node));
@@ -163,14 +170,13 @@ impl<'s, 'a> Search<'s, 'a> {
             }
             let Exploration { program, .. } = &*self.exploration;
             program.load(node.module);
-            let function = node.start.and_then(|start| program.function_around(node.module, start));
+            let function = program.function_at(node);
             // Everything in a library is inside its top package, so that narrows no way to a use.
             let is_subpackage =
                 node.start.is_none() && !program.project.is_top_package(node.module);
             let inside = is_subpackage.then(|| program.project.descendants(node.module));
             work.extend(inside.into_iter().flatten().map(Node::top));
-            let functions = function.into_iter().collect();
-            self.exploration.run_functions(node.module, functions, |record| self.graph.add(record));
+            self.exploration.run_functions(function.as_slice(), |record| self.graph.add(record));
             let successors = self.graph.vertex(node).successors.clone();
             // One that was found open may have been so only by way of this node.
             for next in &successors {
@@ -272,18 +278,18 @@ impl<'s, 'a> Search<'s, 'a> {
 
     /// Runs the code of one more file that may refer to a node. Returns whether there was one.
     pub(super) fn search_next_file(&mut self, node: Node) -> bool {
+        let Some(viewer) = self.unsearched(node).pop_front() else { return false };
+        self.exploration.run_spellers(&[viewer], |record| self.graph.add(record));
+        true
+    }
+
+    fn unsearched(&mut self, node: Node) -> &mut VecDeque<Viewer> {
         if !self.unsearched.contains_key(&node) {
             self.exploration.program.load(node.module);
             self.exploration.collect_tops(|record| self.graph.add(record));
             self.unsearched.insert(node, self.files_to_search(node));
         }
-        let Some((file, word)) = self.unsearched.get_mut(&node).and_then(VecDeque::pop_front)
-        else {
-            return false;
-        };
-        let spellers = self.exploration.spellers(file, &word);
-        self.exploration.run_functions(file, spellers, |record| self.graph.add(record));
-        true
+        self.unsearched.entry(node).or_default()
     }
 
     /// The node's own file comes first, and then the cheapest.

@@ -23,6 +23,7 @@ use super::spellers::{Viewer, spelling_of};
 use crate::analysis::definitions::{Class, Tracing};
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
+use crate::closure::PostOrder;
 use crate::project::ModuleId;
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Carriers {
 }
 
 impl Exploration<'_> {
-    /// Runs the functions that spell a carrier, wave after wave, until no new one turns up.
+    /// Runs the functions that spell a carrier, until no new one turns up.
     pub(in crate::analysis) fn follow_carriers(&mut self) {
         let (project, mut carriers) = (self.project(), Carriers::default());
         self.records().for_each(|record| carriers.note(record));
@@ -57,12 +58,15 @@ impl Exploration<'_> {
         let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
         let held = imports.filter(|import| import.holds_module());
         let mut wave = held.map(|it| (it.importer, it.spelling.clone())).collect_vec();
-        while !carriers.changed.is_empty() || !carriers.handed.is_empty() {
-            for Node { module, start } in take(&mut carriers.handed) {
-                self.program.knowing.insert(module);
-                let function = start.and_then(|start| self.program.function_around(module, start));
-                self.run_functions(module, function.into_iter().collect(), |it| carriers.note(it));
-            }
+        // Code runs only once, so a module waits until those that it imports have shown their carriers.
+        let mut order =
+            PostOrder::new(|module| project.imports_of(module).iter().map(|it| it.target));
+        let mut waiting: BTreeMap<usize, Vec<Viewer>> = BTreeMap::new();
+        while !carriers.changed.is_empty() || !carriers.handed.is_empty() || !waiting.is_empty() {
+            let handed = take(&mut carriers.handed);
+            self.program.knowing.extend(handed.iter().map(|node| node.module));
+            let functions = handed.iter().filter_map(|node| self.program.function_at(*node));
+            self.run_functions(&functions.collect_vec(), |record| carriers.note(record));
             for module in take(&mut carriers.changed) {
                 for name in self.new_carriers(module, &carriers) {
                     carriers.handed.extend(self.methods_of(module, &name));
@@ -81,34 +85,32 @@ impl Exploration<'_> {
                 }
             }
             let arrivals = self.pass_on(take(&mut wave), &mut carriers);
-            self.program.knowing.extend(arrivals.keys());
-            self.load_all(&arrivals.keys().copied().collect_vec());
-            for (module, word) in arrivals
-                .iter()
-                .flat_map(|(module, words)| words.iter().map(move |it| (*module, it)))
-            {
-                let spellers = self.spellers(module, word);
-                self.run_functions(module, spellers, |record| carriers.note(record));
+            self.program.parse_tops(&arrivals.iter().map(|(module, _)| *module).collect_vec());
+            for arrival in arrivals {
+                waiting.entry(order.rank(arrival.0)).or_default().push(arrival);
+            }
+            if let Some(next) = waiting.first_entry().filter(|_| carriers.handed.is_empty()) {
+                let viewers = next.remove();
+                self.program.knowing.insert(viewers[0].0);
+                self.program.load(viewers[0].0);
+                self.run_spellers(&viewers, |record| carriers.note(record));
             }
         }
     }
 
     /// Follows carriers through the imports. Returns the words that are new outside the seeds.
-    fn pass_on(
-        &self,
-        mut wave: Vec<Viewer>,
-        carriers: &mut Carriers,
-    ) -> BTreeMap<ModuleId, Vec<Name>> {
-        let mut arrivals: BTreeMap<ModuleId, Vec<Name>> = BTreeMap::new();
+    fn pass_on(&self, mut wave: Vec<Viewer>, carriers: &mut Carriers) -> Vec<Viewer> {
+        let mut arrivals = Vec::new();
         while let Some((module, word)) = wave.pop() {
             if carriers.words.insert((module, word.clone())) {
                 let imports = self.project().importers_of_name(module, &word);
                 wave.extend(imports.filter_map(|it| Some((it.importer, spelling_of(it, &word)?))));
                 if !self.program.is_seed(module) {
-                    arrivals.entry(module).or_default().push(word);
+                    arrivals.push((module, word));
                 }
             }
         }
+        arrivals.sort_by_key(|(module, _)| *module);
         arrivals
     }
 
@@ -121,7 +123,7 @@ impl Exploration<'_> {
         let members = class.into_iter().flat_map(|class| class.members.values());
         let methods = members.filter_map(|member| member.one()?.function());
         let nodes = methods.map(|id| self.program[id].node);
-        nodes.filter(|node| !self.has_run.contains(node)).sorted_unstable().collect()
+        nodes.filter(|node| !self.has_run(*node)).sorted_unstable().collect()
     }
 
     /// Whether a module raises on purpose in some environments, which guards all that imports it.

@@ -13,11 +13,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use ruff_text_size::{TextRange, TextSize};
+use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Exploration;
-use super::spellers::{Viewer, spelling_of, viewers_of_global};
+use super::spellers::{Places, Viewer, spelling_of, viewers_of_global};
 use crate::analysis::Node;
 use crate::analysis::inline_hints::CALL_DEPTH;
 use crate::analysis::value::Atom;
@@ -51,8 +51,8 @@ impl Step {
 /// What the search of one file for one word gave.
 #[derive(Default)]
 struct Mentions {
-    /// The places in functions that may have a handler. `None` stands for all its functions.
-    tried: Option<Vec<TextSize>>,
+    /// The places in functions that may have a handler.
+    tried: Places,
     wrappers: Vec<Wrapper>,
 }
 
@@ -128,22 +128,17 @@ impl Exploration<'_> {
         let modules = ways.into_iter().map(|index| steps[index].module);
         let modules = modules.chain(found.iter().map(|(module, _)| *module)).unique().collect_vec();
         self.program.knowing.extend(&modules);
-        self.load_all(&modules);
+        self.program.load_all(&modules);
         // A top level that has just run may have turned out to fail, in a function that it calls.
         while !found.is_empty() {
-            for (module, places) in found {
-                self.program.knowing.insert(module);
-                self.run_functions(module, self.functions_at(module, places), |_| {});
-            }
+            self.program.knowing.extend(found.iter().map(|(module, _)| module));
+            self.run_functions_at(&found, |_| {});
             found = self.search_tried_imports(&mut tried_imports);
         }
     }
 
     /// The places at which a module that may fail is imported under a handler, but for those `seen`.
-    fn search_tried_imports(
-        &mut self,
-        seen: &mut FxHashSet<Viewer>,
-    ) -> Vec<(ModuleId, Option<Vec<TextSize>>)> {
+    fn search_tried_imports(&mut self, seen: &mut FxHashSet<Viewer>) -> Vec<(ModuleId, Places)> {
         let project = self.project();
         let fragile = project.ids().filter(|module| self.program.is_fragile(*module));
         let imports = fragile.flat_map(|module| project.imports_running(module));
@@ -165,8 +160,11 @@ impl Exploration<'_> {
         let (timeline, mut verdicts) = (self.program.timeline, FxHashMap::default());
         let refused = self.records().flat_map(|record| &record.uses).filter(|at| {
             at.call().is_some_and(|call| {
-                let is_refused =
-                    || !timeline.breaking_symbols(at.symbol, Some(&call.shape)).is_empty();
+                let is_refused = || {
+                    !timeline
+                        .breaking_symbols(at.symbol, Some(&call.shape), &self.program.focus)
+                        .is_empty()
+                };
                 *verdicts.entry((at.symbol, std::ptr::from_ref(call))).or_insert_with(is_refused)
             })
         });

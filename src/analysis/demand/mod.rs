@@ -28,25 +28,22 @@ use self::offers::Offers;
 use super::definitions::FunctionId;
 use super::program::Program;
 use super::run::Interpreter;
-use super::{Node, Record};
+use super::{Definition, Node, Record};
 use crate::api::Timeline;
+use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
 
-/// Only a module with many functions is worth sharing among threads.
-const FUNCTIONS_PER_TASK: usize = 32;
-
-/// How many top levels are parsed ahead of the one that runs.
-const MODULES_PER_BATCH: usize = 32;
+/// Functions differ a thousandfold in length, so threads take only a few at a time.
+const FUNCTIONS_PER_TASK: usize = 8;
 
 /// The code that has been run so far, and what it did.
 pub(super) struct Exploration<'a> {
     pub(super) program: Program<'a>,
     /// What the top levels did, in the order in which they finished.
     tops: Vec<Record>,
-    /// What the functions of each module did.
-    bodies: BTreeMap<ModuleId, Vec<Record>>,
+    /// What each function did that has run.
+    bodies: BTreeMap<Node, Record>,
     offers: Offers,
-    has_run: FxHashSet<Node>,
     /// The nodes of which every referrer has run.
     fully_searched: FxHashSet<Node>,
     /// The modules of which every function has run.
@@ -58,24 +55,28 @@ pub(super) struct Exploration<'a> {
 impl<'a> Exploration<'a> {
     /// Loads the **seeds**, whose functions will all run, and what their code can ask for. They
     /// must be in order.
-    pub(super) fn new(project: &'a Project, timeline: &'a Timeline, seeds: &[ModuleId]) -> Self {
+    pub(super) fn new(
+        project: &'a Project,
+        timeline: &'a Timeline,
+        seeds: &[ModuleId],
+        focus: &EnvSet,
+    ) -> Self {
         let mut exploration = Self {
-            program: Program::new(project, timeline, seeds),
+            program: Program::new(project, timeline, seeds, focus),
             tops: Vec::new(),
             bodies: BTreeMap::new(),
             offers: Offers::default(),
-            has_run: FxHashSet::default(),
             fully_searched: FxHashSet::default(),
             exhausted: FxHashSet::default(),
             searches: FxHashMap::default(),
         };
-        project.eager_users().iter().for_each(|user| exploration.program.mark_fragile(*user));
-        exploration.load_all(seeds);
+        exploration.program.load_all(seeds);
         let imported = seeds.iter().flat_map(|seed| project.imports_of(*seed));
-        exploration.load_all(
+        exploration.program.load_all(
             &imported.map(|import| import.target).sorted_unstable().dedup().collect_vec(),
         );
         exploration.program.load_helpers();
+        exploration.collect_tops(|_| {});
         exploration
     }
 
@@ -83,83 +84,57 @@ impl<'a> Exploration<'a> {
         self.program.project
     }
 
-    /// Top levels run one after the other, while other threads parse the next ones.
-    pub(super) fn load_all(&mut self, modules: &[ModuleId]) {
-        let program = &self.program;
-        let prepare = |modules: &[ModuleId]| {
-            let due = modules.par_iter().filter(|module| program.summary(**module).is_none());
-            due.filter_map(|module| program.project[*module].file.as_ref())
-                .for_each(|file| file.tree.prepare());
-        };
-        let mut batches = modules.chunks(MODULES_PER_BATCH).peekable();
-        prepare(batches.peek().copied().unwrap_or_default());
-        while let Some(batch) = batches.next() {
-            let next = batches.peek().copied().unwrap_or_default();
-            rayon::join(|| batch.iter().for_each(|module| program.load(*module)), || prepare(next));
-        }
-    }
-
     /// Runs every function of the seeds.
     pub(super) fn run_seeds(&mut self) {
-        let modules = &self.program.seeds.clone();
-        for module in modules {
-            self.exhausted.insert(*module);
-            let functions = self.program.functions_of(*module).iter();
-            self.has_run.extend(functions.map(|id| self.program[*id].node));
-        }
-        self.run_again(modules);
+        let program = &self.program;
+        self.exhausted.extend(&program.seeds);
+        let functions = program.seeds.iter().flat_map(|seed| program.functions_of(*seed));
+        let mut due = functions.map(|id| program[*id].node).collect_vec();
         // A guard around `package.module.function()` must be seen to lead there.
-        loop {
-            let missed = self.bodies.iter_mut().flat_map(|(module, records)| {
-                records
-                    .iter_mut()
-                    .flat_map(|record| record.unloaded.drain(..))
-                    .map(|it| (*module, it))
-            });
+        while !due.is_empty() {
+            self.run_again(&due);
+            let missed = self
+                .bodies
+                .iter_mut()
+                .flat_map(|(node, record)| record.unloaded.drain(..).map(|module| (*node, module)));
             let (readers, missed): (Vec<_>, Vec<_>) = missed.unzip();
-            if missed.is_empty() {
-                break;
-            }
-            self.load_all(&missed);
-            self.run_again(&readers.into_iter().dedup().collect_vec());
+            self.program.load_all(&missed);
+            due = readers.into_iter().dedup().collect();
         }
     }
 
-    /// Replaces what the functions of these modules did, in parallel.
-    pub(super) fn run_again(&mut self, modules: &[ModuleId]) {
+    /// Replaces what these functions did, in parallel.
+    pub(super) fn run_again(&mut self, functions: &[Node]) {
         self.program.may_load = false;
-        let (program, has_run) = (&self.program, &self.has_run);
-        let run_module = |module: &ModuleId| {
-            let functions =
-                program.functions_of(*module).par_iter().with_min_len(FUNCTIONS_PER_TASK);
-            let records = functions
-                .filter(|id| has_run.contains(&program[**id].node))
-                .fold(Record::default, |record, id| Interpreter::run_body(program, *id, record));
-            (*module, records.map(Record::shrunk).collect())
+        let program = &self.program;
+        let run = |node: &Node| {
+            Some((*node, Interpreter::run_body(program, program.function_at(*node)?)))
         };
-        let records: Vec<_> = modules.par_iter().with_max_len(1).map(run_module).collect();
+        let records: Vec<_> =
+            functions.par_iter().with_max_len(FUNCTIONS_PER_TASK).filter_map(run).collect();
         self.bodies.extend(records);
         self.program.may_load = true;
         self.collect_tops(|_| {});
     }
 
-    /// Runs those of a module's functions that have not run yet. `note` gets what each did, and
-    /// what the modules did that were loaded since the last call.
-    fn run_functions(
-        &mut self,
-        module: ModuleId,
-        functions: Vec<FunctionId>,
-        mut note: impl FnMut(&Record),
-    ) {
-        let fresh = functions.into_iter().filter(|id| self.has_run.insert(self.program[*id].node));
-        let fresh = fresh.collect_vec();
-        let run = |record, id: &FunctionId| Interpreter::run_body(&self.program, *id, record);
-        let record = fresh.iter().fold(Record::default(), run);
+    /// Runs those functions that have not run yet, one after the other. `note` gets what each did,
+    /// and what the modules did that were loaded since the last call.
+    fn run_functions(&mut self, functions: &[FunctionId], mut note: impl FnMut(&Record)) {
+        let program = &self.program;
+        let fresh = functions.iter().copied().unique();
+        let fresh = fresh.filter(|id| !self.has_run(program[*id].node)).collect_vec();
+        let run = |id: &FunctionId| (program[*id].node, Interpreter::run_body(program, *id));
+        let (records, ()) = rayon::join(
+            || fresh.iter().map(run).collect_vec(),
+            || fresh.iter().for_each(|id| program.parse_ahead_of(*id)),
+        );
         self.collect_tops(&mut note);
-        if !fresh.is_empty() {
-            note(&record);
-            self.bodies.entry(module).or_default().push(record);
-        }
+        records.iter().for_each(|(_, record)| note(record));
+        self.bodies.extend(records);
+    }
+
+    fn has_run(&self, function: Node) -> bool {
+        self.bodies.contains_key(&function)
     }
 
     /// Takes over what the modules did that were loaded since the last call.
@@ -176,35 +151,46 @@ impl<'a> Exploration<'a> {
         self.program
             .knowing
             .extend(nodes.iter().filter(|node| node.start.is_some()).map(|node| node.module));
-        for (module, nodes) in &nodes.iter().chunk_by(|node| node.module) {
-            self.program.load(module);
-            let starts = nodes.filter_map(|node| node.start);
-            let functions = starts.filter_map(|start| self.program.function_around(module, start));
-            self.run_functions(module, functions.collect(), |_| {});
-        }
+        self.program.load_all(&nodes.iter().map(|node| node.module).dedup().collect_vec());
+        let functions = nodes.iter().filter_map(|node| self.program.function_at(*node));
+        self.run_functions(&functions.collect_vec(), |_| {});
     }
 
     /// The top levels and functions that have run, in order.
     pub(super) fn nodes(&self) -> Vec<Node> {
-        let loaded = self.project().ids().filter(|id| self.program.summary(*id).is_some());
-        loaded.map(Node::top).chain(self.has_run.iter().copied()).sorted_unstable().collect()
+        let loaded = self.project().ids().filter(|id| self.program.is_loaded(*id));
+        loaded.map(Node::top).merge(self.bodies.keys().copied()).collect()
     }
 
-    /// The modules of which some function has run.
-    pub(super) fn modules(&self) -> Vec<ModuleId> {
-        self.bodies.keys().copied().collect()
+    /// The functions that have run, in order, each with what it did.
+    pub(super) fn functions(&self) -> impl Iterator<Item = (Node, &Record)> {
+        self.bodies.iter().map(|(node, record)| (*node, record))
     }
 
     pub(super) fn records(&self) -> impl Iterator<Item = &Record> + Clone {
-        self.tops.iter().chain(self.bodies.values().flatten())
+        self.tops.iter().chain(self.bodies.values())
+    }
+
+    /// The definitions about which something can be asked. Most functions of a loaded module never
+    /// run, and so hold no place that was recorded.
+    pub(super) fn definitions(&self) -> Vec<&Definition> {
+        let outer = self.tops.iter().flat_map(|top| {
+            let has_uses = top.uses.iter().next().is_some();
+            let is_needed = move |it: &&Definition| {
+                has_uses || it.is_class || it.is_traced || self.has_run(it.node)
+            };
+            top.definitions.iter().filter(is_needed)
+        });
+        outer.chain(self.bodies.values().flat_map(|record| &record.definitions)).collect()
     }
 
     /// All that was recorded. A file that turned out not to parse has no uses.
     pub(super) fn finish(self) -> Record {
         let project = self.project();
-        let mut all = Record::default();
+        let definitions = self.definitions().into_iter().cloned().collect();
+        let mut all = Record { definitions, ..Record::default() };
         all.edges.reserve_exact(self.records().map(|record| record.edges.len()).sum());
-        for record in self.tops.into_iter().chain(self.bodies.into_values().flatten()) {
+        for record in self.tops.into_iter().chain(self.bodies.into_values()) {
             all.append(record);
         }
         if project.files().any(|(_, file)| file.tree.problem().is_some()) {

@@ -48,7 +48,9 @@ impl Search<'_, '_> {
                     || timeline.entry(at.symbol) != Package::DSL
             })
         }) {
-            let symbols = timeline.breaking_symbols(at.symbol, at.call().map(|call| &call.shape));
+            let shape = at.call().map(|call| &call.shape);
+            let symbols =
+                timeline.breaking_symbols(at.symbol, shape, &self.exploration.program.focus);
             let names = symbols.into_iter().map(|symbol| timeline[symbol].name());
             let names = names.filter(|name| assigned.contains(name)).collect_vec();
             breaks.extend((!names.is_empty()).then_some(at.site.node));

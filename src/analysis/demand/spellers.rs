@@ -6,7 +6,7 @@ use ruff_text_size::TextSize;
 use rustc_hash::FxHashSet;
 
 use super::Exploration;
-use crate::analysis::definitions::FunctionId;
+use crate::analysis::Record;
 use crate::project::{Import, ModuleId, Project};
 use crate::syntax::{is_word_letter, occurrences};
 
@@ -15,6 +15,10 @@ const SEARCH_LIMIT: usize = 256;
 
 /// A file that can see something, and the word with which it would refer to that.
 pub(super) type Viewer = (ModuleId, Name);
+
+/// The places at which a module spells a word. `None` if it has been searched so often that all its
+/// functions should run instead.
+pub(super) type Places = Option<Vec<TextSize>>;
 
 /// The word under which an import makes a global of its target known, if it does.
 pub(super) fn spelling_of(import: &Import, global: &Name) -> Option<Name> {
@@ -63,9 +67,7 @@ fn class_declared(text: &str) -> Option<&str> {
 }
 
 impl Exploration<'_> {
-    /// The places at which a module spells a word. `None` if it has been searched so often that
-    /// all its functions should run instead.
-    pub(super) fn search(&mut self, module: ModuleId, word: &str) -> Option<Vec<TextSize>> {
+    pub(super) fn search(&mut self, module: ModuleId, word: &str) -> Places {
         if self.exhausted.contains(&module) {
             return Some(Vec::new());
         }
@@ -79,29 +81,29 @@ impl Exploration<'_> {
         Some(occurrences(text, word).filter_map(|at| TextSize::try_from(at).ok()).collect())
     }
 
-    /// The functions of a module that have a word in their text. It loads the module, unless the
-    /// word is nowhere in it.
-    pub(super) fn spellers(&mut self, module: ModuleId, word: &str) -> Vec<FunctionId> {
-        let places = self.search(module, word);
-        self.functions_at(module, places)
+    /// Runs the functions that have these words in their text.
+    pub(super) fn run_spellers(&mut self, viewers: &[Viewer], note: impl FnMut(&Record)) {
+        let found = viewers.iter().map(|(module, word)| (*module, self.search(*module, word)));
+        let found = found.collect_vec();
+        self.run_functions_at(&found, note);
     }
 
-    /// The functions around what [`Self::search`] found.
-    pub(super) fn functions_at(
-        &self,
-        module: ModuleId,
-        places: Option<Vec<TextSize>>,
-    ) -> Vec<FunctionId> {
-        if places.as_ref().is_none_or(|places| !places.is_empty()) {
-            self.program.load(module);
-        }
-        match places {
-            Some(places) => places
-                .into_iter()
-                .filter_map(|at| self.program.function_around(module, at))
-                .dedup()
-                .collect(),
-            None => self.program.functions_of(module).to_vec(),
-        }
+    /// Runs the functions around what [`Self::search`] found. A module is loaded only if that was anything.
+    pub(super) fn run_functions_at(
+        &mut self,
+        found: &[(ModuleId, Places)],
+        note: impl FnMut(&Record),
+    ) {
+        let program = &self.program;
+        let found =
+            found.iter().filter(|(_, places)| places.as_ref().is_none_or(|it| !it.is_empty()));
+        program.load_all(&found.clone().map(|(module, _)| *module).collect_vec());
+        let functions = found.flat_map(|(module, places)| match places {
+            Some(places) => {
+                places.iter().filter_map(|at| program.function_around(*module, *at)).collect()
+            }
+            None => program.functions_of(*module).to_vec(),
+        });
+        self.run_functions(&functions.collect_vec(), note);
     }
 }

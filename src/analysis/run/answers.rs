@@ -7,9 +7,11 @@ use std::mem::{replace, take};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::{Activity, Interpreter, Phase, Reading};
 use crate::analysis::definitions::FunctionId;
+use crate::analysis::targeting::ParameterKey;
 use crate::analysis::uses::Doubt;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::packages::{EnvSet, add_to, covered};
@@ -53,6 +55,7 @@ struct PastCall {
     fuel_before: usize,
     fuel_after: usize,
     inline_stats: InlineStats,
+    consulted: Vec<ParameterKey>,
 
     answer: Answer,
     activity: Activity,
@@ -68,6 +71,15 @@ struct Setting {
     reach: EnvSet,
     conditional: EnvSet,
     repeats: usize,
+}
+
+impl PastCalls {
+    /// Drops the calls that read one of these. Returns whether any is left.
+    pub(in crate::analysis) fn forget(&self, changed: &FxHashSet<ParameterKey>) -> bool {
+        let mut calls = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        calls.retain(|call| !call.consulted.iter().any(|key| changed.contains(key)));
+        !calls.is_empty()
+    }
 }
 
 impl PastCall {
@@ -134,7 +146,7 @@ impl Interpreter<'_> {
         let doubts = self.frames.iter_mut().map(|frame| take(&mut frame.doubted)).collect_vec();
         let (doubt, raises) = (take(&mut self.flow.doubt), take(&mut self.raises));
         let (activity, inline_stats) = (take(&mut self.activity), take(&mut self.inline_stats));
-        let fuel_before = self.fuel;
+        let (fuel_before, outer_consulted) = (self.fuel, self.consulted.take());
 
         let answer = self.run_helper(id, arguments);
 
@@ -144,6 +156,8 @@ impl Interpreter<'_> {
         let mut inline_stats = replace(&mut self.inline_stats, inline_stats);
         inline_stats.functions.sort_unstable_by_key(|id| id.0);
         inline_stats.functions.dedup();
+        let consulted = self.take_consulted();
+        self.consulted.replace(outer_consulted);
         PastCall {
             arguments: arguments.clone(),
             setting,
@@ -151,6 +165,7 @@ impl Interpreter<'_> {
             fuel_before,
             fuel_after: replace(&mut self.fuel, fuel_before),
             inline_stats,
+            consulted,
             answer,
             activity: replace(&mut self.activity, activity),
             diverted: take(&mut self.diverted),
@@ -174,6 +189,7 @@ impl Interpreter<'_> {
     fn take_effect(&mut self, call: &PastCall) {
         self.fuel = self.fuel + call.fuel_after - call.fuel_before;
         self.activity += call.activity;
+        self.consulted.get_mut().extend(&call.consulted);
         self.diverted |= &call.diverted;
         self.inline_stats.functions.extend(&call.inline_stats.functions);
         self.inline_stats.too_deep += call.inline_stats.too_deep;

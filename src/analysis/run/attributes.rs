@@ -74,7 +74,7 @@ impl<'a> Interpreter<'a> {
 
     /// An attribute that could not be followed may be one in which a guard's answer was stored.
     pub(super) fn unknown_attribute(&self, name: &str) -> Value {
-        if let Some(learned) = self.program.parameters.get(None, name) {
+        if let Some(learned) = self.learned(None, name) {
             learned.clone()
         } else if self.program.is_flag_attribute(self.module(), name) {
             Atom::Opaque.into()

@@ -181,6 +181,8 @@ impl<'a> Interpreter<'a> {
             declares_result: syntax.returns.is_some()
                 && !syntax.is_async
                 && tracing != Some(Tracing::Kernel),
+            is_predicate: (syntax.returns.as_deref().and_then(Expr::as_name_expr))
+                .is_some_and(|name| name.id == "bool"),
             never_returns: syntax::never_returns(syntax),
             closure: self.capture(syntax.range),
             named_parameters: syntax.parameters.kwarg.is_some().then(|| {
@@ -363,9 +365,7 @@ impl<'a> Interpreter<'a> {
                 (.., Some(class)) if function.binding != Binding::Static && name == "self" => {
                     Atom::Instance(class).into()
                 }
-                _ if let Some(learned) = self.program.parameters.get(Some(function.node), name) => {
-                    learned.clone()
-                }
+                _ if let Some(learned) = self.learned(Some(function.node), name) => learned.clone(),
                 _ if self.program.is_flag(function.node, name) => Atom::Opaque.into(),
                 (_, default, _) => {
                     let declared = parameter

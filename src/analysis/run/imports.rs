@@ -184,13 +184,25 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    /// The modules between this one and the users below it need not run, unless a user fails.
+    fn may_fail_to_import(&mut self, module: ModuleId) -> bool {
+        if self.flow.reach.is_empty() {
+            return false;
+        }
+        for user in self.program.take_users_below(module) {
+            for module in self.program.project.import_order(user) {
+                self.run_module(module);
+            }
+        }
+        self.program.is_fragile(module)
+    }
+
     fn import_own(&mut self, module: ModuleId, range: TextRange) {
         // The packages around this module are imported already.
         if self.program.project.ancestry(self.module()).contains(&module) {
             return;
         }
-        let may_fail = || !self.flow.reach.is_empty() && self.program.is_fragile(module);
-        if self.program.may_load && (self.imports_eagerly() || may_fail()) {
+        if self.program.may_load && (self.imports_eagerly() || self.may_fail_to_import(module)) {
             self.run_module(module);
         }
         let (mut site, caught) = (self.site(&EnvSet::ALL, range), self.caught_breaks());

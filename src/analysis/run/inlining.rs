@@ -53,7 +53,7 @@ impl Interpreter<'_> {
         {
             self.record.handed.push(function.node);
         }
-        let inline_hints = if self.may_matter(id, arguments) {
+        let inline_hints = if self.may_matter(id, arguments) && !self.program.is_too_long(id) {
             self.inline_hints(id)
         } else {
             InlineHints::default()
@@ -152,7 +152,7 @@ impl Interpreter<'_> {
 
     pub(super) fn learn_body_hints(&self, id: FunctionId) {
         let globals = |module, name: &str| self.global_for_hints(module, name);
-        let hints = || self.program.body_hints(id, self.syntax(id), &globals);
+        let hints = || self.program.body_hints(id, self.syntax(id), &globals).into();
         self.program[id].cache.body_hints.get_or_init(hints);
     }
 

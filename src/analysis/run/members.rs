@@ -12,6 +12,7 @@ use super::{Interpreter, Phase, Reading};
 use crate::analysis::definitions::{Binding, Class, ClassId, Foreign, Form, FunctionId};
 use crate::analysis::model;
 use crate::analysis::scope::Names;
+use crate::analysis::targeting::ParameterKey;
 use crate::analysis::value::{Arguments, Atom, Value};
 use crate::api::Link;
 use crate::packages::EnvSet;
@@ -22,6 +23,12 @@ pub(super) enum Receiver {
     Class,
     Instance,
     Super,
+}
+
+/// What a function leaves in `self` and in the names that it declares `global`.
+pub(in crate::analysis) struct Stores {
+    pub(super) names: Names,
+    pub(in crate::analysis) consulted: Vec<ParameterKey>,
 }
 
 impl Interpreter<'_> {
@@ -91,9 +98,7 @@ impl Interpreter<'_> {
                 Form::Struct => {
                     annotation.map(|atom| model::dsl::struct_field(self.timeline, atom))
                 }
-                _ if let Some(learned) = self.program.parameters.get(Some(holder.node), name) => {
-                    learned.clone()
-                }
+                _ if let Some(learned) = self.learned(Some(holder.node), name) => learned.clone(),
                 _ if self.program.is_flag(holder.node, &Name::new(name)) => Atom::Opaque.into(),
                 _ if holder.members.get(name).is_some_and(|value| value.depends_on_packages) => {
                     holder.members[name].clone()
@@ -136,7 +141,8 @@ impl Interpreter<'_> {
         if !self.is_worth_running(method) {
             return Value::UNKNOWN;
         }
-        let stored = self.stores(method).and_then(|stores| stores.get(&field_name(name)).cloned());
+        let stored =
+            self.stores(method).and_then(|stores| stores.names.get(&field_name(name)).cloned());
         stored.filter(is_lasting).unwrap_or(Value::UNKNOWN)
     }
 
@@ -148,16 +154,17 @@ impl Interpreter<'_> {
             || self.is_targeting()
     }
 
-    /// What a function leaves in `self` and in globals. `None` where asking could go in circles.
-    pub(super) fn stores(&self, id: FunctionId) -> Option<Arc<Names>> {
+    /// `None` where asking could go in circles.
+    pub(super) fn stores(&self, id: FunctionId) -> Option<Arc<Stores>> {
         let phase =
             if self.program[id].name == "__init__" { Phase::Constructor } else { Phase::Stores };
         let run = || {
             let mut trial = Self::new(self.program, self.open, phase);
             trial.reading = Reading::Helper;
             let frame = trial.run_function(id, None);
+            let consulted = trial.take_consulted();
             if frame.returns.len() > EXIT_LIMIT {
-                return Arc::default();
+                return Arc::new(Stores { names: Names::default(), consulted });
             }
             let ends =
                 frame.returns.iter().map(|end| &end.path).filter(|end| !end.reach.is_empty());
@@ -168,9 +175,11 @@ impl Interpreter<'_> {
                     ends.clone().filter_map(|end| Some((&end.reach, end.assigned.get(name)?)));
                 (name.clone(), Value::join(values, &frame.doubted.envs))
             });
-            Arc::new(joined.collect())
+            Arc::new(Stores { names: joined.collect(), consulted })
         };
-        (phase < self.phase).then(|| self.program.stores.get(&id, || id, run))
+        let stores = (phase < self.phase).then(|| self.program.stores.get(&id, || id, run))?;
+        self.consulted.borrow_mut().extend(&stores.consulted);
+        Some(stores)
     }
 }
 

@@ -31,14 +31,16 @@ mod statements;
 mod tracing;
 mod try_frames;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 
 pub(super) use self::answers::PastCalls;
+pub(super) use self::members::Stores;
 
 use self::answers::InlineStats;
 use self::frame::{Flow, Frame};
@@ -47,11 +49,12 @@ use self::try_frames::{Protection, TryFrame};
 use super::definitions::{Function, FunctionId};
 use super::program::{Open, Program};
 use super::scope::Scope;
+use super::targeting::ParameterKey;
 use super::uses::{Doubt, DoubtSource, PathCondition, Reason};
 use super::value::{Atom, Value};
 use super::{Edge, Node, Record, Site, Use, UseKind};
 use crate::api::{SymbolId, Timeline};
-use crate::packages::{EnvSet, PerEnv};
+use crate::packages::{EnvSet, PerEnv, covered};
 use crate::project::ModuleId;
 use crate::snapshots::Exception;
 
@@ -79,6 +82,8 @@ pub(super) struct Interpreter<'a> {
     /// How many times the current statement runs, because the loops around it were unrolled.
     repeats: usize,
     record: Record,
+    /// What it has asked [`Self::learned`] about, so that it is run again only if that changes.
+    consulted: RefCell<Vec<ParameterKey>>,
     last_condition: Cell<Option<Arc<PathCondition>>>,
     /// Functions that were defined, and whose bodies are still to run.
     defined: Vec<FunctionId>,
@@ -170,6 +175,7 @@ impl<'a> Interpreter<'a> {
             inline_stats: InlineStats::default(),
             repeats: 1,
             record: Record::default(),
+            consulted: RefCell::default(),
             last_condition: Cell::new(None),
             defined: Vec::new(),
             importers: Vec::new(),
@@ -184,18 +190,16 @@ impl<'a> Interpreter<'a> {
         Self::new(program, None, Phase::TopLevels).run_module(module);
     }
 
-    /// Runs a function with unknown arguments, and then the functions that it defines. What they
-    /// use is added to the record.
-    pub(super) fn run_body(program: &Program, function: FunctionId, record: Record) -> Record {
+    /// Runs a function with unknown arguments, and then the functions that it defines.
+    pub(super) fn run_body(program: &Program, function: FunctionId) -> Record {
         let Function { node, range, tracing, .. } = &program[function];
         // Kernels are long, and no other code asks for their bodies.
         let is_helper = tracing.is_none() && !program.is_large;
         let tree = &program.project.file(node.module).tree;
         let parsed = if is_helper { None } else { tree.parse_apart(range.start()) };
         let open = parsed.as_ref().map(|statement| (node.module, statement));
-        let mut interpreter =
-            Interpreter { record, ..Interpreter::new(program, open, Phase::Bodies) };
-        if parsed.is_some() && tracing.is_none() {
+        let mut interpreter = Interpreter::new(program, open, Phase::Bodies);
+        if parsed.is_some() && tracing.is_none() && !program.is_too_long(function) {
             // This spares its callers from parsing it again.
             interpreter.learn_body_hints(function);
         }
@@ -208,8 +212,22 @@ impl<'a> Interpreter<'a> {
                 interpreter.record.deciding.push(*node);
             }
         }
-        interpreter.record.breaking.extend((!interpreter.breaks.is_empty()).then_some(*node));
-        interpreter.record
+        let breaks = covered(&interpreter.breaks).intersects(&program.focus);
+        interpreter.record.breaking.extend(breaks.then_some(*node));
+        interpreter.record.consulted = interpreter.take_consulted();
+        interpreter.record.shrunk()
+    }
+
+    /// What the second pass has learned of a parameter or a field.
+    fn learned(&self, owner: Option<Node>, name: &str) -> Option<&'a Value> {
+        self.is_targeting().then(|| {
+            self.consulted.borrow_mut().push(ParameterKey::of(owner, name));
+            self.program.parameters.get(owner, name)
+        })?
+    }
+
+    fn take_consulted(&self) -> Vec<ParameterKey> {
+        self.consulted.take().into_iter().sorted_unstable().dedup().collect()
     }
 
     /// Whether the callers of a function that has just run may learn something of the packages: from

@@ -74,7 +74,8 @@ impl<'a> Interpreter<'a> {
 
     /// A global as other modules and this module's functions see it.
     pub(super) fn global(&self, module: ModuleId, name: &str) -> Option<Value> {
-        let initial = self.stored_global(module, name).map(|value| self.resolve_pending(value));
+        let stored = self.globals_of(module)?.get(name).filter(|value| **value != Value::UNBOUND);
+        let initial = stored.map(|value| self.resolve_pending(value));
         let stored = match self.rebinders(module, name) {
             [] => {
                 let is_setting = |value: &Value| {
@@ -171,6 +172,7 @@ impl<'a> Interpreter<'a> {
         }
         let value = self
             .stores(function)?
+            .names
             .get(name)
             .filter(|value| value.depends_on_packages || value.has_symbol())?
             .clone();

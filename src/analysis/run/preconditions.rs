@@ -150,6 +150,7 @@ impl Interpreter<'_> {
             }
         }
 
+        self.consulted.get_mut().append(trial.consulted.get_mut());
         (self.frames, self.importers, self.record) = (trial.frames, trial.importers, trial.record);
         self.frames.iter_mut().zip(doubts).for_each(|(frame, doubt)| frame.doubted = doubt);
         trial.decorator_reach.filter(|_| is_known)

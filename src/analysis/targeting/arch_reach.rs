@@ -32,6 +32,7 @@ impl ArchReach {
     pub(super) fn new(exploration: &Exploration) -> Self {
         let (program, records) = (&exploration.program, &exploration.records().collect_vec());
         let (project, universe) = (program.project, program.timeline.universe());
+        let definitions = &exploration.definitions();
         let declarations = Declarations::new(project, universe);
         let mut pinned: FxHashMap<(Node, Node), EnvSet> = FxHashMap::default();
         for pin in records.iter().flat_map(|record| &record.gates.pins) {
@@ -45,8 +46,8 @@ impl ArchReach {
             None => attempted(&edge.site),
         };
         let (gated, helpers) = rayon::join(
-            || Reach::solve(project, records, unpinned, |_| Entry::Plain),
-            || device_helpers(program, records),
+            || Reach::solve(project, records, definitions, unpinned, |_| Entry::Plain),
+            || device_helpers(program, records, definitions),
         );
 
         let at = |site: &Site| declarations.at(site.node.module, site.range.start());
@@ -76,7 +77,7 @@ impl ArchReach {
                 None => unpinned(edge),
             }
         };
-        let declared = Reach::solve(project, records, passed, |node| {
+        let declared = Reach::solve(project, records, definitions, passed, |node| {
             match declarations.at(node.module, node.start.unwrap_or_default()) {
                 Some(own) if own.is_specific => Entry::Granted(gated.of_node(node)),
                 // Kernels of different families share the module, and each takes what suits it.

@@ -11,12 +11,16 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::program::Program;
-use crate::analysis::{Node, Record};
+use crate::analysis::{Definition, Node, Record};
 use crate::closure::closure;
 
-pub(super) fn device_helpers(program: &Program, records: &[&Record]) -> FxHashSet<Node> {
+pub(super) fn device_helpers(
+    program: &Program,
+    records: &[&Record],
+    definitions: &[&Definition],
+) -> FxHashSet<Node> {
     let project = program.project;
-    let definitions = || records.iter().flat_map(|record| &record.definitions);
+    let definitions = || definitions.iter();
     let inner = definitions().filter(|definition| definition.site.node.start.is_some());
     let containers: FxHashMap<Node, Node> = inner.map(|it| (it.node, it.site.node)).collect();
 

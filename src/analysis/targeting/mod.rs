@@ -15,7 +15,7 @@ use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::arch_reach::ArchReach;
-pub(super) use self::parameters::Parameters;
+pub(super) use self::parameters::{ParameterKey, Parameters};
 pub(super) use self::suspects::PlainResult;
 use self::suspects::suspects;
 use super::demand::Exploration;
@@ -123,15 +123,16 @@ impl Targeting {
     ) -> Self {
         let Analysis { architectures, seeds, explored, .. } = first_pass;
         let timeline = timeline.spanning(architectures);
+        let focus = timeline.universe().with_every_target(plain.envs.base());
         // A test that forgets a member of a family is a finding in any file.
         let has_kin = architectures
             .iter()
             .tuple_combinations()
             .any(|(a, b)| a.family() == b.family() && a.capability() != b.capability());
         let seeds = if has_kin { &project.files().map(|(id, _)| id).collect_vec() } else { seeds };
-        let mut exploration = Exploration::new(project, &timeline, seeds);
+        let mut exploration = Exploration::new(project, &timeline, seeds, &focus);
         let importing = seeds.iter().flat_map(|seed| project.importers_of(*seed));
-        exploration.load_all(
+        exploration.program.load_all(
             &importing.map(|import| import.importer).sorted_unstable().dedup().collect_vec(),
         );
         exploration.program.settle_classes();
@@ -212,9 +213,12 @@ fn follow_arguments(
             reach = ArchReach::new(exploration);
             learned = Parameters::learn(exploration, &reach, suspects);
         }
-        let old = exploration.program.learn_parameters(learned);
-        let affected =
-            exploration.program.parameters.affected(&old, &exploration.program, &concerned);
+        let changed = exploration.program.learn_parameters(learned);
+        let affected = exploration.functions().filter(|(node, record)| {
+            concerned.contains(&node.module)
+                && record.consulted.iter().any(|it| changed.contains(it))
+        });
+        let affected = affected.map(|(node, _)| node).collect_vec();
         if affected.is_empty() {
             break;
         }
@@ -226,7 +230,7 @@ fn follow_arguments(
 
 /// The modules that are worth running again: those that pick out architectures, and of those that
 /// use the packages or lead straight to such, the ones that have to do with a suspect.
-fn concerned(exploration: &Exploration, suspects: &[Node]) -> Vec<ModuleId> {
+fn concerned(exploration: &Exploration, suspects: &[Node]) -> FxHashSet<ModuleId> {
     let (project, records) = (exploration.program.project, || exploration.records());
     let homes = || suspects.iter().map(|node| node.module).dedup();
     let mut related = project.leading_to(homes());
@@ -238,8 +242,7 @@ fn concerned(exploration: &Exploration, suspects: &[Node]) -> Vec<ModuleId> {
     let leading = edges.filter(|edge| users.contains(&edge.target.module)).map(|edge| &edge.site);
     let picking = records().flat_map(|one| &one.gates.comparisons).map(|test| &test.site);
     let others = leading.chain(picking).map(|site| site.node.module);
-    let concerned: FxHashSet<_> = others.chain(users.iter().copied()).collect();
-    exploration.modules().into_iter().filter(|module| concerned.contains(module)).collect()
+    others.chain(users.iter().copied()).collect()
 }
 
 fn reached_uses(

@@ -1,10 +1,11 @@
 //! Learns the parameters and fields that have to do with the architecture, from what the project
 //! gives them.
 
+use std::hash::BuildHasher;
+
 use itertools::Itertools;
-use rayon::prelude::*;
 use ruff_python_ast::name::Name;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::arch_reach::ArchReach;
 use crate::analysis::Node;
@@ -19,6 +20,16 @@ use crate::project::ModuleId;
 /// By name, then by the function or class that has it. `None` is an attribute of any object.
 #[derive(Default)]
 pub(in crate::analysis) struct Parameters(FxHashMap<Name, FxHashMap<Option<Node>, Value>>);
+
+/// Stands for one of them. Two that share a key only cost a needless run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::analysis) struct ParameterKey(u64);
+
+impl ParameterKey {
+    pub(in crate::analysis) fn of(owner: Option<Node>, name: &str) -> Self {
+        Self(FxBuildHasher.hash_one((owner, name)))
+    }
+}
 
 /// All that is given to one of them.
 #[derive(Default)]
@@ -108,47 +119,15 @@ impl Parameters {
     }
 
     /// The functions and classes in some modules that have any, in order.
-    pub(super) fn owners(&self, modules: &[ModuleId]) -> Vec<Node> {
+    pub(super) fn owners(&self, modules: &FxHashSet<ModuleId>) -> Vec<Node> {
         let owners = self.keys().filter_map(|(owner, _)| owner);
-        owners
-            .filter(|owner| modules.binary_search(&owner.module).is_ok())
-            .sorted_unstable()
-            .dedup()
-            .collect()
+        owners.filter(|owner| modules.contains(&owner.module)).sorted_unstable().dedup().collect()
     }
 
-    /// The modules that may read something which is not as it was.
-    pub(super) fn affected(
-        &self,
-        old: &Self,
-        program: &Program,
-        modules: &[ModuleId],
-    ) -> Vec<ModuleId> {
-        let (mut homes, mut attributes) = (FxHashSet::default(), FxHashSet::default());
+    pub(in crate::analysis) fn differences(&self, old: &Self) -> FxHashSet<ParameterKey> {
         let keys = self.keys().chain(old.keys());
-        for (owner, name) in
-            keys.filter(|(owner, name)| self.get(*owner, name) != old.get(*owner, name))
-        {
-            attributes.insert(name.as_str());
-            if let Some(Node { module, start: Some(start) }) = owner {
-                homes.insert(module);
-                let outline = program.project.file(module).tree.outline();
-                let function = program.function_around(module, start).map(|id| program[id].range);
-                attributes.extend(
-                    function
-                        .into_iter()
-                        .flat_map(|range| outline.fields_in(range))
-                        .map(Name::as_str),
-                );
-            }
-        }
-        let is_affected = |module: &&ModuleId| {
-            let after_dots = program.project.file(**module).source.text.split('.').skip(1);
-            let mut read = after_dots
-                .filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
-            homes.contains(*module) || read.any(|name| attributes.contains(name))
-        };
-        modules.par_iter().filter(is_affected).copied().collect()
+        let changed = keys.filter(|(owner, name)| self.get(*owner, name) != old.get(*owner, name));
+        changed.map(|(owner, name)| ParameterKey::of(owner, name)).collect()
     }
 }
 

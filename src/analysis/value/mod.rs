@@ -17,6 +17,9 @@ use crate::packages::{EnvSet, PerEnv, add_to, covered};
 pub(super) const LENGTH_LIMIT: usize = 64;
 /// More than there are releases. It bounds the product of several values.
 const PARTS_LIMIT: usize = 256;
+/// A dict that differs in more ways lists several packages' versions, as the key of a cache does. Each
+/// branch would compare all of its forms with each other.
+const DICTS_LIMIT: usize = 64;
 
 static ALL: EnvSet = EnvSet::ALL;
 
@@ -59,8 +62,9 @@ impl Value {
     pub(super) fn per_env(parts: impl IntoIterator<Item = (EnvSet, Atom)>) -> Self {
         let mut merged = Vec::new();
         for (envs, atom) in parts {
+            let limit = if matches!(atom, Atom::Dict(_)) { DICTS_LIMIT } else { PARTS_LIMIT };
             add_to(&mut merged, envs, atom);
-            if merged.len() > PARTS_LIMIT {
+            if merged.len() > limit {
                 return Atom::Opaque.into();
             }
         }

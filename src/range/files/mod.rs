@@ -62,7 +62,7 @@ pub(super) fn read_named(path: &Path, overlay: &Overlay) -> Result<Vec<Declared>
 /// A fault becomes a line, which is an error if the file turns out to matter.
 fn read_found(path: &Path, overlay: &Overlay, reader: Reader) -> Declared {
     let regular = disk::require_regular(path).with_context(|| disk::cannot_read(path));
-    regular.and_then(|()| reader(path, overlay)).unwrap_or_else(|error| {
+    regular.and_then(|_| reader(path, overlay)).unwrap_or_else(|error| {
         // A syntax error says nothing of what a file names. An unread one may name both.
         let is_ours = disk::read_source(path).map_or(true, |file| names_a_package(&file.text));
         let fault = Line::Faulty { cause: format!("{error:#}"), is_ours };

@@ -150,7 +150,7 @@ pub(in crate::range) fn workspace_of<'a>(folder: &'a Path, overlay: &Overlay) ->
 
 /// The reader of the requirements reports a file that cannot be read.
 fn read_regular(path: &Path, overlay: &Overlay) -> Option<Arc<Source>> {
-    disk::require_regular(path).ok().and_then(|()| overlay.read(path).ok())
+    disk::require_regular(path).ok().and_then(|_| overlay.read(path).ok())
 }
 
 impl Table {

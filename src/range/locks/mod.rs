@@ -160,7 +160,7 @@ impl Selection {
 impl Lock {
     pub(super) fn read(path: &Path, chosen: &[Choice], overlay: &Overlay) -> Self {
         let regular = disk::require_regular(path).with_context(|| disk::cannot_read(path));
-        match regular.and_then(|()| read(path, chosen, overlay)) {
+        match regular.and_then(|_| read(path, chosen, overlay)) {
             Ok(range) => Self::Read(Box::new(range)),
             Err(error) => {
                 let start = Location::at(&Source::new(shown(path), String::new()), 0..0);

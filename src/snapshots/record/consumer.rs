@@ -42,7 +42,7 @@ impl<'a> Consumer<'a> {
         };
         let project = Project::load_installed(site, &path)?;
         let wanted = project.files().filter(|(_, file)| is_wanted(file)).map(|(id, _)| id);
-        let analysis = analyse_from(&project, timeline, &wanted.collect_vec());
+        let analysis = analyse_from(&project, timeline, &wanted.collect_vec(), &EnvSet::ALL);
         Ok(Self { timeline, package, site: site.into(), project, analysis })
     }
 
