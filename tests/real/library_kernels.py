@@ -8,6 +8,7 @@ import importlib.util
 import os
 import sys
 from functools import partial
+from pathlib import Path
 
 name, argument, *folders = sys.argv[1:]
 sys.path[:0] = folders
@@ -15,8 +16,9 @@ del os.environ["CUTE_DSL_DRYRUN"]
 if name == "gated_experts":
     os.environ["CUTE_DSL_ARCH"] = "sm_120a"
 
-import cutlass
-from cutlass import cute
+# The DSL reads those variables when it is imported.
+import cutlass  # noqa: E402
+from cutlass import cute  # noqa: E402
 
 
 def ptx_loop(path):
@@ -28,7 +30,7 @@ def ptx_loop(path):
     parts = path.removesuffix(".py").split("/")
     for length in range(1, len(parts)):
         package = importlib.machinery.ModuleSpec(".".join(parts[:length]), None, is_package=True)
-        package.submodule_search_locations.append(os.path.join(folders[0], *parts[:length]))
+        package.submodule_search_locations.append(str(Path(folders[0], *parts[:length])))
         sys.modules[package.name] = importlib.util.module_from_spec(package)
     helpers = importlib.import_module(".".join(parts))
     half, tile, major = cutlass.Float16, (128, 128, 64), tcgen05.OperandMajorMode.K

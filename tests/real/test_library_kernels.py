@@ -9,7 +9,7 @@ import zipfile
 from contextlib import contextmanager
 
 import pytest
-from harness import ROOT, check, dslcheck, download, unpack
+from harness import ROOT, check, download, dslcheck, unpack
 
 pytestmark = pytest.mark.full
 
@@ -82,8 +82,10 @@ def test_each_static_range_in_a_comprehension_fails(name, tmp_path, releases):
     findings = errors_of_tracing(folder, "blackwell_helpers.py")
     path = findings[0]["path"]
     if name == "flash-attn-4-4.0.0b4":
+        # The file's imports work on these releases only once they are repaired.
+        original = (folder / path).read_text()
         dslcheck("compat", "--write", cwd=folder)
-        findings = errors_of_tracing(folder, "blackwell_helpers.py")
+        (folder / path).write_text(original)
 
     def build(environment):
         return releases.start(environment, "library_kernels.py", "ptx_loop", path, folder)
