@@ -71,10 +71,15 @@ fn judge(context: &Context, at: &Use, found: &Match, refusing: EnvSet) -> Vec<Fi
             let place = Location::new(&finding.location.source, range);
             finding.notes.push(format!("{what} {place}"));
         }
-        if found.proviso == Some(Proviso::SplitByQuack) {
-            let why =
-                "importing quack splits this test in two, and copies the body into each branch";
-            finding.notes.push(why.into());
+        if found.proviso != Some(Proviso::SplitByQuack) {
+            return;
+        }
+        let is_own = found.pattern == Pattern::LocalOfOtherBranch;
+        let test = if is_own { "this test" } else { "the test before that assignment" };
+        let why =
+            format!("importing quack splits {test} in two, and copies the body into each branch");
+        finding.notes.push(why);
+        if is_own {
             finding.help = Some(
                 "work out the condition in a local before the `if`, so that quack leaves it whole"
                     .into(),

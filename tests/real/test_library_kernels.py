@@ -6,7 +6,6 @@ A compilation stops at its first fault. So to see one, the others in its kernel 
 import json
 import re
 import zipfile
-from contextlib import contextmanager
 
 import pytest
 from harness import ROOT, check, download, dslcheck, unpack
@@ -30,17 +29,13 @@ def local_of(finding):
     return re.match(r"`(\w+)`", finding["message"])[1]
 
 
-@contextmanager
-def mended(folder, findings, mend):
-    """Rewrites the line of each finding, all of which are in one file, for a while."""
+def rewrite(folder, findings, mend):
+    """Changes the line of each finding, all of which are in one file."""
     path = folder / findings[0]["path"]
-    original = path.read_text()
-    lines = original.split("\n")
+    lines = path.read_text().split("\n")
     for finding in findings:
         lines[finding["line"] - 1] = mend(lines[finding["line"] - 1])
     path.write_text("\n".join(lines))
-    yield
-    path.write_text(original)
 
 
 def as_advised(line):
@@ -54,23 +49,24 @@ def as_advised(line):
 def test_each_mixed_test_fails_the_forward_kernel(name, kernel, tmp_path, releases):
     folder = unpack(library(name), tmp_path)
     dslcheck("compat", "--write", cwd=folder)
-    findings = errors_of_tracing(folder, "flash_fwd_sm100.py")
-    assert len(findings) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
+    refusing, taking = "4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"
 
     def build(environment):
         return releases.start(environment, "flash_attention.py", folder, kernel)
 
-    refusing, taking = "4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"
-    for finding in findings:
-        assert refusing in finding["environments"] and taking not in finding["environments"]
-        others = [f for f in findings if f is not finding]
-        with mended(folder, others, as_advised):
-            failure = build(refusing).stderr
-        line = finding["line"] + sum(f["line"] < finding["line"] for f in others)
-        assert "TYPE_UNSTABLE_JOIN" in failure and f"flash_fwd_sm100.py:{line}\n" in failure
+    def errors():
+        return {f["line"]: f for f in errors_of_tracing(folder, "flash_fwd_sm100.py")}
+
     assert build(taking).returncode == 0
-    with mended(folder, findings, as_advised):
-        done = build(refusing)
+    assert len(errors()) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
+    # A mend may uncover another test that assigns the same local, which must then be reported.
+    while found := errors():
+        failure = build(refusing).stderr
+        assert "TYPE_UNSTABLE_JOIN" in failure
+        finding = found[int(re.search(r"flash_fwd_sm100.py:(\d+)\n", failure)[1])]
+        assert refusing in finding["environments"] and taking not in finding["environments"]
+        rewrite(folder, [finding], as_advised)
+    done = build(refusing)
     assert done.returncode == 0, done.stderr
 
 
@@ -81,9 +77,9 @@ def test_each_static_range_in_a_comprehension_fails(name, tmp_path, releases):
     folder = unpack(library(name), tmp_path)
     findings = errors_of_tracing(folder, "blackwell_helpers.py")
     path = findings[0]["path"]
+    original = (folder / path).read_text()
     if name == "flash-attn-4-4.0.0b4":
-        # The file's imports work on these releases only once they are repaired.
-        original = (folder / path).read_text()
+        # What the file imports works on these releases only once it is repaired.
         dslcheck("compat", "--write", cwd=folder)
         (folder / path).write_text(original)
 
@@ -94,13 +90,14 @@ def test_each_static_range_in_a_comprehension_fails(name, tmp_path, releases):
         return line.replace("cutlass.range_constexpr", "range")
 
     refusing, taking = "4.8.0/cu13/0.6.5", "4.9.0/cu13/0.6.5"
-    for finding in findings:
-        with mended(folder, [f for f in findings if f is not finding], plain):
-            assert "range_constexpr should be preprocessed" in build(refusing).stderr
     done = build(taking)
     assert done.returncode == 0, done.stderr
-    with mended(folder, findings, plain):
-        done = build(refusing)
+    for finding in findings:
+        rewrite(folder, [f for f in findings if f is not finding], plain)
+        assert "range_constexpr should be preprocessed" in build(refusing).stderr
+        (folder / path).write_text(original)
+    rewrite(folder, findings, plain)
+    done = build(refusing)
     assert done.returncode == 0, done.stderr
 
 

@@ -18,7 +18,7 @@ use super::{Interpreter, Reading};
 use crate::analysis::definitions::{ClassId, FunctionId, Tracing};
 use crate::analysis::model::dsl::front_end::objects::Access;
 use crate::analysis::model::dsl::front_end::{
-    Candidate, Match, Pattern, Treatment, constants, locals, statements,
+    Candidate, Match, Pattern, Treatment, constants, locals, split_by_quack, statements,
 };
 use crate::analysis::value::Truth;
 use crate::analysis::{Node, Site, UseKind, model};
@@ -189,7 +189,13 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Keeps what the test of an `if` gave, if a candidate will ask.
-    pub(super) fn note_outcomes(&mut self, test: &Expr, truth: &Truth) {
+    pub(super) fn note_outcomes(&mut self, test: &'a Expr, truth: &Truth) {
+        let inner = split_by_quack(test).filter(|split| split.start() != test.start());
+        if let Some(inner) = inner {
+            let value = self.declaration(inner);
+            let truth = self.truth(&value);
+            self.note_outcomes(inner, &truth);
+        }
         for outcome in [true, false] {
             let key = (test.start(), outcome);
             if self.frame().matching.outcomes.contains_key(&key) {

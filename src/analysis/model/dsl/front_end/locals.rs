@@ -14,11 +14,11 @@
 //! This walk reads the statements in the same order, and keeps a [`State`] for each name.
 
 use itertools::Itertools;
-use ruff_python_ast::{BoolOp, Expr, ExprName, Stmt, StmtFor, StmtFunctionDef, StmtIf, UnaryOp};
+use ruff_python_ast::{Expr, ExprName, Stmt, StmtFor, StmtFunctionDef, StmtIf, UnaryOp};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Candidate, Match, Pattern, Proviso, Test, dynamic_range, loop_header};
+use super::{Candidate, Match, Pattern, Proviso, Test, dynamic_range, loop_header, split_by_quack};
 use crate::syntax;
 
 #[derive(Clone, Copy)]
@@ -26,13 +26,13 @@ struct Local<'a> {
     /// Where it is first assigned.
     at: TextRange,
     state: State<'a>,
-    /// That was in a static loop which has ended.
-    is_from_loop: bool,
+    /// What it takes for the preprocessor to have noted that assignment.
+    proviso: Option<Proviso>,
 }
 
 impl<'a> Local<'a> {
     fn new(at: TextRange, state: State<'a>) -> Self {
-        Self { at, state, is_from_loop: false }
+        Self { at, state, proviso: None }
     }
 }
 
@@ -74,8 +74,8 @@ struct Walk<'a> {
     /// The end of the last branch that leaves its function or its loop.
     last_exit: TextSize,
     reuse: Option<Reuse<'a>>,
-    /// The first assignments that have had a report.
-    reported: FxHashSet<TextSize>,
+    /// The first assignments that have had a report. One that quack copies may have two.
+    reported: FxHashSet<(TextSize, bool)>,
     found: Vec<Candidate>,
 }
 
@@ -221,9 +221,9 @@ impl<'a> Walk<'a> {
         local: Local,
         test: Option<(TextSize, bool)>,
     ) {
-        if self.reported.insert(local.at.start()) {
-            let proviso =
-                found.proviso.or(local.is_from_loop.then_some(Proviso::OutlivesStaticBlock));
+        let is_split = local.proviso == Some(Proviso::SplitByQuack);
+        if self.reported.insert((local.at.start(), is_split)) {
+            let proviso = found.proviso.or(local.proviso);
             let found = Match { proviso, ..found.with_other(local.at, FIRST_ASSIGNED) };
             self.found.push(Candidate { statement, range, found, test });
         }
@@ -237,7 +237,12 @@ impl<'a> Walk<'a> {
             State::Untaken { chain, outcome } => {
                 let mut later = self.conditions.iter().filter(|(it, _)| it.start() >= chain.end());
                 let untaken = self.condition(&chain.test, outcome);
-                later.all(|(test, outcome)| self.condition(test, *outcome) == untaken)
+                let is_split_alike =
+                    |test| self.split_operands(test) == self.split_operands(&chain.test);
+                let is_repeated = local.proviso == Some(Proviso::SplitByQuack)
+                    && later.clone().any(|(test, _)| is_split_alike(test));
+                (is_repeated
+                    || later.all(|(test, outcome)| self.condition(test, *outcome) == untaken))
                     && self.last_exit < chain.start()
                     && !self.varies(chain)
             }
@@ -261,6 +266,13 @@ impl<'a> Walk<'a> {
             }
             other => (&self.text[other.range()], outcome),
         }
+    }
+
+    /// The text of the static operands that choose between quack's two copies of a body.
+    fn split_operands(&self, test: &Expr) -> Option<Vec<&'a str>> {
+        let operands = split_by_quack(test)?.as_bool_op_expr()?.values.iter();
+        let leading = operands.take_while(|operand| Test::of(operand) == Test::Static);
+        Some(leading.map(|operand| &self.text[operand.range()]).collect())
     }
 
     /// Whether an `if` may have gone another way in an earlier round of a loop.
@@ -353,7 +365,7 @@ impl<'a> Walk<'a> {
         for (name, local) in self.rewind(mark) {
             let is_kept = is_over_range && matches!(local.state, State::Assigned { .. });
             let state = if is_kept { local.state } else { State::Unclear };
-            self.put(name, Local { state, is_from_loop: true, ..local });
+            self.put(name, Local { state, proviso: Some(Proviso::OutlivesStaticBlock), ..local });
         }
     }
 
@@ -371,7 +383,7 @@ impl<'a> Walk<'a> {
             self.block(body);
             let assigned = self.rewind(inner);
             if let (Some(test), Some(Test::Mixed), true) = (test, kind, outer == depth) {
-                self.split_by_quack(chain, test, &assigned);
+                self.report_split(chain, test, &assigned);
             }
             if let (Some(last), true) = (self.conditions.last_mut(), kind == Some(Test::Static)) {
                 last.1 = false;
@@ -391,13 +403,18 @@ impl<'a> Walk<'a> {
             self.close_clause(chain, kind, &assigned);
             if self.regions.len() == depth || kind == Some(Test::Mixed) {
                 let is_clear = kind.or(previous) == Some(Test::Static);
-                escaping.extend(assigned.into_iter().map(|(name, local)| {
-                    (
-                        name,
-                        index,
-                        if is_clear { local } else { Local { state: State::Unclear, ..local } },
-                    )
-                }));
+                // quack's static copy of the body is noted, but only its dynamic one may run.
+                let is_copied =
+                    chain.elif_else_clauses.is_empty() && split_by_quack(&chain.test).is_some();
+                let escape = |local: Local<'a>| match local.state {
+                    _ if is_clear => local,
+                    State::Assigned { .. } if is_copied && local.proviso.is_none() => {
+                        Local { proviso: Some(Proviso::SplitByQuack), ..local }
+                    }
+                    _ => Local { state: State::Unclear, ..local },
+                };
+                escaping
+                    .extend(assigned.into_iter().map(|(name, local)| (name, index, escape(local))));
             }
             previous = kind;
         }
@@ -468,18 +485,23 @@ impl<'a> Walk<'a> {
     }
 
     /// quack writes `if const_expr(a) or b: BODY` as `if const_expr(a): BODY` and `elif b: BODY`.
-    fn split_by_quack(&mut self, chain: &StmtIf, test: &Expr, assigned: &[(&str, Local)]) {
+    fn report_split(&mut self, chain: &StmtIf, test: &Expr, assigned: &[(&str, Local)]) {
         let is_first = |(name, local): &&(&str, Local)| {
             !self.locals.contains_key(name) && matches!(local.state, State::Assigned { .. })
         };
         let first = assigned.iter().filter(is_first).min_by_key(|(_, local)| local.at.start());
-        if let (Some((name, local)), Some(BoolOp::Or)) =
-            (first, test.as_bool_op_expr().map(|it| it.op))
+        if let (Some((name, local)), Some(split)) = (first, split_by_quack(test))
             && !self.varies(chain)
         {
             let found = Match::new(Pattern::LocalOfOtherBranch, name);
             let found = Match { proviso: Some(Proviso::SplitByQuack), ..found };
-            self.report(local.at.start(), test.range(), found, *local, Some((test.start(), false)));
+            self.report(
+                local.at.start(),
+                test.range(),
+                found,
+                *local,
+                Some((split.start(), false)),
+            );
         }
     }
 }
