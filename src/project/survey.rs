@@ -241,6 +241,8 @@ impl Survey {
                 }
                 continue 'mentions;
             }
+            self.assigned
+                .extend(set_attribute(&text[..at], rest).map(|it| (target, Name::new(it))));
             held.extend(is_value(&text[..at], rest).then(|| (target, &text[at..end])));
         }
         let held = held.into_iter().unique();
@@ -309,6 +311,12 @@ fn is_assigned(before: &str, after: &str) -> bool {
         _ => after.trim_start_matches(['+', '-', '*', '/', '|', '&', '^']),
     };
     operator.starts_with('=') && !operator.starts_with("==")
+}
+
+/// The `FAST` of `setattr(settings, "FAST", True)`, from the text before and after the module's name.
+fn set_attribute<'t>(before: &str, after: &'t str) -> Option<&'t str> {
+    let quoted = after.strip_prefix(',')?.trim_start().strip_prefix(['"', '\''])?;
+    before.trim_end().ends_with("setattr(").then(|| quoted.split(['"', '\'']).next())?
 }
 
 /// Whether a string that follows this text is the first argument of a call, or a module's constant.

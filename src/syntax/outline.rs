@@ -14,8 +14,11 @@ use super::words::{is_word_letter, words};
 pub(crate) struct Outline {
     /// `from __future__ import annotations`
     pub(crate) postpones_annotations: bool,
-    /// The names in `global` and `nonlocal` statements, with the places of those.
+    /// The names that functions declare `global` or `nonlocal`, or write into the module's namespace,
+    /// with the places of those statements.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
+    /// It writes names into its namespace that it does not spell, as `globals().update(options)` does.
+    pub(crate) rebinds_unnamed: bool,
     /// The places of the decorators that make pytest run a fixture before every test.
     pub(crate) autouse: Vec<TextSize>,
     /// The attributes that are assigned on `self`, in the order of the source.
@@ -63,7 +66,7 @@ impl Outline {
                 function.simple_statements += usize::from(
                     clause.indent.is_some() && clause.end != End::Colon && !code.starts_with('@'),
                 );
-                outline.note_in_function(code, &clause);
+                outline.note_in_function(text, &clause);
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
             } else if code.starts_with('@') {
@@ -85,6 +88,8 @@ impl Outline {
                 open = clause.indent;
             } else {
                 decorated = None;
+                outline.rebinds_unnamed |= namespace_write(code, &clause)
+                    .is_some_and(|rest| spelled_keys(rest).next().is_none());
                 outline.postpones_annotations |= code.starts_with("from")
                     && words(code).nth(1) == Some("__future__")
                     && words(code).any(|word| word == "annotations");
@@ -136,9 +141,13 @@ impl Outline {
         within.map(|(_, name)| name)
     }
 
-    fn note_in_function(&mut self, code: &str, clause: &Clause) {
-        let start = offset(clause.span.start);
-        if clause.end == End::Assignment || clause.end == End::Colon && code.starts_with("self.") {
+    fn note_in_function(&mut self, text: &str, clause: &Clause) {
+        let (code, start) = (&text[clause.span.clone()], offset(clause.span.start));
+        if let Some(rest) = namespace_write(code, clause) {
+            self.note_namespace_write(text, rest, start);
+        } else if clause.end == End::Assignment
+            || clause.end == End::Colon && code.starts_with("self.")
+        {
             self.fields.extend(assigned_fields(code).map(|name| (start, Name::new(&code[name]))));
         } else if starts_with_word(code, "global") || starts_with_word(code, "nonlocal") {
             for name in words(code).skip(1) {
@@ -146,6 +155,43 @@ impl Outline {
             }
         }
     }
+
+    fn note_namespace_write(&mut self, text: &str, rest: &str, start: TextSize) {
+        let Some(function) = self.functions.last() else { return };
+        let mut keys = spelled_keys(rest).peekable();
+        // A module's `__getattr__` is asked only for names that have no value yet.
+        let header = &text[TextRange::new(function.keyword, function.body_start)];
+        self.rebinds_unnamed |= keys.peek().is_none() && !header.contains("__getattr__");
+        for key in keys {
+            let places = self.rebound.entry(Name::new(key)).or_default();
+            if places.last().is_none_or(|last| !function.range.contains(*last)) {
+                places.push(start);
+            }
+        }
+    }
+}
+
+/// What follows the namespace in a clause that writes into the module's own.
+///
+/// ```python
+/// globals()["FAST"] = True
+/// globals().update(FAST=True)
+/// setattr(sys.modules[__name__], "FAST", True)
+/// ```
+fn namespace_write<'t>(code: &'t str, clause: &Clause) -> Option<&'t str> {
+    let item = code.strip_prefix("globals()[").filter(|_| clause.end == End::Assignment);
+    item.or_else(|| code.strip_prefix("globals().update("))
+        .or_else(|| code.strip_prefix("setattr(sys.modules[__name__],")?.split(',').next())
+}
+
+/// The words that stand in quotes of their own, or as keywords.
+fn spelled_keys(code: &str) -> impl Iterator<Item = &str> {
+    let pieces = code.split([',', '{', ':', ']']).map(str::trim);
+    let keys = pieces.filter_map(|piece| {
+        let quoted = || piece.strip_prefix(['"', '\''])?.strip_suffix(['"', '\'']);
+        piece.split_once('=').map(|(keyword, _)| keyword.trim_end()).or_else(quoted)
+    });
+    keys.filter(|key| !key.is_empty() && key.chars().all(is_word_letter))
 }
 
 fn offset(at: usize) -> TextSize {

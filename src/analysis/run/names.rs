@@ -78,26 +78,10 @@ impl<'a> Interpreter<'a> {
         let initial = stored.map(|value| self.resolve_pending(value));
         let stored = match self.rebinders(module, name) {
             [] => {
-                let is_setting = |value: &Value| {
-                    !value.depends_on_packages
-                        && matches!(
-                            value.one(),
-                            Some(Atom::None | Atom::Bool(_) | Atom::Int(_) | Atom::Str(_))
-                        )
-                };
-                let is_replaced = |value: &Value| {
-                    is_setting(value) && self.program.project.is_assigned_elsewhere(module, name)
-                };
-                return initial.map(|value| {
-                    if is_replaced(&value) {
-                        if self.frames.is_empty() {
-                            Value::UNKNOWN
-                        } else {
-                            self.unknown_attribute(name)
-                        }
-                    } else {
-                        from_afar(value)
-                    }
+                return initial.map(|value| match self.may_be_replaced(module, name, &value) {
+                    true if self.frames.is_empty() => Value::UNKNOWN,
+                    true => self.unknown_attribute(name),
+                    false => from_afar(value),
                 });
             }
             [only] => self.stored_by(module, *only, name),
@@ -105,6 +89,20 @@ impl<'a> Interpreter<'a> {
         };
         let kept = initial.as_ref().filter(|value| value.has_symbol()).cloned();
         stored.or(kept).or_else(|| Some(initial.map_or(Value::UNKNOWN, |value| value.forgotten())))
+    }
+
+    /// Whether a constant is a setting that other code may change, with no `global` statement.
+    fn may_be_replaced(&self, module: ModuleId, name: &str, value: &Value) -> bool {
+        let project = self.program.project;
+        match value.one().filter(|_| !value.depends_on_packages) {
+            Some(Atom::None | Atom::Bool(_)) => {
+                project.is_assigned_elsewhere(module, name)
+                    || project.file(module).tree.outline().rebinds_unnamed
+            }
+            // A number or a text may be a guard's threshold, so it takes a write that names it.
+            Some(Atom::Int(_) | Atom::Str(_)) => project.is_assigned_elsewhere(module, name),
+            _ => false,
+        }
     }
 
     pub(super) fn globals_of(&self, module: ModuleId) -> Option<&Names> {
@@ -158,7 +156,7 @@ impl<'a> Interpreter<'a> {
         value
     }
 
-    /// The statements that declare the name `global` or `nonlocal`.
+    /// The statements with which functions assign the name outside themselves.
     fn rebinders(&self, module: ModuleId, name: &str) -> &'a [TextSize] {
         let file = self.program.project[module].file.as_ref();
         file.and_then(|file| file.tree.outline().rebound.get(name)).map_or(&[], Vec::as_slice)
