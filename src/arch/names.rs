@@ -2,9 +2,6 @@
 
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
-
 use crate::gpu::Arch;
 
 const ARCHITECTURE_WORDS: [&str; 7] =
@@ -93,19 +90,29 @@ pub(crate) fn is_question(name: &str) -> bool {
     is_asked && (mentions_hardware(name) || has_word(name, &["sm"])) || is_choice
 }
 
+fn key_words() -> impl Iterator<Item = &'static str> {
+    let listed =
+        [&ARCHITECTURE_WORDS[..], &PRODUCTS, &OPTIONS, &TENSOR_CORES].into_iter().flatten();
+    listed.chain(GENERATIONS.iter().map(|(name, _)| name)).copied()
+}
+
 pub(crate) fn is_architectural(name: &str) -> bool {
     // Every name in the project comes here, and few have one of the words that both kinds need.
-    static KEY_WORDS: LazyLock<FxHashSet<&[u8]>> = LazyLock::new(|| {
-        let generations = GENERATIONS.iter().map(|(name, _)| name);
-        let listed =
-            [&ARCHITECTURE_WORDS[..], &PRODUCTS, &OPTIONS, &TENSOR_CORES].into_iter().flatten();
-        listed.chain(generations).map(|word| word.as_bytes()).collect()
+    // For each first letter, this has a bit for each length that such a word may have.
+    static LENGTHS: LazyLock<[u64; 256]> = LazyLock::new(|| {
+        let mut lengths = [0; 256];
+        for word in key_words() {
+            lengths[usize::from(word.as_bytes()[0])] |= 1 << word.len();
+        }
+        lengths
     });
-    let is_promising = |word: &[u8]| {
-        let mut lower = SmallVec::<[u8; 16]>::from_slice(word);
-        lower.make_ascii_lowercase();
-        matches!(&lower[..], b"sm" | [b's', b'm', b'0'..=b'9', ..])
-            || KEY_WORDS.contains(&lower[..])
+    let is_promising = |word: &[u8]| match word {
+        [b's' | b'S', b'm' | b'M'] | [b's' | b'S', b'm' | b'M', b'0'..=b'9', ..] => true,
+        [first, ..] if word.len() < 64 => {
+            LENGTHS[usize::from(first.to_ascii_lowercase())] >> word.len() & 1 == 1
+                && key_words().any(|key| key.as_bytes().eq_ignore_ascii_case(word))
+        }
+        _ => false,
     };
     name.as_bytes().split(|byte| *byte == b'_').any(is_promising)
         && (holds_architecture(name) || is_question(name))

@@ -89,10 +89,13 @@ pub(crate) struct Checked {
 }
 
 pub(crate) fn check(request: &Request) -> Result<Checked> {
-    check_with(request, None)
+    let mut checked = check_with(request, None)?;
+    checked.advise();
+    Ok(checked)
 }
 
 /// Checks a project whose files have changed. What was looked up in the timeline still holds.
+/// The result has no advice, since repairs and editors need none.
 pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked> {
     let Checked { timeline, project, analysis, .. } = earlier;
     rayon::join(|| check_with(request, Some(timeline)), || drop((project, analysis))).0
@@ -188,6 +191,14 @@ fn judge(
 }
 
 impl Checked {
+    /// Adds the ranges that work to the verdicts.
+    pub(crate) fn advise(&mut self) {
+        self.scopes.advise(&self.timeline);
+        let Verdict { advice, newest, alternatives, .. } = self.scopes[0].verdict.clone();
+        self.verdict =
+            Verdict { advice, newest, alternatives, ..std::mem::take(&mut self.verdict) };
+    }
+
     pub(crate) fn has_errors(&self) -> bool {
         self.findings.iter().any(Finding::is_error)
     }

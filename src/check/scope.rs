@@ -184,6 +184,12 @@ impl Scopes {
         let broken = EnvSet::union_of(self.iter().map(|scope| &scope.verdict.broken));
         Verdict { broken, unimportable, ..self[0].verdict.clone() }
     }
+
+    pub(super) fn advise(&mut self, timeline: &Timeline) {
+        for Scope { range, policy, envs, verdict, .. } in &mut self.all {
+            verdict.advise(timeline, range, policy, envs);
+        }
+    }
 }
 
 impl Scope {

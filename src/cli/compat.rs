@@ -58,5 +58,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     } else {
         repair.had_errors
     };
+    // Freeing the syntax trees need not delay the exit.
+    std::thread::spawn(move || drop(repair));
     Ok(Status::of(has_failed))
 }

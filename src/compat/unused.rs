@@ -1,10 +1,12 @@
 //! Removes the imports that the repairs have left without a use.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::{Alias, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -18,6 +20,26 @@ use crate::syntax::{self, Nodes, aliases, bound_name};
 
 /// The symbols that the import of each dotted name loads, by its file and range.
 type Loaded = FxHashMap<(ModuleId, TextRange), Vec<SymbolId>>;
+
+/// What a file imported before any repair.
+struct OriginalImports {
+    /// For each name that an import bound, whether the file used it.
+    is_used: FxHashMap<Name, bool>,
+    /// What it imported without an `as`.
+    paths: FxHashSet<Name>,
+}
+
+impl OriginalImports {
+    fn of(text: &str) -> Option<Self> {
+        let body = syntax::parse(text).ok()?;
+        let nodes = Nodes::of(&body);
+        let used = used_names(&nodes);
+        let all = || nodes.statements.iter().flat_map(|statement| aliases(statement));
+        let names = all().map(bound_name).map(|name| (Name::new(name), used.contains(name)));
+        let plain = all().filter(|alias| alias.asname.is_none());
+        Some(Self { is_used: names.collect(), paths: plain.map(|it| it.name.id.clone()).collect() })
+    }
+}
 
 /// `originals` has the text that each edited file started with.
 pub(super) fn remove_imports(
@@ -44,13 +66,10 @@ fn remove_from(
     loaded: &Loaded,
 ) -> Option<(PathBuf, String)> {
     let (checked, file) = (reliance.checked, reliance.checked.project.file(module));
-    let original = syntax::parse(original).ok()?;
-    let (before, now) = (Nodes::of(&original), Nodes::of(file.body()));
-    let (was_used, is_used) = (used_names(&before), used_names(&now));
-    let old_aliases = || before.statements.iter().flat_map(|statement| aliases(statement));
-    let was_imported: FxHashSet<&str> = old_aliases().map(bound_name).collect();
-    let plain = old_aliases().filter(|alias| alias.asname.is_none());
-    let had_import: FxHashSet<&str> = plain.map(|alias| alias.name.as_str()).collect();
+    let now = Nodes::of(file.body());
+    let is_used = used_names(&now);
+    // Most files use all that they import, and then the original need not be parsed.
+    let before = LazyCell::new(|| OriginalImports::of(original));
     let loads_for_others = |range: TextRange| {
         let mut symbols = loaded.get(&(module, range)).into_iter().flatten();
         // Nothing can count on an import that fails.
@@ -62,11 +81,12 @@ fn remove_from(
         // An earlier round added `import cutlass.utils` for a use that has moved since.
         if alias.name.contains('.')
             && alias.asname.is_none()
-            && !had_import.contains(alias.name.as_str())
+            && before.as_ref().is_some_and(|it| !it.paths.contains(&alias.name.id))
         {
-            return !loads_for_others(alias.name.range) && was_imported.contains(name);
+            let was_bound = before.as_ref().is_some_and(|it| it.is_used.contains_key(name));
+            return !loads_for_others(alias.name.range) && was_bound;
         }
-        let was_idle = was_imported.contains(name) && !was_used.contains(name);
+        let was_idle = || before.as_ref().is_none_or(|it| it.is_used.get(name) == Some(&false));
         let is_offered = file.is_init && !name.starts_with('_') && statement.is_import_from_stmt();
         // Of the names from a module that others count on being loaded, the first stays to load it.
         let source = statement.as_import_from_stmt().and_then(|node| node.module.as_ref());
@@ -77,10 +97,10 @@ fn remove_from(
         };
         name != "*"
             && !is_used.contains(name)
-            && !was_idle
             && !is_offered
             && !loads_for_others(alias.name.range)
             && !is_last_hold()
+            && !was_idle()
             && !reliance.is_used_elsewhere(module, name)
     };
     let is_all_spare = |statement: &Stmt| {

@@ -46,6 +46,7 @@ pub(super) struct Reading {
     pub(super) size: usize,
     /// The text, unless the file can be read again in case it is needed.
     pub(super) kept: Option<(String, Option<Problem>)>,
+    pub(super) is_edited: bool,
 }
 
 impl File {
@@ -77,16 +78,17 @@ impl File {
     }
 
     /// Keeps what the first reading gave. Directives hold for statements, so a file that has any is
-    /// parsed at once.
-    pub(super) fn absorb(&mut self, Reading { survey, size, kept }: Reading) -> Result<Survey> {
+    /// parsed at once. So is an edited user, since a repair will ask for its whole tree.
+    pub(super) fn absorb(&mut self, reading: Reading) -> Result<Survey> {
+        let Reading { survey, size, kept, is_edited } = reading;
         (self.size, self.is_user, self.edits_path) = (size, survey.is_user, survey.edits_path);
         let Some((text, problem)) = kept else { return Ok(survey) };
         self.source = Source::new(self.source.path.clone(), text);
         let text = &self.source.text;
         let has_directive = memchr::memmem::find(text.as_bytes(), directive::MARK.as_bytes());
-        let parsed = problem
-            .map(Err)
-            .or_else(|| has_directive.map(|_| syntax::parse_with_comments(text, directive::MARK)));
+        let is_due = has_directive.is_some() || is_edited && survey.is_user;
+        let parse = || syntax::parse_with_comments(text, directive::MARK);
+        let parsed = problem.map(Err).or_else(|| is_due.then(parse));
         if let Some(Ok(parsed)) = &parsed {
             Comments {
                 narrowings: self.narrowings,

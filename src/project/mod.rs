@@ -151,7 +151,12 @@ impl Project {
             let (text, problem) = stand_in.unwrap_or_else(|| listed.read());
             let survey = Survey::of(self, id, &text, &rare_words);
             let is_kept = survey.is_user || is_edited || problem.is_some();
-            Some(Reading { survey, size: text.len(), kept: is_kept.then_some((text, problem)) })
+            Some(Reading {
+                survey,
+                size: text.len(),
+                kept: is_kept.then_some((text, problem)),
+                is_edited,
+            })
         };
         let ids: Vec<ModuleId> = self.ids().collect();
         let readings: Vec<_> = ids.into_par_iter().with_max_len(16).map(read).collect();

@@ -114,7 +114,8 @@ fn compat(
 ) -> PyResult<(String, Vec<u8>)> {
     let request = selection.try_into()?;
     let (outcome, changes) = run_job(py, move || {
-        let repair = repair(&request, &Options { output, deprecated, pin })?;
+        let mut repair = repair(&request, &Options { output, deprecated, pin })?;
+        repair.after.advise();
         let outcome = json!({
             "files": repair.changes.iter().map(|change| shown(&change.path)).collect_vec(),
             "edits": repair.done,

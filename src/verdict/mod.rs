@@ -31,7 +31,7 @@ pub(crate) struct Verdict {
     pub(crate) fresh: Option<EnvSet>,
     /// It has an error, of any kind.
     pub(crate) fresh_fails: bool,
-    /// The widest range that works.
+    /// The widest range that works, once [`Self::advise`] has looked for it.
     pub(crate) advice: Option<Advice>,
     /// The range with the newest releases that work, if the widest lacks them.
     pub(crate) newest: Option<Advice>,
@@ -61,25 +61,11 @@ impl Verdict {
                 && finding.further().next().is_some()
         });
         let risky = EnvSet::union_of(uncertain.map(|finding| &finding.environments)) | &broken;
-        let avoiding = |avoided: &EnvSet| {
-            (!avoided.is_empty()).then(|| Advice::find(timeline, range, policy, envs, avoided))?
-        };
-        let cautious = (risky != broken).then(|| avoiding(&risky)).flatten();
-        let (advice, newest) = cautious.or_else(|| avoiding(&broken)).unzip();
-        let leaves_some_out = advice.as_ref().is_some_and(|advice| {
-            advice.flavors == policy.flavors && advice.envs.base() != (envs - &broken).base()
-        }) && !broken.is_empty()
-            && Universe::deciding(&broken, envs).is_empty();
         let is_hopeless = envs.is_subset(&broken) && range.requirements.len() > 1;
-        let alternatives =
-            leaves_some_out.then(|| Alternatives::find(timeline, range, policy, &broken));
         Self {
-            alternatives: alternatives.flatten(),
-            advice,
             conflict: is_hopeless
                 .then(|| conflict(timeline, range, policy, envs, errors().copied()))
                 .flatten(),
-            newest: newest.flatten(),
             broken,
             unimportable: Self::unimportable(findings.iter().copied()),
             fresh_fails: fresh
@@ -87,10 +73,34 @@ impl Verdict {
                 .is_some_and(|at| errors().any(|it| it.environments.intersects(at))),
             risky,
             fresh,
+            ..Self::default()
         }
     }
 
-    /// Gives the whole range as the advice, if nothing in it breaks.
+    /// Searches for the ranges that work. That can take a third as long as the rest of a check.
+    pub(crate) fn advise(
+        &mut self,
+        timeline: &Timeline,
+        range: &Range,
+        policy: &Policy,
+        envs: &EnvSet,
+    ) {
+        let Self { broken, risky, .. } = &*self;
+        let avoiding = |avoided: &EnvSet| {
+            (!avoided.is_empty()).then(|| Advice::find(timeline, range, policy, envs, avoided))?
+        };
+        let cautious = (risky != broken).then(|| avoiding(risky)).flatten();
+        let (advice, newest) = cautious.or_else(|| avoiding(broken)).unzip();
+        let leaves_some_out = advice.as_ref().is_some_and(|advice| {
+            advice.flavors == policy.flavors && advice.envs.base() != (envs - broken).base()
+        }) && !broken.is_empty()
+            && Universe::deciding(broken, envs).is_empty();
+        self.alternatives =
+            leaves_some_out.then(|| Alternatives::find(timeline, range, policy, broken)).flatten();
+        (self.advice, self.newest) = (advice, newest.flatten());
+    }
+
+    /// The same, but gives the whole range as the advice if nothing in it breaks.
     pub(crate) fn advise_anyway(
         &mut self,
         timeline: &Timeline,
@@ -98,6 +108,7 @@ impl Verdict {
         policy: &Policy,
         envs: &EnvSet,
     ) {
+        self.advise(timeline, range, policy, envs);
         if self.advice.is_none() && self.broken.is_empty() {
             let found = Advice::find(timeline, range, policy, envs, &EnvSet::EMPTY);
             self.advice = found.map(|(widest, _)| widest);

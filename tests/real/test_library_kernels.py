@@ -49,25 +49,23 @@ def as_advised(line):
 def test_each_mixed_test_fails_the_forward_kernel(name, kernel, tmp_path, releases):
     folder = unpack(library(name), tmp_path)
     dslcheck("compat", "--write", cwd=folder)
-    refusing, taking = "4.6.1/cu13/0.6.3", "4.6.2/cu13/0.6.3"
+    findings = errors_of_tracing(folder, "flash_fwd_sm100.py")
+    assert len(findings) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
 
-    def build(environment):
-        return releases.start(environment, "flash_attention.py", folder, kernel)
+    def failing_error(environment):
+        """The kernel compiles if no error is reported, and otherwise fails at one of them."""
+        findings = errors_of_tracing(folder, "flash_fwd_sm100.py")
+        errors = {f["line"]: f for f in findings if environment in f["environments"]}
+        done = releases.start(environment, "flash_attention.py", folder, kernel)
+        if not errors:
+            assert done.returncode == 0, done.stderr
+            return None
+        assert "TYPE_UNSTABLE_JOIN" in done.stderr
+        return errors[int(re.search(r"flash_fwd_sm100.py:(\d+)\n", done.stderr)[1])]
 
-    def errors():
-        return {f["line"]: f for f in errors_of_tracing(folder, "flash_fwd_sm100.py")}
-
-    assert build(taking).returncode == 0
-    assert len(errors()) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
-    # A mend may uncover another test that assigns the same local, which must then be reported.
-    while found := errors():
-        failure = build(refusing).stderr
-        assert "TYPE_UNSTABLE_JOIN" in failure
-        finding = found[int(re.search(r"flash_fwd_sm100.py:(\d+)\n", failure)[1])]
-        assert refusing in finding["environments"] and taking not in finding["environments"]
-        rewrite(folder, [finding], as_advised)
-    done = build(refusing)
-    assert done.returncode == 0, done.stderr
+    failing_error("4.6.2/cu13/0.6.3")
+    while error := failing_error("4.6.1/cu13/0.6.3"):
+        rewrite(folder, [error], as_advised)
 
 
 @pytest.mark.parametrize(
