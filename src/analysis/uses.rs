@@ -93,6 +93,8 @@ pub(crate) enum Reason {
     Swallowed,
     /// The project guards its own calls of a function that other code can call too.
     OutsideCaller,
+    /// Gates keep the declared architectures from the project's own imports of a public module.
+    OutsideImporter,
     /// A class has a method that says where it is supported, which its users may ask first.
     SupportQuery,
     /// The function or module is handed to a helper that has a handler.

@@ -312,6 +312,9 @@ fn explain_doubt(reason: Reason, place: &Location) -> String {
             "the project guards its own calls of `{}` ({place}), but other code can call it too",
             place.text()
         ),
+        Reason::OutsideImporter => format!(
+            "no declared architecture gets to the import at {place}, but other code can import it too"
+        ),
         Reason::HandedToHandler => {
             format!("it is handed to `{}` ({place}), which catches failures", place.text())
         }

@@ -53,7 +53,7 @@ def test_each_mixed_test_fails_the_forward_kernel(name, kernel, tmp_path, releas
     assert len(findings) == sum("flash_fwd_sm100" in at for at in library(name)["traced"]) > 0
 
     def failing_error(environment):
-        """The kernel compiles if no error is reported, and otherwise fails at one of them."""
+        """The kernel compiles if no error is reported, and otherwise fails for one of them."""
         findings = errors_of_tracing(folder, "flash_fwd_sm100.py")
         errors = {f["line"]: f for f in findings if environment in f["environments"]}
         done = releases.start(environment, "flash_attention.py", folder, kernel)
@@ -61,7 +61,9 @@ def test_each_mixed_test_fails_the_forward_kernel(name, kernel, tmp_path, releas
             assert done.returncode == 0, done.stderr
             return None
         assert "TYPE_UNSTABLE_JOIN" in done.stderr
-        return errors[int(re.search(r"flash_fwd_sm100.py:(\d+)\n", done.stderr)[1])]
+        # The DSL names the test itself, or one in the body that quack has copied.
+        named = int(re.search(r"flash_fwd_sm100.py:(\d+)\n", done.stderr)[1])
+        return errors[max(line for line in errors if line <= named)]
 
     failing_error("4.6.2/cu13/0.6.3")
     while error := failing_error("4.6.1/cu13/0.6.3"):

@@ -8,11 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::helpers::device_helpers;
 use crate::analysis::demand::Exploration;
-use crate::analysis::reach::{Entry, Extent};
+use crate::analysis::reach::{Entry, Extent, is_outsider};
 use crate::analysis::uses::{DoubtSource, Reason};
 use crate::analysis::{Edge, Node, Reach, Record, Site};
-use crate::arch::{Declaration, Declarations};
-use crate::packages::EnvSet;
+use crate::arch::{Declaration, Declarations, names};
+use crate::packages::{EnvSet, Universe};
 use crate::project::{ModuleId, Project};
 use crate::snapshots::Exception;
 
@@ -34,17 +34,7 @@ impl ArchReach {
         let (project, universe) = (program.project, program.timeline.universe());
         let definitions = &exploration.definitions();
         let declarations = Declarations::new(project, universe);
-        let mut pinned: FxHashMap<(Node, Node), EnvSet> = FxHashMap::default();
-        for pin in records.iter().flat_map(|record| &record.gates.pins) {
-            let running = universe.with_targets(|gpu| pin.target.runs_on(gpu));
-            if let Some(kernel) = pin.kernel {
-                *pinned.entry((pin.site.node, kernel)).or_default() |= &running;
-            }
-        }
-        let unpinned = |edge: &Edge| match pinned.get(&(edge.site.node, edge.target)) {
-            Some(running) => attempted(&edge.site).within(running),
-            None => attempted(&edge.site),
-        };
+        let unpinned = &unpinned(universe, records);
         let (gated, helpers) = rayon::join(
             || Reach::solve(project, records, definitions, unpinned, |_| Entry::Plain),
             || device_helpers(program, records, definitions),
@@ -143,6 +133,53 @@ impl ArchReach {
         let is_declared = self.declaration(site).is_some();
         let extent = if is_declared { self.of(site) } else { self.declared.of(site) };
         extent.possible
+    }
+}
+
+/// Where gates let code run if others import the public modules directly. A gate before one import
+/// says nothing of what else the module is for, unless its name does.
+///
+/// ```python
+/// if major == 9:
+///     from library.attention import hopper_forward   # beside `blackwell_forward`
+/// ```
+pub(super) fn with_outside_importers(exploration: &Exploration) -> Reach {
+    let (program, records) = (&exploration.program, &exploration.records().collect_vec());
+    let project = program.project;
+    let edges = records.iter().flat_map(|record| &record.edges);
+    let imports = edges.filter(|edge| {
+        edge.target.start.is_none() && !is_outsider(project, edge.site.node, edge.target)
+    });
+    let imports: FxHashMap<Node, &Site> = imports.map(|edge| (edge.target, &edge.site)).collect();
+    let is_general = |module| {
+        let mut path = project.ancestry(module).take_while(|it| project.is_in_package(*it));
+        project.is_public(module) && !path.any(|it| names::mentions_hardware(&project[it].name))
+    };
+    let passed = unpinned(program.timeline.universe(), records);
+    Reach::solve(project, records, &exploration.definitions(), passed, |node| {
+        match imports.get(&node).filter(|_| is_general(node.module)) {
+            Some(site) => {
+                let (module, range) = (site.node.module, site.range);
+                let test = DoubtSource { module, range, reason: Reason::OutsideImporter };
+                Entry::Granted(Extent::doubted(test))
+            }
+            None => Entry::Plain,
+        }
+    })
+}
+
+/// What each edge lets through. A kernel that is compiled for a target of its own runs only there.
+fn unpinned(universe: &Universe, records: &[&Record]) -> impl Fn(&Edge) -> Extent + use<> {
+    let mut pinned: FxHashMap<(Node, Node), EnvSet> = FxHashMap::default();
+    for pin in records.iter().flat_map(|record| &record.gates.pins) {
+        let running = universe.with_targets(|gpu| pin.target.runs_on(gpu));
+        if let Some(kernel) = pin.kernel {
+            *pinned.entry((pin.site.node, kernel)).or_default() |= &running;
+        }
+    }
+    move |edge| match pinned.get(&(edge.site.node, edge.target)) {
+        Some(running) => attempted(&edge.site).within(running),
+        None => attempted(&edge.site),
     }
 }
 

@@ -14,7 +14,7 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::arch_reach::ArchReach;
+use self::arch_reach::{ArchReach, with_outside_importers};
 pub(super) use self::parameters::{ParameterKey, Parameters};
 pub(super) use self::suspects::PlainResult;
 use self::suspects::suspects;
@@ -40,7 +40,8 @@ pub(crate) struct Targeting {
     /// For each node, the edges into it, and then its definition.
     ways: FxHashMap<Node, Vec<Way>>,
     /// For each use in declared code, the plain environments in which some target reaches it.
-    reached: FxHashMap<(ModuleId, TextRange), EnvSet>,
+    /// Those in which it takes an import from outside the project are in doubt.
+    reached: FxHashMap<(ModuleId, TextRange), Extent>,
 }
 
 /// An index into the record.
@@ -194,7 +195,10 @@ impl Targeting {
     /// Takes from a use of the first pass the environments where gates keep every target away.
     pub(super) fn narrow(&self, one: &mut Use) {
         if let Some(reached) = self.reached.get(&(one.site.node.module, one.site.range)) {
-            one.site.reach &= reached;
+            one.site.reach &= &reached.possible;
+            if let Some(test) = reached.doubted_by {
+                one.site.doubt.raise(&(&reached.possible - &reached.certain), test);
+            }
         }
     }
 }
@@ -249,16 +253,23 @@ fn reached_uses(
     exploration: &Exploration,
     reach: &ArchReach,
     suspects: &[Node],
-) -> FxHashMap<(ModuleId, TextRange), EnvSet> {
+) -> FxHashMap<(ModuleId, TextRange), Extent> {
     let universe = exploration.program.timeline.universe();
-    let mut reached: FxHashMap<_, EnvSet> = FxHashMap::default();
+    let open = with_outside_importers(exploration);
+    let mut reached: FxHashMap<_, Extent> = FxHashMap::default();
     let mut projections = FxHashMap::default();
     let sites = exploration.records().flat_map(|record| &record.uses).map(|at| &at.site);
     for site in sites.filter(|site| suspects.binary_search(&site.node).is_ok()) {
         let Some(declared) = reach.declaration(site) else { continue };
-        let envs = reach.gated.of(site).possible & &declared.envs;
-        let projected = projections.entry(envs).or_insert_with_key(|envs| universe.project(envs));
-        *reached.entry((site.node.module, site.range)).or_default() |= projected;
+        let mut project = |envs: &EnvSet| {
+            let known = projections.entry(envs & &declared.envs);
+            known.or_insert_with_key(|envs| universe.project(envs)).clone()
+        };
+        let (certain, widest) = (project(&reach.gated.of(site).possible), open.of(site));
+        let possible = project(&widest.possible) | &certain;
+        let doubted_by = open.of_node(site.node).doubted_by.or(widest.doubted_by);
+        let known = reached.entry((site.node.module, site.range)).or_default();
+        *known = known.or(&Extent { possible, certain, doubted_by });
     }
     reached
 }
