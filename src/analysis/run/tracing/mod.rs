@@ -47,7 +47,7 @@ struct Outcome {
     envs: EnvSet,
     /// The test reads only globals whose values are not known. No caller chooses those, so it may
     /// always go the other way.
-    is_fixed: bool,
+    reads_only_globals: bool,
 }
 
 /// The result of a call, where its [`crate::analysis::value::Value`] may not tell what it is.
@@ -145,10 +145,11 @@ impl<'a> Interpreter<'a> {
         if let Some(waiting) = matching.candidates.remove(&statement.start()) {
             for Candidate { range, found, test, .. } in &waiting {
                 let outcomes = &self.frame().matching.outcomes;
-                let always = Outcome { envs: EnvSet::ALL, is_fixed: false };
-                let Outcome { envs, is_fixed } = test.map_or(always, |it| outcomes[&it].clone());
+                let always = Outcome { envs: EnvSet::ALL, reads_only_globals: false };
+                let Outcome { envs, reads_only_globals } =
+                    test.map_or(always, |it| outcomes[&it].clone());
                 let why = "the globals that the `const_expr` reads may never leave it unassigned";
-                self.record_match(&envs, *range, found.clone().unsure_if(is_fixed, why));
+                self.record_match(&envs, *range, found.clone().unsure_if(reads_only_globals, why));
             }
             // An unrolled loop comes here again, perhaps in other environments.
             self.frame_mut().matching.candidates.insert(statement.start(), waiting);
@@ -193,15 +194,21 @@ impl<'a> Interpreter<'a> {
         let inner = split_by_quack(test).filter(|split| split.start() != test.start());
         if let Some(inner) = inner {
             let value = self.declaration(inner);
-            let truth = self.truth(&value);
-            self.note_outcomes(inner, &truth);
+            let mut own = self.truth(&value);
+            // It is asked only where the operands before it hold.
+            own.no &= &truth.yes;
+            self.note_outcomes(inner, &own);
         }
         for outcome in [true, false] {
             let key = (test.start(), outcome);
             if self.frame().matching.outcomes.contains_key(&key) {
                 let envs = truth.side(outcome) - &truth.opaque;
-                let is_fixed = envs.intersects(truth.side(!outcome)) && !self.reads_local(test);
-                self.frame_mut().matching.outcomes.insert(key, Outcome { envs, is_fixed });
+                let reads_only_globals =
+                    envs.intersects(truth.side(!outcome)) && !self.reads_local(test);
+                self.frame_mut()
+                    .matching
+                    .outcomes
+                    .insert(key, Outcome { envs, reads_only_globals });
             }
         }
     }

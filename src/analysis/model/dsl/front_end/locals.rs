@@ -62,6 +62,7 @@ struct Reuse<'a> {
 #[derive(Default)]
 struct Walk<'a> {
     text: &'a str,
+    body: &'a [Stmt],
     locals: FxHashMap<&'a str, Local<'a>>,
     /// Each change of `locals`, with what it replaced.
     trail: Vec<(&'a str, Option<Local<'a>>)>,
@@ -74,7 +75,7 @@ struct Walk<'a> {
     /// The end of the last branch that leaves its function or its loop.
     last_exit: TextSize,
     reuse: Option<Reuse<'a>>,
-    /// The first assignments that have had a report. One that quack copies may have two.
+    /// The first assignments that have had a report, each with whether it was for quack's copy.
     reported: FxHashSet<(TextSize, bool)>,
     found: Vec<Candidate>,
 }
@@ -83,7 +84,7 @@ const FIRST_ASSIGNED: &str = "the preprocessor takes it to be assigned at";
 
 /// `text` is that of the file.
 pub(in crate::analysis) fn without_value(text: &str, function: &StmtFunctionDef) -> Vec<Candidate> {
-    let mut walk = Walk { text, ..Walk::default() };
+    let mut walk = Walk { text, body: &function.body, ..Walk::default() };
     for parameter in &function.parameters {
         let local = Local::new(parameter.name().range, State::Assigned { depth: 0 });
         walk.locals.insert(parameter.name().as_str(), local);
@@ -237,24 +238,22 @@ impl<'a> Walk<'a> {
             State::Untaken { chain, outcome } => {
                 let mut later = self.conditions.iter().filter(|(it, _)| it.start() >= chain.end());
                 let untaken = self.condition(&chain.test, outcome);
-                let is_split_alike =
-                    |test| self.split_operands(test) == self.split_operands(&chain.test);
-                let is_repeated = local.proviso == Some(Proviso::SplitByQuack)
-                    && later.clone().any(|(test, _)| is_split_alike(test));
-                (is_repeated
-                    || later.all(|(test, outcome)| self.condition(test, *outcome) == untaken))
-                    && self.last_exit < chain.start()
-                    && !self.varies(chain)
+                let is_on_that_side = |&(test, side): &(&Expr, bool)| {
+                    self.condition(test, side) == untaken
+                        || !outcome && self.is_split_by(test, &chain.test)
+                };
+                later.all(is_on_that_side) && self.last_exit < chain.start() && !self.varies(chain)
             }
             _ => false,
         }
     }
 
-    /// What the first test of an earlier `if` must have given. Nothing needs to be asked if the
-    /// present statement is itself under that outcome.
+    /// What the first test of an earlier `if` must have given. Nothing needs to be asked if a later
+    /// static test says the same, since the present statement is then reached only with that outcome.
     fn needed_outcome(&self, chain: &StmtIf, outcome: bool) -> Option<(TextSize, bool)> {
-        let is_repeated = self.conditions.iter().any(|(test, _)| test.start() >= chain.end());
-        (!is_repeated).then_some((chain.test.start(), outcome))
+        let mut later = self.conditions.iter().filter(|(test, _)| test.start() >= chain.end());
+        let is_implied = later.any(|(test, _)| Test::of(test) == Test::Static);
+        (!is_implied).then_some((chain.test.start(), outcome))
     }
 
     /// The text that a `const_expr` tests, without a leading `not`, and what that gives.
@@ -268,11 +267,23 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The text of the static operands that choose between quack's two copies of a body.
-    fn split_operands(&self, test: &Expr) -> Option<Vec<&'a str>> {
-        let operands = split_by_quack(test)?.as_bool_op_expr()?.values.iter();
-        let leading = operands.take_while(|operand| Test::of(operand) == Test::Static);
-        Some(leading.map(|operand| &self.text[operand.range()]).collect())
+    /// Whether quack's dynamic copy of the body under a test runs just where an earlier test fails.
+    fn is_split_by(&self, test: &Expr, earlier: &Expr) -> bool {
+        let static_operands = |test| {
+            let operands = split_by_quack(test)?.as_bool_op_expr()?.values.iter();
+            let leading = operands.take_while(|operand| Test::of(operand) == Test::Static);
+            Some(leading.collect_vec())
+        };
+        let Some(own) = static_operands(test) else { return false };
+        let spell =
+            |operands: &[&Expr]| operands.iter().map(|it| &self.text[it.range()]).collect_vec();
+        let between = TextRange::new(earlier.end(), test.start());
+        let is_changed = |name| {
+            let mut bindings = syntax::bindings(self.body).into_iter();
+            bindings.any(|(bound, at)| bound == name && between.contains(at))
+        };
+        spell(&own) == spell(&static_operands(earlier).unwrap_or(vec![earlier]))
+            && !own.iter().flat_map(|operand| syntax::variables(operand)).any(is_changed)
     }
 
     /// Whether an `if` may have gone another way in an earlier round of a loop.
@@ -404,8 +415,7 @@ impl<'a> Walk<'a> {
             if self.regions.len() == depth || kind == Some(Test::Mixed) {
                 let is_clear = kind.or(previous) == Some(Test::Static);
                 // quack's static copy of the body is noted, but only its dynamic one may run.
-                let is_copied =
-                    chain.elif_else_clauses.is_empty() && split_by_quack(&chain.test).is_some();
+                let is_copied = index == 0 && split_by_quack(&chain.test).is_some();
                 let escape = |local: Local<'a>| match local.state {
                     _ if is_clear => local,
                     State::Assigned { .. } if is_copied && local.proviso.is_none() => {
