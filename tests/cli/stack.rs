@@ -221,6 +221,17 @@ fn a_tracked_package_without_a_snapshot_is_not_passed_in_silence() {
 }
 
 #[test]
+fn a_handler_in_another_file_counts_where_a_requirement_is_set_aside() {
+    let kernel = "import cutlass.cute as cute\ndef _run(): return cute.make_fragment(1, 2)\n";
+    let caller = "from kernel import _run\ndef run(x):\n    try: return _run()\n    \
+                  except AttributeError: return x.run()\n";
+    let requirements = "nvidia-cutlass-dsl>=4.5.0,<=4.9.0\nquack-kernels==99.0\n";
+    let folder =
+        project(&[("kernel.py", kernel), ("api.py", caller), ("requirements.txt", requirements)]);
+    assert_eq!(levels(&check(folder.path(), &[])), "warning[deprecated] warning[unknown-release]");
+}
+
+#[test]
 fn several_wheels_get_one_answer() {
     let folder = project::<&str>(&[]);
     let wheel = |name: &str, requirement: &str, code: &str| {

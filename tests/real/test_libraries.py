@@ -3,13 +3,17 @@
 import ast
 import json
 import os
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from harness import ROOT, check, dslcheck, unpack
 
 LIBRARIES = ROOT / "corpus/libraries"
 BY_NAME = {"missing-module", "missing-name", "bad-call"}
+BREAK = "from cutlass import never_existed"
+IMPORTS_DSL = re.compile(r"^ *(import|from) cutlass\b", re.MULTILINE)
 
 
 def load(path):
@@ -39,29 +43,76 @@ def test_errors_are_exactly_the_breaks(manifest, tmp_path):
 
 def break_every_function(path):
     """Starts each function with an import that fails, and returns the numbers of those lines."""
-    text, injected = path.read_text(), "from cutlass import never_existed"
+    text = path.read_text()
     lines = text.split("\n")
     functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef)]
     for first in sorted((node.body[0] for node in functions), key=lambda node: -node.lineno):
         at = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])]) - 1
         indent = lines[at][: first.col_offset]
         if indent.isspace():
-            lines.insert(at, indent + injected)
+            lines.insert(at, indent + BREAK)
     path.write_text("\n".join(lines))
-    return [number for number, line in enumerate(lines, 1) if line.endswith(injected)]
+    return [number for number, line in enumerate(lines, 1) if line.endswith(BREAK)]
+
+
+def break_users(folder):
+    """Breaks each function in the files that import the DSL, and returns those places."""
+    users = [path for path in folder.rglob("*.py") if IMPORTS_DSL.search(path.read_text())]
+    return {
+        f"{path.relative_to(folder)}:{line}"
+        for path in users
+        for line in break_every_function(path)
+    }
+
+
+def reported_breaks(folder):
+    return {f["at"] for f in check(cwd=folder)[0] if f["symbol"] == "cutlass.never_existed"}
 
 
 @pytest.mark.parametrize("name", ["flash-attn-4-4.0.0b43", "liger-kernel-0.8.7"])
 def test_a_break_in_any_function_is_reported(name, tmp_path):
     folder = unpack(load(LIBRARIES / f"{name}.json"), tmp_path)
-    users = [path for path in folder.rglob("*.py") if "\nimport cutlass" in path.read_text()]
-    injected = {
-        f"{path.relative_to(folder)}:{line}"
-        for path in users
-        for line in break_every_function(path)
+    injected = break_users(folder)
+    assert len(injected) > 300 and reported_breaks(folder) == injected
+
+
+@pytest.mark.full
+def test_a_break_in_flashinfer_is_reported_unless_it_cannot_show(tmp_path):
+    folder = unpack(load(LIBRARIES / "large/flashinfer-python-0.7.8.json"), tmp_path)
+    injected = break_users(folder)
+    assert len(injected) > 36_000
+    texts = {name: (folder / name).read_text() for name in {at.split(":")[0] for at in injected}}
+
+    def silent_among(places):
+        """Leaves only these breaks in the code."""
+        for name, text in texts.items():
+            lines = [
+                line if f"{name}:{number}" in places else line.replace(BREAK, "pass")
+                for number, line in enumerate(text.split("\n"), 1)
+            ]
+            (folder / name).write_text("\n".join(lines))
+        return places - reported_breaks(folder)
+
+    # One break hides others if it makes a feature fall back, so the silent ones are tried apart.
+    hidden = silent_among(injected)
+    probes = ("prims_ts/cutlass_dsl.py", "deco_attention/target.py", "deco_attention/runtime.py")
+    in_probes = {at for at in hidden if at.split(":")[0].endswith(probes)}
+    silent = silent_among(hidden - in_probes) | silent_among(in_probes)
+    assert Counter(Path(at.split(":")[0]).name for at in silent) == {
+        # Stand-ins for what every release in the range has.
+        "iket_compat.py": 40,
+        "dense_blockscaled_gemm_sm120_b12x.py": 2,
+        "gated_delta_net_chunked.py": 9,
+        "gated_delta_net_cp_prefill.py": 9,
+        # A patch of private names that no release in the range has.
+        "runtime_patches.py": 2,
+        # Private functions that are called only under a handler which recovers.
+        "compiled_cache.py": 1,
+        "fused_stage.py": 7,
+        "gemm_base.py": 1,
+        "nccl_bitcode.py": 1,
+        "rmsnorm_serve_sm90.py": 2,
     }
-    reported = {f["at"] for f in check(cwd=folder)[0] if f["symbol"] == "cutlass.never_existed"}
-    assert len(injected) > 300 and reported == injected
 
 
 def test_the_report_on_a_library_with_many_faults_is_short(tmp_path):
