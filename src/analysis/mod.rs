@@ -198,7 +198,8 @@ fn run_with_flags(exploration: &mut Exploration) -> bool {
         let text = program.project.file(*module).source.text.as_bytes();
         flagged.contains(module)
             || finders.iter().any(|(name, finder)| {
-                finder.find(text).is_some() && program.is_flag_attribute(*module, name)
+                let is_own = program.project.is_assigned_elsewhere(*module, name);
+                (is_own || finder.find(text).is_some()) && program.is_flag_attribute(*module, name)
             })
     };
     let functions = || exploration.functions().map(|(node, _)| node);

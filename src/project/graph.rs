@@ -56,8 +56,10 @@ impl ImportGraph {
             for (index, import) in survey.imports.iter().enumerate() {
                 graph.importers[import.target.index()].push((import.importer, index));
             }
-            for (module, name) in survey.assigned {
-                graph.assigned.entry(module).or_default().insert(name);
+            for (target, name) in
+                survey.assigned.into_iter().filter(|(target, _)| project.binds(module, *target))
+            {
+                graph.assigned.entry(target).or_default().insert(name);
             }
             let held = survey.imports.iter().filter(|import| import.holds_module());
             graph.held.push(held.map(|import| import.target).unique().collect());
@@ -195,7 +197,7 @@ impl Project {
             || self.graph.companions.get(&writer, || writer, companions).contains(&reader)
     }
 
-    /// Whether any file assigns a module's global from outside, as in `settings.FAST = True`.
+    /// Whether a file that binds the module assigns its global from outside, as in `settings.FAST = True`.
     pub(crate) fn is_assigned_elsewhere(&self, module: ModuleId, name: &str) -> bool {
         self.graph.assigned.get(&module).is_some_and(|names| names.contains(name))
     }

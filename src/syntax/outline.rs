@@ -8,17 +8,18 @@ use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
 use super::clauses::{Clause, Clauses, End};
-use super::words::{is_word_letter, words};
+use super::words::{is_word_letter, occurrences, words};
+
+const UPDATE: &str = "globals().update(";
 
 #[derive(Default)]
 pub(crate) struct Outline {
     /// `from __future__ import annotations`
     pub(crate) postpones_annotations: bool,
-    /// The names that functions declare `global` or `nonlocal`, or write into the module's namespace,
-    /// with the places of those statements.
+    /// The names in `global` and `nonlocal` statements, with the places of those.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
-    /// It writes names into its namespace that it does not spell, as `globals().update(options)` does.
-    pub(crate) rebinds_unnamed: bool,
+    /// The statements with which functions write into the module's namespace.
+    namespace_writes: Vec<TextRange>,
     /// The places of the decorators that make pytest run a fixture before every test.
     pub(crate) autouse: Vec<TextSize>,
     /// The attributes that are assigned on `self`, in the order of the source.
@@ -66,7 +67,7 @@ impl Outline {
                 function.simple_statements += usize::from(
                     clause.indent.is_some() && clause.end != End::Colon && !code.starts_with('@'),
                 );
-                outline.note_in_function(text, &clause);
+                outline.note_in_function(code, &clause);
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
             } else if code.starts_with('@') {
@@ -88,8 +89,6 @@ impl Outline {
                 open = clause.indent;
             } else {
                 decorated = None;
-                outline.rebinds_unnamed |= namespace_write(code, &clause)
-                    .is_some_and(|rest| spelled_keys(rest).next().is_none());
                 outline.postpones_annotations |= code.starts_with("from")
                     && words(code).nth(1) == Some("__future__")
                     && words(code).any(|word| word == "annotations");
@@ -141,10 +140,27 @@ impl Outline {
         within.map(|(_, name)| name)
     }
 
-    fn note_in_function(&mut self, text: &str, clause: &Clause) {
-        let (code, start) = (&text[clause.span.clone()], offset(clause.span.start));
-        if let Some(rest) = namespace_write(code, clause) {
-            self.note_namespace_write(text, rest, start);
+    /// The places at which functions write a name into the module's namespace.
+    pub(crate) fn writes_of(&self, text: &str, name: &str) -> impl Iterator<Item = TextSize> {
+        let writes = self.namespace_writes.iter().filter(|range| has_key(&text[**range], name));
+        writes.map(|range| range.start())
+    }
+
+    /// The places at which they write names that they do not spell, as `globals().update(options)` does.
+    pub(crate) fn bulk_writes(&self, text: &str) -> impl Iterator<Item = TextSize> {
+        let is_bulk = |code: &str| {
+            code.starts_with(UPDATE) && (code.contains("**") || !code.contains(['=', ':']))
+        };
+        self.namespace_writes
+            .iter()
+            .filter(move |range| is_bulk(&text[**range]))
+            .map(|range| range.start())
+    }
+
+    fn note_in_function(&mut self, code: &str, clause: &Clause) {
+        let start = offset(clause.span.start);
+        if writes_namespace(code, clause.end) {
+            self.namespace_writes.push(TextRange::new(start, offset(clause.span.end)));
         } else if clause.end == End::Assignment
             || clause.end == End::Colon && code.starts_with("self.")
         {
@@ -155,43 +171,29 @@ impl Outline {
             }
         }
     }
-
-    fn note_namespace_write(&mut self, text: &str, rest: &str, start: TextSize) {
-        let Some(function) = self.functions.last() else { return };
-        let mut keys = spelled_keys(rest).peekable();
-        // A module's `__getattr__` is asked only for names that have no value yet.
-        let header = &text[TextRange::new(function.keyword, function.body_start)];
-        self.rebinds_unnamed |= keys.peek().is_none() && !header.contains("__getattr__");
-        for key in keys {
-            let places = self.rebound.entry(Name::new(key)).or_default();
-            if places.last().is_none_or(|last| !function.range.contains(*last)) {
-                places.push(start);
-            }
-        }
-    }
 }
 
-/// What follows the namespace in a clause that writes into the module's own.
-///
 /// ```python
 /// globals()["FAST"] = True
 /// globals().update(FAST=True)
 /// setattr(sys.modules[__name__], "FAST", True)
 /// ```
-fn namespace_write<'t>(code: &'t str, clause: &Clause) -> Option<&'t str> {
-    let item = code.strip_prefix("globals()[").filter(|_| clause.end == End::Assignment);
-    item.or_else(|| code.strip_prefix("globals().update("))
-        .or_else(|| code.strip_prefix("setattr(sys.modules[__name__],")?.split(',').next())
+fn writes_namespace(code: &str, end: End) -> bool {
+    let is_own = |arguments: &str| arguments.trim_start().starts_with("sys.modules[__name__]");
+    code.starts_with("globals()[") && end == End::Assignment
+        || code.starts_with(UPDATE)
+        || code.strip_prefix("setattr(").is_some_and(is_own)
 }
 
-/// The words that stand in quotes of their own, or as keywords.
-fn spelled_keys(code: &str) -> impl Iterator<Item = &str> {
-    let pieces = code.split([',', '{', ':', ']']).map(str::trim);
-    let keys = pieces.filter_map(|piece| {
-        let quoted = || piece.strip_prefix(['"', '\''])?.strip_suffix(['"', '\'']);
-        piece.split_once('=').map(|(keyword, _)| keyword.trim_end()).or_else(quoted)
-    });
-    keys.filter(|key| !key.is_empty() && key.chars().all(is_word_letter))
+/// Whether such a write has the name as a key, rather than as a value.
+fn has_key(write: &str, name: &str) -> bool {
+    let ends: &[char] = if write.starts_with("setattr") { &[','] } else { &[']', ':'] };
+    occurrences(write, name).map(|at| &write[at + name.len()..]).any(|after| {
+        match after.strip_prefix(['"', '\'']) {
+            Some(rest) => rest.trim_start().starts_with(ends),
+            None => after.trim_start().strip_prefix('=').is_some_and(|it| !it.starts_with('=')),
+        }
+    })
 }
 
 fn offset(at: usize) -> TextSize {

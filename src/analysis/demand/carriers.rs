@@ -58,7 +58,7 @@ impl Exploration<'_> {
         let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
         let held = imports.filter(|import| import.holds_module());
         let mut wave = held.map(|it| (it.importer, it.spelling.clone())).collect_vec();
-        // Code runs only once, so a module waits until those that it imports have shown their carriers.
+        // A module waits until those that it imports have shown their carriers, so little runs twice.
         let mut order =
             PostOrder::new(|module| project.imports_of(module).iter().map(|it| it.target));
         let mut waiting: BTreeMap<usize, Vec<Viewer>> = BTreeMap::new();
@@ -93,7 +93,7 @@ impl Exploration<'_> {
                 let viewers = next.remove();
                 self.program.knowing.insert(viewers[0].0);
                 self.program.load(viewers[0].0);
-                self.run_spellers(&viewers, |record| carriers.note(record));
+                self.run_spellers_anew(&viewers, |record| carriers.note(record));
             }
         }
     }

@@ -83,9 +83,25 @@ impl Exploration<'_> {
 
     /// Runs the functions that have these words in their text.
     pub(super) fn run_spellers(&mut self, viewers: &[Viewer], note: impl FnMut(&Record)) {
-        let found = viewers.iter().map(|(module, word)| (*module, self.search(*module, word)));
-        let found = found.collect_vec();
+        let found = self.search_all(viewers);
         self.run_functions_at(&found, note);
+    }
+
+    /// The same, but also those that ran before it was known what the words stand for.
+    pub(super) fn run_spellers_anew(&mut self, viewers: &[Viewer], note: impl FnMut(&Record)) {
+        let found = self.search_all(viewers);
+        for (module, places) in &found {
+            let spellers =
+                places.iter().flatten().filter_map(|at| self.program.function_around(*module, *at));
+            for id in spellers {
+                self.bodies.remove(&self.program[id].node);
+            }
+        }
+        self.run_functions_at(&found, note);
+    }
+
+    fn search_all(&mut self, viewers: &[Viewer]) -> Vec<(ModuleId, Places)> {
+        viewers.iter().map(|(module, word)| (*module, self.search(*module, word))).collect()
     }
 
     /// Runs the functions around what [`Self::search`] found. A module is loaded only if that was anything.

@@ -113,16 +113,6 @@ impl<'a> Interpreter<'a> {
                         self.bind(name, value.clone());
                     }
                 }
-                // `globals()["FAST"] = x` in a function is `global FAST; FAST = x`.
-                Atom::Module(module) if *module == self.module() => {
-                    if let Some(Atom::Str(name)) = key.one()
-                        && (self.frame().scope.get(name).is_none()
-                            || self.frame().shared.contains(name))
-                    {
-                        self.frame_mut().shared.push(name.clone());
-                        self.bind(name, value.clone());
-                    }
-                }
                 Atom::Names(owner) => self.patch(
                     &Value::per_env([(envs.clone(), Atom::Api(*owner))]),
                     &key,

@@ -78,10 +78,8 @@ impl<'a> Interpreter<'a> {
         let initial = stored.map(|value| self.resolve_pending(value));
         let stored = match self.rebinders(module, name) {
             [] => {
-                return initial.map(|value| match self.may_be_replaced(module, name, &value) {
-                    true if self.frames.is_empty() => Value::UNKNOWN,
-                    true => self.unknown_attribute(name),
-                    false => from_afar(value),
+                return initial.map(|value| {
+                    self.replaced(module, name, &value).unwrap_or_else(|| from_afar(value))
                 });
             }
             [only] => self.stored_by(module, *only, name),
@@ -91,18 +89,32 @@ impl<'a> Interpreter<'a> {
         stored.or(kept).or_else(|| Some(initial.map_or(Value::UNKNOWN, |value| value.forgotten())))
     }
 
-    /// Whether a constant is a setting that other code may change, with no `global` statement.
-    fn may_be_replaced(&self, module: ModuleId, name: &str, value: &Value) -> bool {
-        let project = self.program.project;
-        match value.one().filter(|_| !value.depends_on_packages) {
-            Some(Atom::None | Atom::Bool(_)) => {
-                project.is_assigned_elsewhere(module, name)
-                    || project.file(module).tree.outline().rebinds_unnamed
-            }
-            // A number or a text may be a guard's threshold, so it takes a write that names it.
-            Some(Atom::Int(_) | Atom::Str(_)) => project.is_assigned_elsewhere(module, name),
-            _ => false,
+    /// What stands for a constant that other code may change with no `global` statement.
+    fn replaced(&self, module: ModuleId, name: &str, value: &Value) -> Option<Value> {
+        let constant = value.one().filter(|_| !value.depends_on_packages)?;
+        if !matches!(constant, Atom::None | Atom::Bool(_) | Atom::Int(_) | Atom::Str(_)) {
+            return None;
+        } else if self.program.project.is_assigned_elsewhere(module, name) {
+            return Some(if self.frames.is_empty() {
+                Value::UNKNOWN
+            } else {
+                self.unknown_attribute(name)
+            });
         }
+        let file = self.program.project.file(module);
+        let (text, outline) = (&file.source.text, file.tree.outline());
+        // A number or a text may be a guard's threshold, so it takes a write that names it.
+        let is_switch = matches!(constant, Atom::Bool(_)) && name != "TYPE_CHECKING";
+        let bulk = outline.bulk_writes(text).filter(|_| is_switch);
+        let mut writes = outline.writes_of(text, name).chain(bulk).peekable();
+        writes.peek()?;
+        // What a function that inspects the packages writes may be a guard's answer.
+        let is_probe = |at| {
+            self.program
+                .function_around(module, at)
+                .is_none_or(|id| self.inline_hints(id).inspects_packages())
+        };
+        Some(if writes.any(is_probe) { Atom::Opaque.into() } else { Value::UNKNOWN })
     }
 
     pub(super) fn globals_of(&self, module: ModuleId) -> Option<&Names> {
@@ -156,7 +168,7 @@ impl<'a> Interpreter<'a> {
         value
     }
 
-    /// The statements with which functions assign the name outside themselves.
+    /// The statements that declare the name `global` or `nonlocal`.
     fn rebinders(&self, module: ModuleId, name: &str) -> &'a [TextSize] {
         let file = self.program.project[module].file.as_ref();
         file.and_then(|file| file.tree.outline().rebound.get(name)).map_or(&[], Vec::as_slice)

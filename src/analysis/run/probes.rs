@@ -27,7 +27,10 @@ impl Interpreter<'_> {
                 other => Value::from(other.clone()).forgotten(),
             }),
             ("getattr", [owner, name, default]) => self.attribute_or(owner, name, default, range),
-            ("setattr" | "unittest.mock.patch.object", [owner, name, ..]) => {
+            ("setattr" | "unittest.mock.patch.object", [owner, name, rest @ ..]) => {
+                if let (Some(Atom::Str(name)), [value]) = (name.one(), rest) {
+                    self.note_flag(name, value);
+                }
                 self.patch(owner, name, range);
                 Value::UNKNOWN
             }

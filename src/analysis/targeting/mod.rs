@@ -261,12 +261,12 @@ fn reached_uses(
     let sites = exploration.records().flat_map(|record| &record.uses).map(|at| &at.site);
     for site in sites.filter(|site| suspects.binary_search(&site.node).is_ok()) {
         let Some(declared) = reach.declaration(site) else { continue };
-        let mut project = |envs: &EnvSet| {
+        let mut plain = |envs: &EnvSet| {
             let known = projections.entry(envs & &declared.envs);
             known.or_insert_with_key(|envs| universe.project(envs)).clone()
         };
-        let (certain, widest) = (project(&reach.gated.of(site).possible), open.of(site));
-        let possible = project(&widest.possible) | &certain;
+        let (certain, widest) = (plain(&reach.gated.of(site).possible), open.of(site));
+        let possible = plain(&widest.possible) | &certain;
         let doubted_by = open.of_node(site.node).doubted_by.or(widest.doubted_by);
         let known = reached.entry((site.node.module, site.range)).or_default();
         *known = known.or(&Extent { possible, certain, doubted_by });
