@@ -73,7 +73,8 @@ impl Program<'_> {
         while let Some(module) = work.pop() {
             if !unexamined.remove(&module) {
                 continue;
-            } else if self.project.eager_users().binary_search(&module).is_ok() {
+            }
+            if self.project.eager_users().binary_search(&module).is_ok() {
                 users.push(module);
             } else {
                 let imports = self.project.imports_of(module).iter().filter(|it| it.is_eager);

@@ -129,7 +129,7 @@ impl<'a> Exploration<'a> {
             || fresh.iter().for_each(|id| program.parse_ahead_of(*id)),
         );
         self.collect_tops(&mut note);
-        records.iter().for_each(|(_, record)| note(record));
+        records.iter().map(|(_, record)| record).for_each(note);
         self.bodies.extend(records);
     }
 
