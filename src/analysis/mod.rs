@@ -89,7 +89,7 @@ impl Analysis {
             findings.filter_map(|at| Some((*modules.get(&at.source.path)?, at.range.start())));
         let plain = PlainResult { envs, places: places.collect() };
         let targeting = Targeting::run(project, timeline, self, &plain);
-        self.record.uses.iter_mut().for_each(|one| targeting.narrow(one));
+        self.record.uses.iter_mut().for_each(|one| targeting.narrow(one, &self.reach));
         self.targeting = Some(targeting);
         true
     }

@@ -22,7 +22,7 @@ use super::demand::Exploration;
 use super::reach::Extent;
 use super::uses::Doubt;
 use super::value::Value;
-use super::{Analysis, Node, Record, Site, Use};
+use super::{Analysis, Node, Reach, Reason, Record, Site, Use};
 use crate::api::Timeline;
 use crate::gpu::Arch;
 use crate::packages::EnvSet;
@@ -193,12 +193,17 @@ impl Targeting {
     }
 
     /// Takes from a use of the first pass the environments where gates keep every target away.
-    pub(super) fn narrow(&self, one: &mut Use) {
-        if let Some(reached) = self.reached.get(&(one.site.node.module, one.site.range)) {
-            one.site.reach &= &reached.possible;
-            if let Some(test) = reached.doubted_by {
-                one.site.doubt.raise(&(&reached.possible - &reached.certain), test);
-            }
+    pub(super) fn narrow(&self, one: &mut Use, plain: &Reach) {
+        let Some(reached) = self.reached.get(&(one.site.node.module, one.site.range)) else {
+            return;
+        };
+        // This pass does not look behind a handler that swallows a break, so it says nothing there.
+        let Extent { possible, certain, doubted_by } = plain.of(&one.site);
+        let is_swallowed = doubted_by.is_some_and(|source| source.reason == Reason::Swallowed);
+        let unjudged = if is_swallowed { possible - &certain } else { EnvSet::EMPTY };
+        one.site.reach &= &(&reached.possible | &unjudged);
+        if let Some(test) = reached.doubted_by {
+            one.site.doubt.raise(&(&reached.possible - &reached.certain - &unjudged), test);
         }
     }
 }
