@@ -71,21 +71,27 @@ fn judge(context: &Context, at: &Use, found: &Match, refusing: EnvSet) -> Vec<Fi
             let place = Location::new(&finding.location.source, range);
             finding.notes.push(format!("{what} {place}"));
         }
-        if found.proviso != Some(Proviso::SplitByQuack) {
-            return;
-        }
-        let is_own = found.pattern == Pattern::LocalOfOtherBranch;
-        let test = if is_own { "this test" } else { "the test before that assignment" };
-        let why =
-            format!("importing quack splits {test} in two, and copies the body into each branch");
-        finding.notes.push(why);
-        if is_own {
-            finding.help = Some(
-                "work out the condition in a local before the `if`, so that quack leaves it whole"
-                    .into(),
-            );
+        if found.proviso == Some(Proviso::SplitByQuack) {
+            blame_quack(finding, found);
         }
     })
+}
+
+/// The tests that quack splits share one message, so that a report gives that cause once.
+fn blame_quack(finding: &mut Finding, found: &Match) {
+    let subject = &found.subject;
+    if found.pattern == Pattern::LocalOfOtherBranch {
+        finding.message =
+            "quack splits this test in two, which leaves a local of its body without a value"
+                .into();
+        finding.notes = vec![format!("only the static copy of the body gives `{subject}` a value")];
+        finding.help = Some(
+            "work out the condition in a local before the `if`, so that quack leaves it whole"
+                .into(),
+        );
+    } else {
+        finding.notes.push("quack splits the test before that assignment in two".into());
+    }
 }
 
 /// The part of the DSL that refuses a pattern.
