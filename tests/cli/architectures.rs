@@ -143,6 +143,7 @@ fn mangled_sources_never_crash_it() {
             .unwrap();
         let blocks =
             text.split(fence).skip(1).filter_map(|rest| rest.split("```").next()?.split_once('\n'));
+        let blocks = blocks.filter(|(_, code)| !code.is_empty());
         let blocks: Vec<Vec<&str>> =
             blocks.map(|(_, code)| code.split_inclusive([' ', '\n', '"', '(']).collect()).collect();
         for number in 0..150 {
