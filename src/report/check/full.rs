@@ -17,6 +17,8 @@ use crate::source::Location;
 const CODE_WIDTH: usize = WIDTH - 8;
 /// What is left of that after `= note: `.
 const NOTE_WIDTH: usize = CODE_WIDTH - 6;
+/// The renderer cuts a long line around its underline, but never within that.
+const SPAN_WIDTH: usize = CODE_WIDTH - 8;
 /// How much room a cause's sites may take.
 const SITES_WIDTH: usize = NOTE_WIDTH - 22;
 /// How many causes of one family a warning lists.
@@ -97,6 +99,7 @@ fn mark<'a>(
 ) -> Annotation<'a> {
     let start = usize::from(location.range.start());
     let first_line = location.source.text[location.range].split(['\n', '\r']).next().unwrap_or("");
+    let first_line = &first_line[..first_line.floor_char_boundary(SPAN_WIDTH)];
     let span = kind.span(start..start + first_line.len());
     if label.is_empty() {
         span
