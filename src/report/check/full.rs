@@ -18,7 +18,7 @@ const CODE_WIDTH: usize = WIDTH - 8;
 /// What is left of that after `= note: `.
 const NOTE_WIDTH: usize = CODE_WIDTH - 6;
 /// The renderer cuts a long line around its underline, but never within that.
-const SPAN_WIDTH: usize = CODE_WIDTH - 8;
+const SPAN_WIDTH: usize = CODE_WIDTH - 12;
 /// How much room a cause's sites may take.
 const SITES_WIDTH: usize = NOTE_WIDTH - 22;
 /// How many causes of one family a warning lists.
