@@ -90,6 +90,11 @@ pub(crate) fn is_question(name: &str) -> bool {
     is_asked && (mentions_hardware(name) || has_word(name, &["sm"])) || is_choice
 }
 
+/// Such as `supports_prefill` or `is_fused_available`.
+pub(crate) fn asks_for_support(name: &str) -> bool {
+    has_word(name, &["available", "support", "supported", "supports"])
+}
+
 fn key_words() -> impl Iterator<Item = &'static str> {
     let listed =
         [&ARCHITECTURE_WORDS[..], &PRODUCTS, &OPTIONS, &TENSOR_CORES].into_iter().flatten();
@@ -98,7 +103,8 @@ fn key_words() -> impl Iterator<Item = &'static str> {
 
 pub(crate) fn is_architectural(name: &str) -> bool {
     // Every name in the project comes here, and few have one of the words that both kinds need.
-    // For each first letter, this has a bit for each length that such a word may have.
+    // For each first letter, this has a bit for each length that such a word may have. That is more
+    // than twice as fast as comparing with every word.
     static LENGTHS: LazyLock<[u64; 256]> = LazyLock::new(|| {
         let mut lengths = [0; 256];
         for word in key_words() {

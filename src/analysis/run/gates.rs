@@ -264,13 +264,15 @@ impl<'a> Interpreter<'a> {
 
     /// Whether raising under a test that could not be evaluated may be what keeps an architecture
     /// away. Kernels check many options that the architecture has a say in, which is no gate unless
-    /// the test names the architecture, or is one answer that may stand for it.
+    /// the test names the architecture, asks what is supported, or is one answer that may stand for it.
     pub(super) fn may_turn_away(&self, doubt: &Doubt) -> bool {
         let Some(gate) = doubt.test.filter(|_| self.is_targeting()) else { return true };
         let text = &self.program.project.file(gate.module).source.text[gate.range];
         let is_inside = |letter: char| letter.is_alphanumeric() || letter == '_';
         let is_named = |name: &str| {
-            hardware::is_inquiry(name) && !name.contains("use_") || name.ends_with("major")
+            hardware::is_inquiry(name) && !name.contains("use_")
+                || name.ends_with("major")
+                || names::asks_for_support(name)
         };
         let is_answer = text.trim_start_matches("not ").chars().all(is_inside);
         is_answer || text.split(|letter| !is_inside(letter)).any(is_named)
