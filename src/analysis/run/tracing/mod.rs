@@ -18,7 +18,7 @@ use super::{Interpreter, Reading};
 use crate::analysis::definitions::{ClassId, FunctionId, Tracing};
 use crate::analysis::model::dsl::front_end::objects::Access;
 use crate::analysis::model::dsl::front_end::{
-    Candidate, Match, Pattern, Treatment, constants, locals, split_by_quack, statements,
+    Candidate, Match, Pattern, Treatment, constants, locals, quack_split, statements,
 };
 use crate::analysis::value::Truth;
 use crate::analysis::{Node, Site, UseKind, model};
@@ -191,7 +191,7 @@ impl<'a> Interpreter<'a> {
 
     /// Keeps what the test of an `if` gave, if a candidate will ask.
     pub(super) fn note_outcomes(&mut self, test: &'a Expr, truth: &Truth) {
-        let inner = split_by_quack(test).filter(|split| split.start() != test.start());
+        let inner = quack_split::split_by_quack(test).filter(|split| split.start() != test.start());
         if let Some(inner) = inner {
             let value = self.declaration(inner);
             let mut own = self.truth(&value);

@@ -13,12 +13,17 @@
 //!
 //! This walk reads the statements in the same order, and keeps a [`State`] for each name.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
 use itertools::Itertools;
+use ruff_python_ast::name::Name;
 use ruff_python_ast::{Expr, ExprName, Stmt, StmtFor, StmtFunctionDef, StmtIf, UnaryOp};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Candidate, Match, Pattern, Proviso, Test, dynamic_range, loop_header, split_by_quack};
+use super::quack_split::{copy_runs_without, split_by_quack};
+use super::{Candidate, Match, Pattern, Proviso, Test, dynamic_range, loop_header};
 use crate::syntax;
 
 #[derive(Clone, Copy)]
@@ -63,6 +68,8 @@ struct Reuse<'a> {
 struct Walk<'a> {
     text: &'a str,
     body: &'a [Stmt],
+    /// Where the body binds each name.
+    bindings: OnceCell<HashMap<&'a Name, Vec<TextSize>>>,
     locals: FxHashMap<&'a str, Local<'a>>,
     /// Each change of `locals`, with what it replaced.
     trail: Vec<(&'a str, Option<Local<'a>>)>,
@@ -238,9 +245,10 @@ impl<'a> Walk<'a> {
             State::Untaken { chain, outcome } => {
                 let mut later = self.conditions.iter().filter(|(it, _)| it.start() >= chain.end());
                 let untaken = self.condition(&chain.test, outcome);
+                let is_bound = |name: &Name, range| self.is_bound(name, range);
                 let is_on_that_side = |&(test, side): &(&Expr, bool)| {
                     self.condition(test, side) == untaken
-                        || !outcome && self.is_split_by(test, &chain.test)
+                        || !outcome && copy_runs_without(self.text, &chain.test, test, is_bound)
                 };
                 later.all(is_on_that_side) && self.last_exit < chain.start() && !self.varies(chain)
             }
@@ -267,23 +275,10 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Whether quack's dynamic copy of the body under a test runs just where an earlier test fails.
-    fn is_split_by(&self, test: &Expr, earlier: &Expr) -> bool {
-        let static_operands = |test| {
-            let operands = split_by_quack(test)?.as_bool_op_expr()?.values.iter();
-            let leading = operands.take_while(|operand| Test::of(operand) == Test::Static);
-            Some(leading.collect_vec())
-        };
-        let Some(own) = static_operands(test) else { return false };
-        let spell =
-            |operands: &[&Expr]| operands.iter().map(|it| &self.text[it.range()]).collect_vec();
-        let between = TextRange::new(earlier.end(), test.start());
-        let is_changed = |name| {
-            let mut bindings = syntax::bindings(self.body).into_iter();
-            bindings.any(|(bound, at)| bound == name && between.contains(at))
-        };
-        spell(&own) == spell(&static_operands(earlier).unwrap_or(vec![earlier]))
-            && !own.iter().flat_map(|operand| syntax::variables(operand)).any(is_changed)
+    fn is_bound(&self, name: &Name, range: TextRange) -> bool {
+        let bindings =
+            self.bindings.get_or_init(|| syntax::bindings(self.body).into_iter().into_group_map());
+        bindings.get(name).is_some_and(|places| places.iter().any(|at| range.contains(*at)))
     }
 
     /// Whether an `if` may have gone another way in an earlier round of a loop.
@@ -494,7 +489,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// quack writes `if const_expr(a) or b: BODY` as `if const_expr(a): BODY` and `elif b: BODY`.
+    /// Where quack copies a body, the first copy is another branch to the second.
     fn report_split(&mut self, chain: &StmtIf, test: &Expr, assigned: &[(&str, Local)]) {
         let is_first = |(name, local): &&(&str, Local)| {
             !self.locals.contains_key(name) && matches!(local.state, State::Assigned { .. })

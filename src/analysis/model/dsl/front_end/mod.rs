@@ -12,11 +12,11 @@ pub(in crate::analysis) mod locals;
 pub(in crate::analysis) mod objects;
 mod patterns;
 pub(in crate::analysis) mod printf;
+pub(in crate::analysis) mod quack_split;
 pub(in crate::analysis) mod statements;
 pub(in crate::analysis) mod values;
 
-use itertools::Itertools;
-use ruff_python_ast::{BoolOp, Expr, ExprCall, StmtFor, StmtFunctionDef};
+use ruff_python_ast::{Expr, ExprCall, StmtFor, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 pub(crate) use self::patterns::{Match, Pattern, Proviso};
@@ -120,21 +120,6 @@ impl Test {
 
     pub(in crate::analysis) fn opens_region(self) -> bool {
         matches!(self, Self::Dynamic | Self::Mixed)
-    }
-}
-
-/// The `or` in a test for which quack's patch copies the body. The patch peels the static operands
-/// off the front, and then treats what is left in the same way.
-///
-/// ```python
-/// if const_expr(a) and (const_expr(b) or c): ...
-/// ```
-pub(in crate::analysis) fn split_by_quack(test: &Expr) -> Option<&Expr> {
-    let node = test.as_bool_op_expr().filter(|_| Test::of(test) == Test::Mixed)?;
-    let rest = node.values.iter().skip_while(|operand| is_static_test(operand));
-    match node.op {
-        BoolOp::Or => Some(test),
-        BoolOp::And => split_by_quack(rest.exactly_one().ok()?),
     }
 }
 
