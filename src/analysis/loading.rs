@@ -38,8 +38,9 @@ impl Program<'_> {
                 for module in self.project.import_order(module).filter(|it| !self.is_loaded(*it)) {
                     self.project[module].file.iter().for_each(|file| file.tree.prepare());
                 }
-                if self.is_seed(module) {
-                    work.extend(self.project.imports_of(module).iter().rev().map(|it| it.target));
+                if self.seeds.has_any_in(module) {
+                    let imports = self.seeds.imports_of(self.project, module);
+                    work.extend(imports.rev().map(|import| import.target));
                 }
             }
         };
@@ -85,7 +86,7 @@ impl Program<'_> {
     }
 
     pub(super) fn knows_packages(&self, module: ModuleId) -> bool {
-        self.is_seed(module) || self.knowing.contains(&module)
+        self.seeds.has_any_in(module) || self.knowing.contains(&module)
     }
 
     /// Notes that importing a module may fail, and so may importing all that import it at once.
@@ -104,9 +105,13 @@ impl Program<'_> {
         self.fragile.lock().unwrap_or_else(PoisonError::into_inner).contains(&module)
     }
 
-    /// Loads what a call from the seeds into another module's helper may come to read.
-    pub(super) fn load_helpers(&self) {
-        let imports = self.seeds.iter().flat_map(|module| self.project.imports_of(*module));
+    /// Loads the modules that have seeds, and all that those may come to read.
+    pub(super) fn load_seeds(&self) {
+        let modules = self.seeds.modules();
+        self.load_all(modules);
+        let imports = || modules.iter().flat_map(|it| self.seeds.imports_of(self.project, *it));
+        self.load_all(&imports().map(|it| it.target).sorted_unstable().dedup().collect_vec());
+
         let load = |module: ModuleId, name: &str| {
             let value = self.follow_reexports(module, name, |module| self.load(module))?;
             if let Some(Atom::Module(module)) = value.one() {
@@ -114,7 +119,8 @@ impl Program<'_> {
             }
             Some(value)
         };
-        for import in imports.filter(|import| !self.is_seed(import.target)) {
+        // A call from a seed into another module's helper reads that module's imports too.
+        for import in imports().filter(|import| !self.seeds.is_whole(import.target)) {
             let value = import.name.as_ref().and_then(|name| load(import.target, name));
             let helper = value.and_then(|value| value.one()?.function());
             if let Some(helper) = helper.filter(|it| !self.is_too_long(*it)) {

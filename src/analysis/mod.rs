@@ -15,6 +15,7 @@ mod protection;
 mod reach;
 mod run;
 mod scope;
+mod seeds;
 mod targeting;
 mod uses;
 mod value;
@@ -29,6 +30,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use model::dsl::front_end::{Match, Pattern, Proviso};
 pub(crate) use model::dsl::{Construct, refusing_keyword};
 pub(crate) use reach::Reach;
+pub(crate) use seeds::Seeds;
 pub(crate) use targeting::{Comparison, TargetRefusal, Targeting};
 pub(crate) use uses::{
     Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
@@ -53,8 +55,8 @@ pub(crate) struct Analysis {
     pub(crate) import_failures: FxHashMap<ModuleId, EnvSet>,
     /// The architectures that Python code is declared for.
     architectures: Vec<Arch>,
-    /// The modules of which every function has run, and all the nodes that have.
-    seeds: Vec<ModuleId>,
+    /// The modules that have seeds, and all the nodes that have run.
+    seeded: Vec<ModuleId>,
     explored: Vec<Node>,
     /// What holds for each architecture, once [`Self::add_architectures`] has worked it out.
     pub(crate) targeting: Option<Targeting>,
@@ -127,17 +129,14 @@ impl Analysis {
 /// Finds the uses in the files that were asked about, and runs what it takes to judge them in the
 /// environments of `focus`. In others, a handler in another file may be overlooked.
 pub(crate) fn analyse(project: &Project, timeline: &Timeline, focus: &EnvSet) -> Analysis {
-    // A fixture may keep a user's tests from running.
-    let conftests = project.users().flat_map(|user| project.conftests_above(user));
-    let seeds = project.users().chain(conftests).sorted_unstable().dedup();
-    analyse_from(project, timeline, &seeds.collect_vec(), focus)
+    analyse_from(project, timeline, &Seeds::of_users(project), focus)
 }
 
-/// Runs every function of these modules, and what it takes to judge them.
+/// Runs the seeds, and what it takes to judge them.
 pub(crate) fn analyse_from(
     project: &Project,
     timeline: &Timeline,
-    seeds: &[ModuleId],
+    seeds: &Seeds,
     focus: &EnvSet,
 ) -> Analysis {
     let mut exploration = Exploration::new(project, timeline, seeds, focus);
@@ -155,15 +154,13 @@ pub(crate) fn analyse_from(
     };
     let import_failures = project.ids().filter_map(failing).collect();
     let mut record = exploration.finish();
-    record.drop_called_partials();
-    record.drop_filled_calls();
-    record.drop_table_edges();
-    protection::doubt_aliases(project, &mut record);
-    let mut reach = Reach::with_outside_callers(project, &record, |_| Extent::ALL);
-    let dead = protection::dead_features(project, &record, &reach);
-    if protection::reopen_imports(&mut record, &dead) {
-        reach = Reach::with_outside_callers(project, &record, |_| Extent::ALL);
-    }
+    let ((reach, dead), cuda) = rayon::join(
+        || solve_reach(project, &mut record),
+        || {
+            drop(exploration);
+            Scan::of(project)
+        },
+    );
     Analysis {
         reach,
         dead_features: dead,
@@ -171,12 +168,26 @@ pub(crate) fn analyse_from(
         record,
         tracing: OnceLock::new(),
         architectures: arch::declared(project),
-        seeds: seeds.to_vec(),
+        seeded: seeds.modules().to_vec(),
         explored,
         targeting: None,
-        cuda: Scan::of(project),
+        cuda,
         import_failures,
     }
+}
+
+/// Settles what only the whole record can, and works out where each node runs.
+fn solve_reach(project: &Project, record: &mut Record) -> (Reach, Vec<protection::DeadFeature>) {
+    record.drop_called_partials();
+    record.drop_filled_calls();
+    record.drop_table_edges();
+    protection::doubt_aliases(project, record);
+    let mut reach = Reach::with_outside_callers(project, record, |_| Extent::ALL);
+    let dead = protection::dead_features(project, record, &reach);
+    if protection::reopen_imports(record, &dead) {
+        reach = Reach::with_outside_callers(project, record, |_| Extent::ALL);
+    }
+    (reach, dead)
 }
 
 /// Runs again the code that gets a guard's answer in a parameter or an attribute, now knowing that.

@@ -14,7 +14,7 @@ use super::run::{PastCalls, Stores};
 use super::scope::Names;
 use super::targeting::{ParameterKey, Parameters};
 use super::value::Atom;
-use super::{Call, Construct, Node, Record, model};
+use super::{Call, Construct, Node, Record, Seeds, model};
 use crate::api::Timeline;
 use crate::arch::names;
 use crate::memo::Memo;
@@ -32,9 +32,8 @@ pub(super) type Open<'t> = Option<(ModuleId, &'t Stmt)>;
 pub(super) struct Program<'a> {
     pub(super) project: &'a Project,
     pub(super) timeline: &'a Timeline,
-    /// The modules of which every function runs, in order.
-    pub(super) seeds: Vec<ModuleId>,
-    /// The modules outside the seeds whose functions may have to do with the packages.
+    pub(super) seeds: &'a Seeds,
+    /// The modules without seeds whose functions may have to do with the packages.
     pub(super) knowing: FxHashSet<ModuleId>,
     /// The environments that will be checked. A break in no such one is not followed to other files.
     pub(super) focus: EnvSet,
@@ -84,7 +83,7 @@ impl<'a> Program<'a> {
     pub(super) fn new(
         project: &'a Project,
         timeline: &'a Timeline,
-        seeds: &[ModuleId],
+        seeds: &'a Seeds,
         focus: &EnvSet,
     ) -> Self {
         let universe = timeline.universe();
@@ -95,12 +94,12 @@ impl<'a> Program<'a> {
         Self {
             project,
             timeline,
-            seeds: seeds.to_vec(),
+            seeds,
             knowing: FxHashSet::default(),
             focus: focus.clone(),
             fragile: Mutex::default(),
             unexamined: project.importing_eagerly(project.eager_users()).into(),
-            is_large: seeds.iter().map(|seed| project.file(*seed).size).sum::<usize>()
+            is_large: seeds.modules().iter().map(|seed| project.file(*seed).size).sum::<usize>()
                 > LARGE_PROJECT,
             may_load: true,
             top_records: Mutex::default(),
@@ -134,10 +133,6 @@ impl<'a> Program<'a> {
         }
         self.summaries[module.index()].get_or_init(|| summary);
         self.top_records.lock().unwrap_or_else(PoisonError::into_inner).push(record.shrunk());
-    }
-
-    pub(super) fn is_seed(&self, module: ModuleId) -> bool {
-        self.seeds.binary_search(&module).is_ok()
     }
 
     pub(super) fn add_function(&self, function: Function) -> FunctionId {

@@ -295,7 +295,6 @@ impl Reach {
                     continue;
                 }
                 let extent = Extent::of(&edge.site).and(&passed(edge));
-                // A kernel calls the same few helpers over and over.
                 let known = &mut self.vertices[from].edges;
                 let mut latest = known.iter().rev().take(RECENT_EDGES);
                 if !latest.any(|(target, way)| *target == to && *way == extent) {

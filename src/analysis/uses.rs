@@ -146,6 +146,12 @@ impl Use {
             _ => None,
         }
     }
+
+    /// Whether it is a call as it would be if no caller filled the `**kwargs` that it passes on.
+    pub(super) fn assumes_empty_keywords(&self) -> bool {
+        self.call().is_some()
+            && self.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords)
+    }
 }
 
 /// There is one for each dotted name, so the rare kinds are boxed.
@@ -337,6 +343,8 @@ pub(crate) struct Record {
     pub(super) breaking: Vec<Node>,
     /// Functions whose result or effect tells of the packages.
     pub(super) deciding: Vec<Node>,
+    /// The attributes of `self` in which those store such a thing.
+    pub(super) telling_fields: Vec<(Node, Name)>,
     /// Functions outside the seeds that are handed something which tells of the packages.
     pub(super) handed: Vec<Node>,
     /// Modules that guarded code read while it could not load them.
@@ -351,6 +359,16 @@ impl Record {
         self.uses.close();
         self.edges.shrink_to_fit();
         self
+    }
+
+    /// Keeps one of the calls that get to a function in the same way, with no guard or handler.
+    pub(super) fn drop_repeated_calls(&mut self) {
+        let mut seen = FxHashSet::default();
+        self.edges.retain(|Edge { site, target, runs }| {
+            let is_plain =
+                site.reach.is_all() && site.doubt.envs.is_empty() && !site.caught.is_any();
+            !(*runs && is_plain) || seen.insert((site.node, *target, site.conditional.clone()))
+        });
     }
 
     /// Takes over what outlasts the exploration, but for the definitions.
@@ -377,11 +395,8 @@ impl Record {
     /// A call that was judged with empty `**kwargs` stands only if the function is called, and no
     /// caller fills them or hands the function on.
     pub(super) fn drop_filled_calls(&mut self) {
-        let assumes_empty = |one: &Use| {
-            one.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords)
-        };
-        let assuming: FxHashSet<Node> =
-            self.uses.iter().filter(|one| assumes_empty(one)).map(|one| one.site.node).collect();
+        let assuming = self.uses.iter().filter(|one| one.assumes_empty_keywords());
+        let assuming: FxHashSet<Node> = assuming.map(|one| one.site.node).collect();
         let stands = |node: &Node| {
             let edges = || self.edges.iter().filter(|edge| edge.target == *node);
             edges().any(|edge| edge.runs)
@@ -390,7 +405,8 @@ impl Record {
         };
         let dropped: FxHashSet<Node> = assuming.into_iter().filter(|node| !stands(node)).collect();
         if !dropped.is_empty() {
-            self.uses.retain(|one| !assumes_empty(one) || !dropped.contains(&one.site.node));
+            self.uses
+                .retain(|one| !one.assumes_empty_keywords() || !dropped.contains(&one.site.node));
         }
     }
 

@@ -48,7 +48,8 @@ impl Timeline {
 
     /// Every name for which there is evidence, the strongest first.
     pub(crate) fn replacements(&self, id: SymbolId) -> impl Iterator<Item = Replacement> {
-        let moved = std::iter::once_with(move || self.other_homes(id)).flatten();
+        let homes = move || self.homes.get(&id, || id, || self.other_homes(id));
+        let moved = std::iter::once_with(homes).flatten();
         let twin = std::iter::once_with(move || self.enum_twin(id)).flatten();
         self.named_replacements(id).into_iter().chain(moved).chain(twin)
     }
@@ -165,7 +166,9 @@ impl Timeline {
         let siblings = self.names_under(module).into_iter();
         let twins = siblings.filter(|name| {
             let other = format!("{module}:{name}");
-            self.enum_members(&other) == members && self[self.root(&other)].present == !definition
+            !self.facts(&format!("{other}.{}", members[0].0)).is_empty()
+                && self.enum_members(&other) == members
+                && self[self.root(&other)].present == !definition
         });
         let twin = self.root(&format!("{module}:{}", twins.exactly_one().ok()?));
         // Code names it through the module that offers it, not the one that defines it.

@@ -9,6 +9,7 @@ use pep440_rs::VersionSpecifiers;
 
 use super::classes::Lineage;
 use super::failures::{Body, Failure};
+use super::replacement::Replacement;
 use super::requirements::Requirements;
 use super::{Link, Symbol, SymbolId};
 use crate::gpu::Arch;
@@ -28,6 +29,7 @@ pub(crate) struct Timeline {
     pub(super) links: Memo<(SymbolId, Link), SymbolId>,
     pub(super) bodies: Memo<Key, Arc<Body>>,
     pub(super) failures: Memo<Key, Arc<Vec<Failure>>>,
+    pub(super) homes: Memo<SymbolId, Vec<Replacement>>,
     pub(super) requirements: Memo<Package, Arc<Requirements>>,
 }
 
@@ -95,6 +97,7 @@ impl Timeline {
             links: Memo::default(),
             bodies: Memo::default(),
             failures: Memo::default(),
+            homes: Memo::default(),
             requirements: Memo::default(),
         }
     }

@@ -12,7 +12,7 @@ use crate::archive::Archive;
 use crate::config::{Settings, SettingsTree, Text, find_root};
 use crate::finding::{Finding, Rule};
 use crate::installed::{self, Distribution, Environment};
-use crate::project::{Found, Project, Search};
+use crate::project::{File, Found, Project, Search};
 use crate::range::Range;
 use crate::source::{absolute, shown};
 
@@ -65,7 +65,7 @@ impl Input {
         Ok(Self { root, settings, installed, wheels, packages })
     }
 
-    pub(super) fn read(&mut self, request: &Request) -> Result<Project> {
+    pub(super) fn read(&mut self, request: &Request, earlier: Vec<File>) -> Result<Project> {
         let found = match self.packages.take() {
             Some(found) => found,
             None if !self.wheels.is_empty() => {
@@ -82,7 +82,7 @@ impl Input {
             }
             .run(&mut self.settings)?,
         };
-        Project::read(found, &request.edited)
+        Project::read(found, &request.edited, earlier)
     }
 
     /// The packages in `track` that no snapshot covers, unless a requirement has that warning already.

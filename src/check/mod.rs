@@ -27,7 +27,7 @@ use crate::config::Overlay;
 use crate::finding::Finding;
 use crate::gpu::Arch;
 use crate::packages::{EnvSet, Flavor, Package, Pair};
-use crate::project::Project;
+use crate::project::{File, Project};
 use crate::range::{self, Range};
 use crate::rules::{self, Context};
 use crate::verdict::Verdict;
@@ -88,20 +88,24 @@ pub(crate) struct Checked {
     pub(crate) hidden: Hidden,
 }
 
+/// The result has no advice. Whoever prints that calls [`Checked::advise`].
 pub(crate) fn check(request: &Request) -> Result<Checked> {
-    let mut checked = check_with(request, None)?;
-    checked.advise();
-    Ok(checked)
+    check_with(request, None, Vec::new())
 }
 
-/// Checks a project whose files have changed. What was looked up in the timeline still holds.
-/// The result has no advice, since repairs and editors need none.
+/// Checks a project whose files have changed. What was looked up in the timeline still holds, and
+/// so does what was parsed of the other files.
 pub(crate) fn check_again(request: &Request, earlier: Checked) -> Result<Checked> {
-    let Checked { timeline, project, analysis, .. } = earlier;
-    rayon::join(|| check_with(request, Some(timeline)), || drop((project, analysis))).0
+    let Checked { timeline, mut project, analysis, .. } = earlier;
+    let users = project.take_users();
+    rayon::join(|| check_with(request, Some(timeline), users), || drop((project, analysis))).0
 }
 
-fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> {
+fn check_with(
+    request: &Request,
+    timeline: Option<Timeline>,
+    earlier: Vec<File>,
+) -> Result<Checked> {
     let mut input = Input::new(request)?;
     let (signatures, tracked) =
         (input.settings.root.signature_folders(), input.settings.root.tracked());
@@ -109,9 +113,9 @@ fn check_with(request: &Request, timeline: Option<Timeline>) -> Result<Checked> 
     let load = || timeline.map_or_else(|| Timeline::load(&signatures, &tracked), Ok);
     // Only the snapshots tell which modules are a tracked package's, and the files are scanned for those.
     let (timeline, project) = if tracked.is_empty() {
-        rayon::join(load, || input.read(request))
+        rayon::join(load, || input.read(request, earlier))
     } else {
-        (load(), input.read(request))
+        (load(), input.read(request, earlier))
     };
     let (mut project, mut timeline) = (project?, timeline?);
     let mut ranges = Ranges::new(request, &input, &project.folder)?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 
-use super::{Status, print, progress_line};
+use super::{Status, drop_in_background, print, progress_line};
 use crate::archive::Archive;
 use crate::check::baseline::{Choice, can_hold};
 use crate::check::{Checked, Request, check};
@@ -124,7 +124,7 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
         Arguments { write_baseline: true, .. } => Choice::Rewrite(arguments.baseline),
         _ => Choice::Apply(arguments.baseline),
     };
-    let checked = check(&Request {
+    let mut checked = check(&Request {
         baseline,
         since: arguments.since,
         is_quiet: arguments.quiet,
@@ -139,10 +139,10 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     if arguments.write_baseline && checked.findings.iter().all(|it| it.rule.can_be_hidden()) {
         return write_baseline(&checked);
     }
+    checked.advise();
     print(|mut out| write(&mut out, arguments.format, &checked))?;
     let has_errors = checked.has_errors();
-    // Freeing every syntax tree takes about as long as parsing did, and need not delay the exit.
-    std::thread::spawn(move || drop(checked));
+    drop_in_background(checked);
     Ok(Status::of(has_errors))
 }
 

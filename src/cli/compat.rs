@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::check::Selection;
 use super::signals::HeldSignals;
-use super::{Status, print, print_to};
+use super::{Status, drop_in_background, print, print_to};
 use crate::compat::{Change, Options, repair};
 use crate::report::repair::{write_diff, write_outcome};
 
@@ -58,7 +58,6 @@ pub(super) fn run(arguments: Arguments) -> Result<Status> {
     } else {
         repair.had_errors
     };
-    // Freeing the syntax trees need not delay the exit.
-    std::thread::spawn(move || drop(repair));
+    drop_in_background(repair);
     Ok(Status::of(has_failed))
 }

@@ -154,6 +154,11 @@ fn find_package(text: &str, timeline: &Timeline) -> Result<Package> {
     })
 }
 
+/// Freeing every syntax tree takes about as long as parsing did, and need not delay the exit.
+fn drop_in_background(result: impl Send + 'static) {
+    std::thread::spawn(move || drop(result));
+}
+
 fn complain(error: &anyhow::Error) {
     let style = AnsiColor::BrightRed.on_default().bold();
     let message = format!("{error:#}").lines().map(printable).join("\n");

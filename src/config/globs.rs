@@ -33,9 +33,8 @@ impl Globs {
 
     /// A pattern that matches a folder matches all that is in it.
     pub(crate) fn matches(&self, path: &Path, is_folder: bool) -> bool {
-        let (Some(matcher), Ok(inner)) = (&self.matcher, path.strip_prefix(&self.folder)) else {
-            return false;
-        };
+        let Some(matcher) = self.matcher.as_ref().filter(|it| !it.is_empty()) else { return false };
+        let Ok(inner) = path.strip_prefix(&self.folder) else { return false };
         inner != Path::new("") && matcher.matched_path_or_any_parents(inner, is_folder).is_ignore()
     }
 }

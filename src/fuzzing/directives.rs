@@ -13,13 +13,14 @@ pub fn directives(input: &[u8]) -> bool {
         assert!(!cause.is_empty());
     }
     let path = PathBuf::from("/kernel.py");
-    let project = match Project::read(Found::alone(&path), &[(path, text.to_string())].into()) {
-        Ok(project) => project,
-        Err(error) => {
-            assert!(error.to_string().contains("kernel.py:"), "{error}");
-            return false;
-        }
-    };
+    let project =
+        match Project::read(Found::alone(&path), &[(path, text.to_string())].into(), Vec::new()) {
+            Ok(project) => project,
+            Err(error) => {
+                assert!(error.to_string().contains("kernel.py:"), "{error}");
+                return false;
+            }
+        };
     let (_, file) = project.files().next().unwrap();
     let regions = (file.narrowings.iter().map(|one| one.region))
         .chain(file.targeted.iter().map(|one| one.region))

@@ -120,6 +120,15 @@ impl EnvSet {
         }
     }
 
+    /// How many of the first `size` combinations it holds.
+    pub(super) fn count_below(&self, size: usize) -> usize {
+        let Some(Form::Bits(words)) = self.base().form() else {
+            return if self.is_empty() { 0 } else { size };
+        };
+        let whole = words[..size / 64].iter().map(|word| word.count_ones() as usize);
+        whole.sum::<usize>() + (size - size % 64..size).filter(|it| self.contains(*it)).count()
+    }
+
     /// The same set, whatever the further packages are.
     pub(crate) fn base(&self) -> &Self {
         self.split().map_or(self, |split| &split.base)
@@ -274,6 +283,7 @@ mod tests {
                 assert_eq!(x.intersects(&y), (0..size).any(|i| a[i] && b[i]));
                 assert_eq!(x.is_subset(&y), (0..size).all(|i| !a[i] || b[i]));
                 assert!((0..size).all(|i| x.contains(i) == a[i]));
+                assert_eq!(x.count_below(size / 2), a[..size / 2].iter().filter(|it| **it).count());
             }
         }
     }

@@ -228,7 +228,7 @@ impl Universe {
     }
 
     pub(crate) fn count(&self, envs: &EnvSet) -> usize {
-        self.indexes(envs).count()
+        envs.count_below(self.members.len())
     }
 
     pub(crate) fn select(&self, wanted: impl Fn(Environment) -> bool) -> EnvSet {

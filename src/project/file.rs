@@ -29,6 +29,8 @@ pub(crate) struct File {
     pub(crate) is_reported: bool,
     /// It names one of the packages.
     pub(crate) is_user: bool,
+    /// It imports one when it is itself imported, or has a directive or an adapter of dslcheck's.
+    pub(crate) is_whole_user: bool,
     /// It mentions `sys.path`.
     pub(crate) edits_path: bool,
     /// What the command line or the settings say it is compiled for. Empty if they do not say.
@@ -63,6 +65,7 @@ impl File {
             size: 0,
             is_reported,
             is_user: false,
+            is_whole_user: false,
             edits_path: false,
             architectures,
             has_own_architectures,
@@ -79,14 +82,21 @@ impl File {
 
     /// Keeps what the first reading gave. Directives hold for statements, so a file that has any is
     /// parsed at once. So is an edited user, since a repair will ask for its whole tree.
-    pub(super) fn absorb(&mut self, reading: Reading) -> Result<Survey> {
+    pub(super) fn absorb(&mut self, reading: Reading, earlier: Option<Self>) -> Result<Survey> {
         let Reading { survey, size, kept, is_edited } = reading;
         (self.size, self.is_user, self.edits_path) = (size, survey.is_user, survey.edits_path);
+        self.is_whole_user = survey.is_eager_user || survey.has_own_marks;
         let Some((text, problem)) = kept else { return Ok(survey) };
+        let has_directive = survey.has_own_marks && text.contains(directive::MARK);
+        let is_same = |old: &Self| *old.source.text == text && old.tree.problem().is_none();
+        if let Some(old) = earlier.filter(|old| !has_directive && problem.is_none() && is_same(old))
+        {
+            (self.source, self.tree) = (old.source, old.tree);
+            return Ok(survey);
+        }
         self.source = Source::new(self.source.path.clone(), text);
         let text = &self.source.text;
-        let has_directive = memchr::memmem::find(text.as_bytes(), directive::MARK.as_bytes());
-        let is_due = has_directive.is_some() || is_edited && survey.is_user;
+        let is_due = has_directive || is_edited && survey.is_user;
         let parse = || syntax::parse_with_comments(text, directive::MARK);
         let parsed = problem.map(Err).or_else(|| is_due.then(parse));
         if let Some(Ok(parsed)) = &parsed {

@@ -1,6 +1,10 @@
 //! Which of the project's own modules an import means.
 
+use std::cell::RefCell;
+
 use itertools::Itertools;
+use ruff_python_ast::name::Name;
+use rustc_hash::FxHashMap;
 
 use super::{ModuleId, Project};
 use crate::packages::Package;
@@ -79,19 +83,34 @@ impl Project {
 
     /// The project's module that `level` dots and then `path` name.
     pub(crate) fn imported(&self, from: ModuleId, level: u32, path: &str) -> Option<ModuleId> {
-        self.resolve_import(from, level, path, self.edits_path(from))
+        self.follow_path(from, level, path, |name| self.top_level(from, name))
     }
 
-    pub(super) fn resolve_import(
+    /// The same for the many imports of one file, most of which start with the same few names.
+    pub(super) fn resolver(
+        &self,
+        from: ModuleId,
+        edits_path: bool,
+    ) -> impl Fn(u32, &str) -> Option<ModuleId> {
+        let known = RefCell::new(FxHashMap::default());
+        move |level, path| {
+            self.follow_path(from, level, path, |name| {
+                let resolve = || self.resolve_top_level(from, name, edits_path);
+                *known.borrow_mut().entry(Name::new(name)).or_insert_with(resolve)
+            })
+        }
+    }
+
+    fn follow_path(
         &self,
         from: ModuleId,
         level: u32,
         path: &str,
-        edits_path: bool,
+        top_level: impl FnOnce(&str) -> Option<ModuleId>,
     ) -> Option<ModuleId> {
         let mut names = path.split('.').filter(|name| !name.is_empty());
         let first = match level {
-            0 => self.resolve_top_level(from, names.next()?, edits_path),
+            0 => top_level(names.next()?),
             level => self.relative(from, level),
         };
         names.try_fold(first?, |module, name| self[module].child(name))

@@ -7,9 +7,11 @@ mod files;
 pub(crate) mod generated;
 mod graph;
 mod imports;
+mod naming;
 mod survey;
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::ops::Index;
 use std::path::{Path, PathBuf};
 
@@ -21,11 +23,13 @@ pub(crate) use comments::{Ignore, Narrowing, Targeted};
 pub(crate) use file::File;
 pub(crate) use files::{Found, Listed, Search};
 pub(crate) use imports::SOURCE_FOLDERS;
+pub(crate) use naming::naming_test;
 pub(crate) use survey::Import;
 
 use self::file::Reading;
 use self::graph::ImportGraph;
-use self::survey::{RareWords, Survey};
+use self::naming::RareWords;
+use self::survey::Survey;
 use crate::syntax;
 
 const AUXILIARY: [&str; 10] = [
@@ -101,11 +105,16 @@ impl Module {
 impl Project {
     /// Reads an installed package whole, whatever ignore files lie above it.
     pub(crate) fn load_installed(site: &Path, package: &Path) -> Result<Self> {
-        Self::read(Found::in_package(site, package)?, &BTreeMap::new())
+        Self::read(Found::in_package(site, package)?, &BTreeMap::new(), Vec::new())
     }
 
-    /// `edited` holds texts that stand in for files.
-    pub(crate) fn read(found: Found, edited: &BTreeMap<PathBuf, String>) -> Result<Self> {
+    /// `edited` holds texts that stand in for files. What was parsed of the `earlier` files serves
+    /// again where the text is the same.
+    pub(crate) fn read(
+        found: Found,
+        edited: &BTreeMap<PathBuf, String>,
+        earlier: Vec<File>,
+    ) -> Result<Self> {
         let mut project = Self {
             modules: vec![Module::default()],
             root: ModuleId(0),
@@ -120,7 +129,13 @@ impl Project {
         let files: Vec<File> =
             found.files.par_iter().map(|listed| File::listed(listed, &here)).collect();
         project.modules.reserve(files.len() + files.len() / 4);
-        let placed = files.into_iter().map(|file| project.place(file, &found.root));
+        let mut folders = FxHashMap::default();
+        let placed = files.into_iter().zip(&found.files).map(|(file, listed)| {
+            let folder = listed.path.parent().unwrap_or(&listed.path);
+            let known = folders.entry(folder.as_os_str());
+            let id = *known.or_insert_with(|| project.node(folder, &found.root));
+            project.place(file, id, &found.root)
+        });
         let listings: FxHashMap<ModuleId, &Listed> = placed.zip(&found.files).collect();
         project.root = project.node(&found.root, &found.root);
         for id in project.ids() {
@@ -134,7 +149,7 @@ impl Project {
         for (name, folder) in &found.mounts {
             project.mount(name, folder, &found.root);
         }
-        project.read_files(&listings, edited)?;
+        project.read_files(&listings, edited, earlier)?;
         Ok(project)
     }
 
@@ -142,6 +157,7 @@ impl Project {
         &mut self,
         listings: &FxHashMap<ModuleId, &Listed>,
         edited: &BTreeMap<PathBuf, String>,
+        earlier: Vec<File>,
     ) -> Result<()> {
         let rare_words = RareWords::new();
         let read = |id: ModuleId| {
@@ -160,11 +176,18 @@ impl Project {
         };
         let ids: Vec<ModuleId> = self.ids().collect();
         let readings: Vec<_> = ids.into_par_iter().with_max_len(16).map(read).collect();
-        let absorb = |(module, reading): (&mut Module, Option<Reading>)| {
-            let file = module.file.as_mut().zip(reading);
-            file.map_or_else(|| Ok(Survey::default()), |(file, reading)| file.absorb(reading))
+        let mut earlier: FxHashMap<_, _> =
+            earlier.into_iter().map(|it| (it.path.clone(), it)).collect();
+        let files = self.modules.iter_mut().zip(readings).map(|(module, reading)| {
+            let file = module.file.as_mut()?;
+            let old = if earlier.is_empty() { None } else { earlier.remove(&file.path) };
+            Some((file, reading?, old))
+        });
+        let absorb = |file: Option<(&mut File, _, _)>| match file {
+            Some((file, reading, old)) => file.absorb(reading, old),
+            None => Ok(Survey::default()),
         };
-        let surveys: Vec<_> = self.modules.par_iter_mut().zip(readings).map(absorb).collect();
+        let surveys: Vec<_> = files.collect::<Vec<_>>().into_par_iter().map(absorb).collect();
         self.graph = ImportGraph::new(self, surveys.into_iter().collect::<Result<_>>()?);
         Ok(())
     }
@@ -180,6 +203,11 @@ impl Project {
     /// The files that name one of the packages.
     pub(crate) fn users(&self) -> impl Iterator<Item = ModuleId> {
         self.files().filter(|(_, file)| file.is_user).map(|(id, _)| id)
+    }
+
+    /// Takes the users out, for [`Self::read`]. What is left is of no more use.
+    pub(crate) fn take_users(&mut self) -> Vec<File> {
+        self.modules.iter_mut().filter_map(|it| it.file.take_if(|file| file.is_user)).collect()
     }
 
     /// Lends the project as if only some of the reported files had been asked about.
@@ -266,33 +294,28 @@ impl Project {
         path.any(|above| self[above].name.starts_with('_'))
     }
 
+    /// The answer for the module's parent must be known.
     fn has_auxiliary_name(&self, id: ModuleId) -> bool {
-        let mut names = self
-            .ancestry(id)
-            .take_while(|module| *module != self.root)
-            .map(|module| &self[module].name);
-        names.any(|name| {
-            name.starts_with("test_")
+        let Module { name, parent, .. } = &self[id];
+        id != self.root
+            && (parent.is_some_and(|parent| self[parent].is_auxiliary)
+                || name.starts_with("test_")
                 || name.ends_with("_test")
-                || AUXILIARY.contains(&name.as_str())
-        })
+                || AUXILIARY.contains(&name.as_str()))
     }
 
-    fn place(&mut self, file: File, root: &Path) -> ModuleId {
+    fn place(&mut self, file: File, folder: ModuleId, root: &Path) -> ModuleId {
         let path = &file.path;
+        let is_inside =
+            self[folder].is_inside || path.components().count() >= root.components().count();
+        let mut alias = path.file_name().unwrap_or_default().to_owned();
         // Nothing can import a notebook, so it keeps its extension.
-        let stem = if file.is_init {
-            path.with_file_name("")
-        } else if syntax::is_notebook(path) {
-            path.clone()
-        } else {
-            path.with_extension("")
-        };
-        let (mut id, mut alias) = (self.node(&stem, root), path.as_os_str().to_owned());
+        let name = path.file_stem().filter(|_| !syntax::is_notebook(path)).unwrap_or(&alias);
+        let mut id = if file.is_init { folder } else { self.add_child(folder, name, is_inside) };
         // A package hides a file of the same name, which is still checked. Packages sort first.
         while self[id].file.is_some() {
             alias.push(".hidden");
-            id = self.node(Path::new(&alias), root);
+            id = self.add_child(folder, &alias, is_inside);
         }
         self.modules[id.index()].file = Some(file);
         id
@@ -311,19 +334,19 @@ impl Project {
     fn node(&mut self, path: &Path, root: &Path) -> ModuleId {
         let outside = root.components().count();
         path.components().zip(1..).fold(ModuleId(0), |parent, (part, depth)| {
-            let name = part.as_os_str().to_string_lossy();
-            self[parent].child(&name).unwrap_or_else(|| {
-                let id = ModuleId(u32::try_from(self.modules.len()).unwrap_or(u32::MAX));
-                self.modules[parent.index()].children.insert(name.to_string(), id);
-                let (name, is_inside) = (name.into_owned(), depth >= outside);
-                self.modules.push(Module {
-                    name,
-                    parent: Some(parent),
-                    is_inside,
-                    ..Module::default()
-                });
-                id
-            })
+            self.add_child(parent, part.as_os_str(), depth >= outside)
+        })
+    }
+
+    /// Returns the one of that name, if there is one already.
+    fn add_child(&mut self, parent: ModuleId, name: &OsStr, is_inside: bool) -> ModuleId {
+        let name = name.to_string_lossy();
+        self[parent].child(&name).unwrap_or_else(|| {
+            let id = ModuleId(u32::try_from(self.modules.len()).unwrap_or(u32::MAX));
+            self.modules[parent.index()].children.insert(name.to_string(), id);
+            let (name, parent) = (name.into_owned(), Some(parent));
+            self.modules.push(Module { name, parent, is_inside, ..Module::default() });
+            id
         })
     }
 }

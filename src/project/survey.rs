@@ -3,46 +3,30 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use itertools::Itertools;
-use memchr::memmem;
 use ruff_python_ast::name::Name;
 
-use super::{ModuleId, Project, generated};
-use crate::config::directive;
-use crate::packages::Package;
+use super::naming::{
+    OWN_MARKS, RareWords, SEARCH_PATH, contains, imported_package, names_packages,
+};
+use super::{ModuleId, Project};
 use crate::syntax::{
-    ScannedImport, is_tried, is_word_letter, occurrences, quoted_paths, scan_imports,
+    ScannedImport, import_words, is_tried, is_word_letter, occurrences, quoted_paths,
+    scan_imports_at,
 };
 
 /// The functions that import a module by a name which they are given.
 const IMPORTERS: [&str; 2] = ["import_module", "__import__"];
 const CONFTEST: &str = "conftest";
-const SEARCH_PATH: &str = "sys.path";
-const OWN_MARKS: [&str; 3] = [directive::MARK, generated::DEFAULT_NAME, generated::MARK];
-
-/// Most files have none of the words that a survey looks for, which one search can tell.
-pub(super) struct RareWords(AhoCorasick);
-
-impl RareWords {
-    pub(super) fn new() -> Self {
-        let modules = Package::all_modules().map(|(module, _)| module);
-        let words =
-            modules.chain(Package::all().map(Package::name)).chain(OWN_MARKS).chain([SEARCH_PATH]);
-        Self(
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostFirst)
-                .build(words)
-                .expect("there are few words"),
-        )
-    }
-}
 
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent marks")]
 pub(super) struct Survey {
     pub(super) is_user: bool,
     /// It imports one of the packages when it is itself imported.
     pub(super) is_eager_user: bool,
+    /// It has a directive, or refers to the adapters.
+    pub(super) has_own_marks: bool,
     pub(super) edits_path: bool,
     pub(super) imports: Vec<Import>,
     /// The globals of other modules that it assigns, as in `settings.FAST = True`.
@@ -100,16 +84,18 @@ impl Survey {
         text: &str,
         rare_words: &RareWords,
     ) -> Self {
-        let is_special = rare_words.0.is_match(text);
+        let is_special = rare_words.are_in(text);
         let edits_path = is_special && contains(text, SEARCH_PATH);
-        let resolve = |level, path: &str| project.resolve_import(importer, level, path, edits_path);
-        let mut survey =
-            Self { is_user: is_special && names_packages(text), edits_path, ..Self::default() };
-        let (mut bound_modules, statements) = (Vec::new(), scan_imports(text));
+        let resolve = project.resolver(importer, edits_path);
+        let has_own_marks = is_special && OWN_MARKS.iter().any(|mark| contains(text, mark));
+        let is_user = has_own_marks || is_special && names_packages(text);
+        let mut survey = Self { is_user, has_own_marks, edits_path, ..Self::default() };
+        let places = import_words(text);
+        let (mut bound_modules, statements) = (Vec::new(), scan_imports_at(text, &places));
         for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
             for (name, bound) in statement.names() {
-                if statement.level == 0 && is_tracked(statement, name, |it| resolve(0, it)) {
+                if is_tracked(statement, name, |it| resolve(0, it)) {
                     survey.is_user = true;
                     survey.is_eager_user |= statement.is_eager;
                 }
@@ -151,11 +137,11 @@ impl Survey {
             let conftests = project.conftests_above(importer);
             survey.imports.extend(conftests.map(|it| Import::of_any_name(importer, it, CONFTEST)));
         }
-        survey.add_named_modules(importer, text, resolve);
+        survey.add_named_modules(importer, text, &places, resolve);
         survey
     }
 
-    /// Adds the modules that are imported by a name in a string.
+    /// Adds the modules that are imported by a name in a string. `places` are those of `import`.
     ///
     /// ```python
     /// importlib.import_module(BACKENDS[name])   # any string of the file may be meant
@@ -165,10 +151,11 @@ impl Survey {
         &mut self,
         importer: ModuleId,
         text: &str,
+        places: &[usize],
         resolve: impl Fn(u32, &str) -> Option<ModuleId>,
     ) {
         let mut standard = Vec::new();
-        for at in memmem::find_iter(text.as_bytes(), "import") {
+        for &at in places {
             let before = text[..at].trim_end_matches(is_word_letter);
             let after = text[at..].trim_start_matches(is_word_letter);
             let function = &text[before.len()..text.len() - after.len()];
@@ -264,20 +251,11 @@ fn is_tracked(
     name: &str,
     resolve: impl Fn(&str) -> Option<ModuleId>,
 ) -> bool {
-    let path = statement.path;
-    let found = match path {
-        Some(path) if Package::is_namespace(path) => Package::module_of(&format!("{path}.{name}")),
-        _ => Package::module_of(path.unwrap_or(name)),
-    };
     // The files of a further package's own repository import each other by its name. Only the DSL
     // evaluates annotations, so the others' names do not matter in those.
-    found.is_some_and(|(module, package)| {
+    imported_package(statement, name).is_some_and(|(module, package)| {
         package.is_base() || !statement.is_for_checkers() && resolve(module).is_none()
     })
-}
-
-fn contains(text: &str, part: &str) -> bool {
-    memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
 
 /// Whether the dotted name between two stretches of text is handed on, and is not a word of prose,
@@ -317,42 +295,4 @@ fn is_assigned(before: &str, after: &str) -> bool {
 fn set_attribute<'t>(before: &str, after: &'t str) -> Option<&'t str> {
     let quoted = after.strip_prefix(',')?.trim_start().strip_prefix(['"', '\''])?;
     before.trim_end().ends_with("setattr(").then(|| quoted.split(['"', '\'']).next())?
-}
-
-/// Whether a string that follows this text is the first argument of a call, or a module's constant.
-fn is_handed_over(before: &str) -> bool {
-    let mut lines =
-        before.rsplit('\n').map(|line| line.split('#').next().unwrap_or(line).trim_end());
-    let code = lines.find(|line| !line.is_empty()).unwrap_or("");
-    let is_constant = |name: &str| {
-        name.trim_end().chars().all(|letter| is_word_letter(letter) && !letter.is_lowercase())
-    };
-    code.ends_with('(') || code.strip_suffix('=').is_some_and(is_constant)
-}
-
-/// Whether a text names a package other than in an import statement, as `find_spec("cutlass")` and
-/// `version("nvidia-cutlass-dsl")` do, or has anything of dslcheck's own. Many projects also have an
-/// option with the value `"cutlass"`, which counts only in a file that can look a package up.
-fn names_packages(text: &str) -> bool {
-    let can_look_up =
-        || ["importlib", "__import__", "sys.modules"].iter().any(|it| contains(text, it));
-    let mentions = |module: &str| {
-        let mut is_quoted = false;
-        let is_name = |at: usize| {
-            let (before, after) = (&text[..at], &text[at + module.len()..]);
-            let Some(opening) = before.strip_suffix(['"', '\'']) else {
-                return before.ends_with("nvidia-") || before.ends_with("nvidia_");
-            };
-            let is_whole = after.starts_with(['"', '\'']);
-            is_quoted |= is_whole;
-            after.starts_with(['.', '-'])
-                || after.starts_with("_kernels")
-                || is_whole && is_handed_over(opening)
-        };
-        memmem::find_iter(text.as_bytes(), module).any(is_name) || is_quoted && can_look_up()
-    };
-    let asks_for_version = || contains(text, "metadata") || contains(text, "pkg_resources");
-    Package::all_modules().any(|(module, _)| mentions(module))
-        || can_look_up() && asks_for_version() && Package::all().any(|it| contains(text, it.name()))
-        || OWN_MARKS.iter().any(|mark| contains(text, mark))
 }

@@ -98,7 +98,9 @@ fn check(
     let request =
         Request { baseline, since, is_quiet: quiet, notebooks: true, ..selection.try_into()? };
     run_job(py, move || {
-        Ok(serde_json::to_string(&report::check::json::report(&crate::check::check(&request)?))?)
+        let mut checked = crate::check::check(&request)?;
+        checked.advise();
+        Ok(serde_json::to_string(&report::check::json::report(&checked))?)
     })
 }
 

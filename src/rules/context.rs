@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
 use ruff_text_size::TextSize;
+use rustc_hash::FxHashMap;
 
 use super::binding::{CallGroups, group_calls};
 use super::patches::Patches;
 use super::swallowed_break;
-use crate::analysis::{Analysis, Node, Reason, Site, Use};
+use crate::analysis::{Analysis, Node, Reason, Site, Use, UseKind};
 use crate::api::{SymbolId, Timeline};
 use crate::finding::{Finding, Level, Role, Rule};
 use crate::memo::Memo;
@@ -34,6 +35,7 @@ pub(crate) struct Context<'a> {
     added_members: Assignments<'a>,
     stray_names: Assignments<'a>,
     pub(super) calls: CallGroups<'a>,
+    uses: Vec<&'a Use>,
     /// For each package, where its release is a guess, and the words for that doubt.
     guessed: Vec<(Package, EnvSet, String)>,
     /// For each package, the environments with the newest release that fits the others.
@@ -76,9 +78,15 @@ impl<'a> Context<'a> {
         envs: &'a EnvSet,
         conflict: Option<&'a Conflict>,
     ) -> Self {
+        let all = || analysis.record.uses.iter();
         let is_reported = |at: &&Use| project.file(at.site.node.module).is_reported;
+        let (calls, uses) = rayon::join(
+            || group_calls(all().filter(|at| at.call().is_some()).filter(is_reported)),
+            || without_routine(timeline, envs, all()).filter(is_reported).collect(),
+        );
         Self {
-            calls: group_calls(analysis.record.uses.iter().filter(is_reported)),
+            calls,
+            uses,
             project,
             timeline,
             analysis,
@@ -110,9 +118,9 @@ impl<'a> Context<'a> {
         writers.any(|writer| self.project.can_affect(*writer, at.site.node.module))
     }
 
-    /// The uses in the files that were asked about.
+    /// The uses in the files that were asked about, as [`without_routine`] leaves them.
     pub(super) fn uses(&self) -> impl Iterator<Item = &'a Use> {
-        self.analysis.record.uses.iter().filter(|one| self.is_reported(&one.site))
+        self.uses.iter().copied()
     }
 
     pub(super) fn is_reported(&self, site: &Site) -> bool {
@@ -286,6 +294,26 @@ impl<'a> Context<'a> {
         };
         parts.into_iter().filter_map(finding).collect()
     }
+}
+
+/// Leaves out the reads and calls of the DSL's names that all of `envs` have and none deprecates.
+/// That is nearly every use, and only the arguments of such a call can be wrong.
+fn without_routine<'a>(
+    timeline: &Timeline,
+    envs: &EnvSet,
+    uses: impl Iterator<Item = &'a Use>,
+) -> impl Iterator<Item = &'a Use> {
+    let is_stable = move |id: SymbolId| {
+        let symbol = &timeline[id];
+        !(&symbol.absent | &symbol.perhaps_absent).intersects(envs)
+            && symbol.deprecations.is_empty()
+            && timeline.entry(id) == Package::DSL
+    };
+    let mut verdicts = FxHashMap::default();
+    uses.filter(move |at| {
+        !matches!(at.kind, UseKind::Read | UseKind::Call(_))
+            || !*verdicts.entry(at.symbol).or_insert_with(|| is_stable(at.symbol))
+    })
 }
 
 /// Points at the test that was meant to keep these environments away, and did not.

@@ -53,15 +53,11 @@ impl<'a> Patches<'a> {
                 after: OnceLock::new(),
                 optional_branch: OnceLock::new(),
             };
-            match (&at.kind, &timeline[at.symbol].parent) {
-                (UseKind::Patch, Some((owner, _))) => {
-                    patches
-                        .named
-                        .entry(timeline[at.symbol].name())
-                        .or_default()
-                        .push(patch(*owner));
+            match at.kind {
+                UseKind::Patch if let Some((owner, _)) = timeline[at.symbol].parent => {
+                    patches.named.entry(timeline[at.symbol].name()).or_default().push(patch(owner));
                 }
-                (UseKind::UnknownPatch, _) => patches.unnamed.push(patch(at.symbol)),
+                UseKind::UnknownPatch => patches.unnamed.push(patch(at.symbol)),
                 _ => {}
             }
         }

@@ -29,8 +29,10 @@ pub(super) fn is_far_too_deep(text: &str) -> bool {
 fn looks_deep(text: &str) -> bool {
     let mut open = 0;
     text.as_bytes().chunks(FAR_TOO_DEEP).any(|chunk| {
-        let count =
-            |kinds: [u8; 3]| memchr::memchr3_iter(kinds[0], kinds[1], kinds[2], chunk).count();
+        // Only the count of a single byte uses vector instructions.
+        let count = |kinds: [u8; 3]| -> usize {
+            kinds.iter().map(|kind| memchr::memchr_iter(*kind, chunk).count()).sum()
+        };
         open = (open + count(*b"([{")).saturating_sub(count(*b")]}"));
         open > FAR_TOO_DEEP || chunk.len() == FAR_TOO_DEEP && !chunk.contains(&b'\n')
     })

@@ -5,8 +5,10 @@ mod clauses;
 mod decode;
 mod depth;
 mod locate;
+mod namespace_writes;
 mod notebook;
 mod outline;
+mod parts;
 mod scan;
 mod shapes;
 mod tree;
@@ -25,7 +27,10 @@ pub(crate) use bindings::{absolute_imports, aliases, bindings, bound_name, patte
 pub(crate) use decode::encode_like;
 pub(crate) use locate::{Nodes, Surroundings};
 pub(crate) use notebook::{is_notebook, read_notebook};
-pub(crate) use scan::{ScannedImport, is_tried, quoted_paths, scan_imports};
+pub(crate) use parts::Part;
+pub(crate) use scan::{
+    ScannedImport, import_words, is_tried, quoted_paths, scan_imports, scan_imports_at,
+};
 pub(crate) use shapes::{
     can_leave, final_failure, is_type_checking, never_returns, only_defines_stubs, script_block,
     variables,

@@ -1,16 +1,13 @@
 //! What can be told of a file without parsing it: where its functions are, and what their bodies do
 //! to the code around them. With that, a body needs parsing only when it is run.
 
-use std::ops::Range;
-
 use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
 
 use super::clauses::{Clause, Clauses, End};
-use super::words::{is_word_letter, occurrences, words};
-
-const UPDATE: &str = "globals().update(";
+use super::namespace_writes::NamespaceWrites;
+use super::words::{is_word_letter, words};
 
 #[derive(Default)]
 pub(crate) struct Outline {
@@ -18,8 +15,7 @@ pub(crate) struct Outline {
     pub(crate) postpones_annotations: bool,
     /// The names in `global` and `nonlocal` statements, with the places of those.
     pub(crate) rebound: FxHashMap<Name, Vec<TextSize>>,
-    /// The statements with which functions write into the module's namespace.
-    namespace_writes: Vec<TextRange>,
+    pub(crate) namespace_writes: NamespaceWrites,
     /// The places of the decorators that make pytest run a fixture before every test.
     pub(crate) autouse: Vec<TextSize>,
     /// The attributes that are assigned on `self`, in the order of the source.
@@ -40,6 +36,7 @@ pub(super) struct FunctionSpan {
     pub(super) ends_in_raise: bool,
     /// How many of its lines are statements that open no block.
     simple_statements: usize,
+    has_outside_effects: bool,
     /// The header of the class at the top level that it is in.
     class: Option<TextRange>,
 }
@@ -58,6 +55,7 @@ impl Outline {
                 let header = TextRange::new(start, offset(clause.span.end));
                 class = starts_with_word(code, "class").then_some(header);
             }
+            let has_effect = open.is_some() && outline.note_in_function(code, &clause);
             if let (Some(_), Some(function)) = (open, outline.functions.last_mut()) {
                 function.range = function.range.cover_offset(offset(clause.span.end));
                 // A line may hold several statements.
@@ -67,7 +65,7 @@ impl Outline {
                 function.simple_statements += usize::from(
                     clause.indent.is_some() && clause.end != End::Colon && !code.starts_with('@'),
                 );
-                outline.note_in_function(code, &clause);
+                function.has_outside_effects |= has_effect;
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
             } else if code.starts_with('@') {
@@ -83,6 +81,7 @@ impl Outline {
                     body_start,
                     ends_in_raise: false,
                     simple_statements: 0,
+                    has_outside_effects: false,
                     class,
                 };
                 outline.functions.push(function);
@@ -140,60 +139,31 @@ impl Outline {
         within.map(|(_, name)| name)
     }
 
-    /// The places at which functions write a name into the module's namespace.
-    pub(crate) fn writes_of(&self, text: &str, name: &str) -> impl Iterator<Item = TextSize> {
-        let writes = self.namespace_writes.iter().filter(|range| has_key(&text[**range], name));
-        writes.map(|range| range.start())
+    /// Whether the function that starts at an offset may import something, or assign anything but
+    /// its locals and their items.
+    pub(crate) fn has_outside_effects(&self, start: TextSize) -> bool {
+        self.index_around(start).is_none_or(|index| self.functions[index].has_outside_effects)
     }
 
-    /// The places at which they write names that they do not spell, as `globals().update(options)` does.
-    pub(crate) fn bulk_writes(&self, text: &str) -> impl Iterator<Item = TextSize> {
-        let is_bulk = |code: &str| {
-            code.starts_with(UPDATE) && (code.contains("**") || !code.contains(['=', ':']))
-        };
-        self.namespace_writes
-            .iter()
-            .filter(move |range| is_bulk(&text[**range]))
-            .map(|range| range.start())
-    }
-
-    fn note_in_function(&mut self, code: &str, clause: &Clause) {
+    /// Returns whether the clause may have an effect outside the function.
+    fn note_in_function(&mut self, code: &str, clause: &Clause) -> bool {
         let start = offset(clause.span.start);
-        if writes_namespace(code, clause.end) {
-            self.namespace_writes.push(TextRange::new(start, offset(clause.span.end)));
-        } else if clause.end == End::Assignment
-            || clause.end == End::Colon && code.starts_with("self.")
-        {
-            self.fields.extend(assigned_fields(code).map(|name| (start, Name::new(&code[name]))));
+        self.namespace_writes.note(code, clause.end, start);
+        if clause.end == End::Assignment || clause.end == End::Colon && code.starts_with("self.") {
+            let mut attributes = assigned_attributes(code).peekable();
+            let has_any = attributes.peek().is_some();
+            let fields = attributes.filter(|(owner, _)| is_self(owner));
+            self.fields.extend(fields.map(|(_, name)| (start, Name::new(name))));
+            has_any
         } else if starts_with_word(code, "global") || starts_with_word(code, "nonlocal") {
             for name in words(code).skip(1) {
                 self.rebound.entry(Name::new(name)).or_default().push(start);
             }
+            true
+        } else {
+            ["import", "from", "setattr"].iter().any(|word| starts_with_word(code, word))
         }
     }
-}
-
-/// ```python
-/// globals()["FAST"] = True
-/// globals().update(FAST=True)
-/// setattr(sys.modules[__name__], "FAST", True)
-/// ```
-fn writes_namespace(code: &str, end: End) -> bool {
-    let is_own = |arguments: &str| arguments.trim_start().starts_with("sys.modules[__name__]");
-    code.starts_with("globals()[") && end == End::Assignment
-        || code.starts_with(UPDATE)
-        || code.strip_prefix("setattr(").is_some_and(is_own)
-}
-
-/// Whether such a write has the name as a key, rather than as a value.
-fn has_key(write: &str, name: &str) -> bool {
-    let ends: &[char] = if write.starts_with("setattr") { &[','] } else { &[']', ':'] };
-    occurrences(write, name).map(|at| &write[at + name.len()..]).any(|after| {
-        match after.strip_prefix(['"', '\'']) {
-            Some(rest) => rest.trim_start().starts_with(ends),
-            None => after.trim_start().strip_prefix('=').is_some_and(|it| !it.starts_with('=')),
-        }
-    })
 }
 
 fn offset(at: usize) -> TextSize {
@@ -209,24 +179,29 @@ fn is_function_header(code: &str) -> bool {
         || starts_with_word(code, "async") && words(code).nth(1) == Some("def")
 }
 
-/// `a` and `b` in the targets `self.a, (self.b, self.c.d), table[self.e]`.
-fn assigned_fields(targets: &str) -> impl Iterator<Item = Range<usize>> {
+/// `a`, `b` and `d` in the targets `self.a, (x.b, self.c.d), table[self.e]`, each after the text
+/// before its dot.
+fn assigned_attributes(targets: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut in_subscripts = 0usize;
     targets.bytes().enumerate().filter_map(move |(at, byte)| {
         match byte {
             b'[' => in_subscripts += 1,
             b']' => in_subscripts = in_subscripts.saturating_sub(1),
             b'.' if in_subscripts == 0 => {
-                let before = targets[..at].strip_suffix("self")?;
                 let rest = targets[at + 1..].trim_start_matches(is_word_letter);
-                let is_whole = !before.ends_with(|letter| is_word_letter(letter) || letter == '.')
-                    && !rest.starts_with(['.', '[', '(']);
-                return is_whole.then(|| at + 1..targets.len() - rest.len());
+                let name = &targets[at + 1..targets.len() - rest.len()];
+                return (!rest.starts_with(['.', '[', '('])).then_some((&targets[..at], name));
             }
             _ => {}
         }
         None
     })
+}
+
+/// Whether a text ends in the variable `self`.
+fn is_self(text: &str) -> bool {
+    let before = text.strip_suffix("self");
+    before.is_some_and(|it| !it.ends_with(|letter| is_word_letter(letter) || letter == '.'))
 }
 
 #[cfg(test)]

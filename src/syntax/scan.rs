@@ -52,10 +52,20 @@ impl<'t> ScannedImport<'t> {
     }
 }
 
+/// The places at which a text has the letters `import`, also within a longer word.
+pub(crate) fn import_words(text: &str) -> Vec<usize> {
+    memmem::find_iter(text.as_bytes(), "import").collect()
+}
+
 pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
+    scan_imports_at(text, &import_words(text))
+}
+
+/// `places` are the text's [`import_words`].
+pub(crate) fn scan_imports_at<'t>(text: &'t str, places: &[usize]) -> Vec<ScannedImport<'t>> {
     let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
     let (mut is_eager, mut classified) = (true, 0);
-    for at in memmem::find_iter(bytes, "import") {
+    for &at in places {
         let rest = at + "import".len();
         if at < done || !matches!(bytes.get(rest), Some(b' ' | b'\t' | b'(' | b'\\' | b'*')) {
             continue;
@@ -70,17 +80,20 @@ pub(crate) fn scan_imports(text: &str) -> Vec<ScannedImport<'_>> {
             continue;
         }
         done = rest + statement_length(&text[rest..]);
-        is_eager = runs_on_import(text, classified, rest).unwrap_or(is_eager);
-        classified = rest;
+        let lead = &text[..text.ceil_char_boundary(begun)];
+        let Blocks { is_tried, is_in_function } = Blocks::open_after(lead);
+        if !is_in_function {
+            is_eager = runs_on_import(text, classified, rest).unwrap_or(is_eager);
+            classified = rest;
+        }
         let path = source.map(|source| source.trim_start_matches('.'));
         let dots = source.map_or(0, str::len) - path.map_or(0, str::len);
         let level = u32::try_from(dots).unwrap_or(0);
-        let lead = &text[..text.ceil_char_boundary(begun)];
         found.push(ScannedImport {
             level,
             path: path.map(str::trim),
-            is_eager,
-            is_tried: is_tried(lead),
+            is_eager: is_eager && !is_in_function,
+            is_tried,
             lead,
             span: rest..done,
             names: &text[rest..done],
@@ -155,21 +168,38 @@ fn could_be_names(line: &str) -> bool {
 
 /// Whether a `try` or a `with` is among the blocks that are open at the end of a text.
 pub(crate) fn is_tried(text: &str) -> bool {
-    let mut least_indent = usize::MAX;
-    for line in lines_backwards(text).take(BLOCK_SEARCH_LIMIT) {
-        let code = line.trim_ascii_start();
-        let indent = line.len() - code.len();
-        if indent >= least_indent || !code.starts_with(is_word_letter) {
-            continue;
+    Blocks::open_after(text).is_tried
+}
+
+/// What the nearest headers say of a line.
+#[derive(Default)]
+struct Blocks {
+    is_tried: bool,
+    /// It is `false` too if the function's header is out of sight.
+    is_in_function: bool,
+}
+
+impl Blocks {
+    fn open_after(text: &str) -> Self {
+        let (mut blocks, mut least_indent) = (Self::default(), usize::MAX);
+        for line in lines_backwards(text).take(BLOCK_SEARCH_LIMIT) {
+            let code = line.trim_ascii_start();
+            let indent = line.len() - code.len();
+            if indent >= least_indent || !code.starts_with(is_word_letter) {
+                continue;
+            }
+            match words(code).next() {
+                Some("def" | "async") => return Self { is_in_function: true, ..blocks },
+                Some("try" | "with") => blocks.is_tried = true,
+                _ => {}
+            }
+            if indent == 0 {
+                return blocks;
+            }
+            least_indent = indent;
         }
-        match words(code).next() {
-            Some("try" | "with") => return true,
-            Some("def" | "async") => return false,
-            _ if indent == 0 => return false,
-            _ => least_indent = indent,
-        }
+        Self { is_tried: true, ..blocks }
     }
-    true
 }
 
 /// What the last unindented statement between two offsets says of the code in it, if there is one.

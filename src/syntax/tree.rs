@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ruff_python_ast::{DecoratorList, Expr, ModModule, PySourceType, Stmt, StmtFunctionDef, Suite};
-use ruff_python_parser::{ParseOptions, Parsed, parse_cells_unchecked};
+use ruff_python_parser::{ParseOptions, Parsed, parse_cells_unchecked, parse_unchecked_source};
 use ruff_text_size::{TextRange, TextSize};
 
 use super::outline::{FunctionSpan, Outline};
@@ -111,6 +111,13 @@ impl Tree {
         self.parse_function(span, function)
     }
 
+    /// Parses a function only so that [`Self::problem`] tells of a fault in it.
+    pub(crate) fn validate_function(&self, start: TextSize) {
+        if self.parse_apart(start).is_none() {
+            self.function(start);
+        }
+    }
+
     /// The function that starts at an offset, for a caller that will not look at its body.
     pub(crate) fn header(&self, start: TextSize) -> Option<&StmtFunctionDef> {
         let Some((span, function)) =
@@ -136,7 +143,10 @@ impl Tree {
     }
 
     fn parse_top(&self) -> Option<Suite> {
-        parse(&hollowed(&self.source.text, &self.outline().functions)).ok()
+        let text = hollowed(&self.source.text, &self.outline().functions);
+        let parsed =
+            depth::within_limit(parse_unchecked_source(&text, PySourceType::Python)).ok()?;
+        parsed.errors().is_empty().then(|| parsed.into_suite())
     }
 
     fn take_top(&self) -> Suite {

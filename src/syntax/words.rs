@@ -6,7 +6,7 @@ pub(crate) fn is_word_letter(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|letter| !is_word_letter(letter)).filter(|word| !word.is_empty())
 }
 

@@ -121,6 +121,14 @@ fn a_syntax_error_in_a_file_that_cannot_matter_is_left_to_a_linter() {
 }
 
 #[test]
+fn a_syntax_error_is_found_in_any_function_of_a_file_that_names_a_package() {
+    let model = "def kernel():\n    import cutlass\n\ndef unrelated():\n    return 1 +\n";
+    let findings = check(project(&[RANGE, ("model.py", model)]).path(), &[]).findings;
+    let found: Vec<_> = findings.iter().map(|finding| (&*finding.rule, finding.line)).collect();
+    assert_eq!(found, [("syntax-error", 5)]);
+}
+
+#[test]
 fn files_as_people_save_them_give_the_same_findings() {
     for content in [
         &b"# caf\xc3\xa9\nimport cutlass.memory\n"[..],

@@ -22,11 +22,11 @@ use super::Exploration;
 use super::call_graph::CallGraph;
 use super::spellers::Viewer;
 use crate::analysis::reach::is_outsider;
-use crate::analysis::{Node, Reason, Use, UseKind};
+use crate::analysis::{Node, Use, UseKind};
 use crate::project::ModuleId;
 
 /// A gate is looked for this many calls or imports before a use.
-const GATE_DISTANCE: usize = 6;
+pub(in crate::analysis) const GATE_DISTANCE: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
@@ -53,17 +53,17 @@ pub(super) struct Search<'s, 'a> {
 impl Exploration<'_> {
     /// Runs the code between the guards on the packages and the uses.
     pub(in crate::analysis) fn follow_guards(&mut self) {
-        let modules = self.reported_uses().map(|at| at.site.node.module).dedup();
-        let leading = self.project().leading_to(modules);
-        let assumes_callers =
-            |at: &&Use| at.site.doubt.test.is_some_and(|test| test.reason == Reason::EmptyKeywords);
-        let assuming =
-            self.reported_uses().filter(assumes_callers).map(|at| at.site.node).collect_vec();
+        let project = self.project();
+        let users = self.records().filter_map(|record| record.uses.iter().next());
+        let users = users.map(|at| at.site.node.module).dedup();
+        let leading = project.leading_to(users.filter(|user| project.file(*user).is_reported));
         // A patch of an unknown name casts doubt only if something runs it.
-        let uses = self.records().flat_map(|record| &record.uses);
-        let patching =
-            uses.filter(|at| matches!(at.kind, UseKind::UnknownPatch)).map(|at| at.site.node);
-        let wanted = patching.chain(assuming).chain(self.partly_hidden()).collect_vec();
+        let depends_on_callers = |at: &&Use| {
+            matches!(at.kind, UseKind::UnknownPatch)
+                || at.assumes_empty_keywords() && project.file(at.site.node.module).is_reported
+        };
+        let uses = self.records().flat_map(|record| &record.uses).filter(depends_on_callers);
+        let wanted = uses.map(|at| at.site.node).chain(self.partly_hidden()).collect_vec();
         let mut search = Search::new(self);
         search.find_referrers(&wanted);
         search.follow_patches();
@@ -119,11 +119,6 @@ impl Exploration<'_> {
     fn partly_hidden(&self) -> Vec<Node> {
         let hidden = self.records().flat_map(|record| &record.hidden_methods);
         hidden.map(|hidden| hidden.base).sorted_unstable().dedup().collect()
-    }
-
-    pub(super) fn reported_uses(&self) -> impl Iterator<Item = &Use> {
-        let uses = self.records().flat_map(|record| &record.uses);
-        uses.filter(|at| self.project().file(at.site.node.module).is_reported)
     }
 }
 

@@ -80,9 +80,10 @@ impl Exploration<'_> {
         let mut tried_imports = FxHashSet::default();
         let mut found = self.search_tried_imports(&mut tried_imports);
 
-        let imports = self.program.seeds.iter().flat_map(|seed| project.importers_of(*seed));
+        let seeds = self.program.seeds;
+        let imports = seeds.modules().iter().flat_map(|user| project.importers_of(*user));
         let breaking = LazyCell::new(|| self.breaking_functions());
-        let imports = imports.filter(|import| !self.program.is_seed(import.importer));
+        let imports = imports.filter(|import| !seeds.is_whole(import.importer));
         let first_steps = imports.flat_map(|import| {
             let words = self.breaking_words(import, &breaking).into_iter();
             words.map(|word| Step::first(import.importer, word))
@@ -92,7 +93,7 @@ impl Exploration<'_> {
         while let Some(Step { module, word, calls, .. }) = steps.get(next).cloned() {
             let previous = Some(next);
             next += 1;
-            if self.program.is_seed(module) || !seen.insert((module, word.clone())) {
+            if seeds.is_whole(module) || !seen.insert((module, word.clone())) {
                 continue;
             }
             let Mentions { tried, wrappers } = self.mentions(module, &word, calls);

@@ -1,7 +1,7 @@
 //! Chooses the code that is run. Most of a large project has nothing to do with the packages, and
 //! is neither parsed nor interpreted.
 //!
-//! 1. Every function of a **user** runs. That is a file which names one of the packages.
+//! 1. The [`Seeds`] run. They are in the **users**, the files which name one of the packages.
 //! 2. [`carriers`] follows what the users pass on, to the uses and guards in other files.
 //! 3. [`handlers`] finds the `try` statements in other files that may catch a user's failure.
 //! 4. [`callers`] follows each guard to the code behind it, and looks for ways around the guard.
@@ -13,22 +13,25 @@
 mod call_graph;
 mod callers;
 mod carriers;
+mod carrying;
 mod handlers;
 mod offers;
 mod patches;
 mod spellers;
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use self::callers::GATE_DISTANCE;
 use self::offers::Offers;
 use super::definitions::FunctionId;
 use super::program::Program;
 use super::run::Interpreter;
-use super::{Definition, Node, Record};
+use super::{Definition, Node, Record, Seeds};
 use crate::api::Timeline;
 use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
@@ -53,12 +56,11 @@ pub(super) struct Exploration<'a> {
 }
 
 impl<'a> Exploration<'a> {
-    /// Loads the **seeds**, whose functions will all run, and what their code can ask for. They
-    /// must be in order.
+    /// Loads the modules of the seeds, and what their code can ask for.
     pub(super) fn new(
         project: &'a Project,
         timeline: &'a Timeline,
-        seeds: &[ModuleId],
+        seeds: &'a Seeds,
         focus: &EnvSet,
     ) -> Self {
         let mut exploration = Self {
@@ -70,12 +72,7 @@ impl<'a> Exploration<'a> {
             exhausted: FxHashSet::default(),
             searches: FxHashMap::default(),
         };
-        exploration.program.load_all(seeds);
-        let imported = seeds.iter().flat_map(|seed| project.imports_of(*seed));
-        exploration.program.load_all(
-            &imported.map(|import| import.target).sorted_unstable().dedup().collect_vec(),
-        );
-        exploration.program.load_helpers();
+        exploration.program.load_seeds();
         exploration.collect_tops(|_| {});
         exploration
     }
@@ -84,12 +81,13 @@ impl<'a> Exploration<'a> {
         self.program.project
     }
 
-    /// Runs every function of the seeds.
     pub(super) fn run_seeds(&mut self) {
-        let program = &self.program;
-        self.exhausted.extend(&program.seeds);
-        let functions = program.seeds.iter().flat_map(|seed| program.functions_of(*seed));
-        let mut due = functions.map(|id| program[*id].node).collect_vec();
+        let Program { project, seeds, .. } = self.program;
+        self.exhausted.extend(seeds.modules().iter().filter(|module| seeds.is_whole(**module)));
+        let functions = seeds.modules().iter().flat_map(|it| self.program.functions_of(*it));
+        let functions = functions.map(|id| &self.program[*id]);
+        let mut due =
+            functions.filter(|it| seeds.contains(project, it)).map(|it| it.node).collect_vec();
         // A guard around `package.module.function()` must be seen to lead there.
         while !due.is_empty() {
             self.run_again(&due);
@@ -185,12 +183,12 @@ impl<'a> Exploration<'a> {
     }
 
     /// All that was recorded. A file that turned out not to parse has no uses.
-    pub(super) fn finish(self) -> Record {
+    pub(super) fn finish(&mut self) -> Record {
         let project = self.project();
         let definitions = self.definitions().into_iter().cloned().collect();
         let mut all = Record { definitions, ..Record::default() };
         all.edges.reserve_exact(self.records().map(|record| record.edges.len()).sum());
-        for record in self.tops.into_iter().chain(self.bodies.into_values()) {
+        for record in take(&mut self.tops).into_iter().chain(take(&mut self.bodies).into_values()) {
             all.append(record);
         }
         if project.files().any(|(_, file)| file.tree.problem().is_some()) {

@@ -32,21 +32,21 @@ impl Search<'_, '_> {
         let timeline = self.exploration.program.timeline;
         let is_patch = |at: &&Use| matches!(at.kind, UseKind::Patch);
         let uses = self.exploration.records().flat_map(|record| &record.uses);
-        let patches = uses.filter(is_patch).collect_vec();
+        let patches = uses.clone().filter(is_patch).collect_vec();
         if patches.is_empty() {
             return VecDeque::new();
         }
         let assigned: FxHashSet<&str> =
             patches.iter().map(|at| timeline[at.symbol].name()).collect();
         let (mut cured, mut breaks) = (FxHashSet::default(), Vec::new());
-        let uses = self.exploration.reported_uses().filter(|at| !is_patch(at));
+        let uses = uses.filter(|at| !is_patch(at));
         // Most symbols are used thousands of times, and have nothing to do with any patch.
         let mut is_concerned = FxHashMap::default();
         for at in uses.filter(|at| {
             *is_concerned.entry(at.symbol).or_insert_with(|| {
                 assigned.contains(timeline[at.symbol].name())
                     || timeline.entry(at.symbol) != Package::DSL
-            })
+            }) && self.exploration.project().file(at.site.node.module).is_reported
         }) {
             let shape = at.call().map(|call| &call.shape);
             let symbols =

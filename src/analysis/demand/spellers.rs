@@ -7,6 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::Exploration;
 use crate::analysis::Record;
+use crate::analysis::definitions::FunctionId;
+use crate::analysis::program::Program;
 use crate::project::{Import, ModuleId, Project};
 use crate::syntax::{is_word_letter, occurrences};
 
@@ -67,6 +69,20 @@ fn class_declared(text: &str) -> Option<&str> {
 }
 
 impl Exploration<'_> {
+    /// Loads the files that may inherit from a class of the users', and compares the classes.
+    pub(in crate::analysis) fn load_subclasses(&mut self) {
+        let Program { project, seeds, .. } = self.program;
+        let imports = seeds.modules().iter().flat_map(|user| project.importers_of(*user));
+        let is_base = |import: &&Import| {
+            let text = &project.file(import.importer).source.text;
+            let mut places = occurrences(text, &import.spelling);
+            import.takes_any_name() || places.any(|at| class_declared(&text[..at]).is_some())
+        };
+        let heirs = imports.filter(is_base).map(|import| import.importer);
+        self.program.load_all(&heirs.sorted_unstable().dedup().collect_vec());
+        self.program.settle_classes();
+    }
+
     pub(super) fn search(&mut self, module: ModuleId, word: &str) -> Places {
         if self.exhausted.contains(&module) {
             return Some(Vec::new());
@@ -83,33 +99,35 @@ impl Exploration<'_> {
 
     /// Runs the functions that have these words in their text.
     pub(super) fn run_spellers(&mut self, viewers: &[Viewer], note: impl FnMut(&Record)) {
-        let found = self.search_all(viewers);
+        let found = viewers.iter().map(|(module, word)| (*module, self.search(*module, word)));
+        let found = found.collect_vec();
         self.run_functions_at(&found, note);
     }
 
-    /// The same, but also those that ran before it was known what the words stand for.
-    pub(super) fn run_spellers_anew(&mut self, viewers: &[Viewer], note: impl FnMut(&Record)) {
-        let found = self.search_all(viewers);
-        for (module, places) in &found {
-            let spellers =
-                places.iter().flatten().filter_map(|at| self.program.function_around(*module, *at));
-            for id in spellers {
-                self.bodies.remove(&self.program[id].node);
+    /// Runs the functions at some places, also those that ran before it was known what the words
+    /// there stand for. A seed knew that.
+    pub(super) fn run_anew_at(&mut self, found: &[(ModuleId, Places)], note: impl FnMut(&Record)) {
+        let functions = self.load_functions_at(found);
+        let Program { project, seeds, .. } = self.program;
+        for function in functions.iter().map(|id| &self.program[*id]) {
+            if !seeds.contains(project, function) {
+                self.bodies.remove(&function.node);
             }
         }
-        self.run_functions_at(&found, note);
+        self.run_functions(&functions, note);
     }
 
-    fn search_all(&mut self, viewers: &[Viewer]) -> Vec<(ModuleId, Places)> {
-        viewers.iter().map(|(module, word)| (*module, self.search(*module, word))).collect()
-    }
-
-    /// Runs the functions around what [`Self::search`] found. A module is loaded only if that was anything.
+    /// Runs the functions around what [`Self::search`] found.
     pub(super) fn run_functions_at(
         &mut self,
         found: &[(ModuleId, Places)],
         note: impl FnMut(&Record),
     ) {
+        self.run_functions(&self.load_functions_at(found), note);
+    }
+
+    /// A module is loaded only if anything was found in it.
+    fn load_functions_at(&self, found: &[(ModuleId, Places)]) -> Vec<FunctionId> {
         let program = &self.program;
         let found =
             found.iter().filter(|(_, places)| places.as_ref().is_none_or(|it| !it.is_empty()));
@@ -120,6 +138,6 @@ impl Exploration<'_> {
             }
             None => program.functions_of(*module).to_vec(),
         });
-        self.run_functions(&functions.collect_vec(), note);
+        functions.collect()
     }
 }

@@ -68,6 +68,7 @@ struct PastCall {
 /// What a helper sees of the place of its call.
 #[derive(PartialEq)]
 struct Setting {
+    phase: Phase,
     reach: EnvSet,
     conditional: EnvSet,
     repeats: usize,
@@ -97,14 +98,15 @@ impl PastCall {
 impl Interpreter<'_> {
     /// The caller restores the flow, and has emptied `diverted`.
     pub(super) fn answer(&mut self, id: FunctionId, arguments: &Arguments) -> Answer {
-        // Before the last phase names are still being defined. A handler takes what is raised, and
+        // While top levels run, names are still being defined. A handler takes what is raised, and
         // a stand-in notes the doubts of all its callers.
         let is_watched = !self.try_frames.is_empty() || self.has_stand_in;
-        if self.phase != Phase::Bodies || self.reading != Reading::Helper || is_watched {
+        if self.phase == Phase::TopLevels || self.reading != Reading::Helper || is_watched {
             return self.run_helper(id, arguments);
         }
         let past = self.program.past_calls.get(&id, || id, Arc::default);
         let setting = Setting {
+            phase: self.phase,
             reach: self.flow.reach.clone(),
             conditional: self.flow.conditional.clone(),
             repeats: self.repeats,

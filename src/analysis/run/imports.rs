@@ -78,8 +78,8 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Whether an import here loads its module at once, rather than when a name from it is read.
-    fn imports_eagerly(&self) -> bool {
-        self.is_guarded() || self.program.is_seed(self.module())
+    fn imports_eagerly(&self, module: ModuleId) -> bool {
+        self.is_guarded() || self.program.seeds.may_read(self.module(), module)
     }
 
     fn summarise(&mut self) {
@@ -202,7 +202,9 @@ impl<'a> Interpreter<'a> {
         if self.program.project.ancestry(self.module()).contains(&module) {
             return;
         }
-        if self.program.may_load && (self.imports_eagerly() || self.may_fail_to_import(module)) {
+        if self.program.may_load
+            && (self.imports_eagerly(module) || self.may_fail_to_import(module))
+        {
             self.run_module(module);
         }
         let (mut site, caught) = (self.site(&EnvSet::ALL, range), self.caught_breaks());
@@ -210,7 +212,7 @@ impl<'a> Interpreter<'a> {
             self.activity.decisions += usize::from(!summary.raises.is_empty());
             self.activity.package_calls += usize::from(!summary.doubted.is_empty());
             self.activity.touches += usize::from(
-                summary.globals.values().any(Value::has_symbol) && !self.try_frames.is_empty(),
+                !self.try_frames.is_empty() && summary.globals.values().any(Value::has_symbol),
             );
             for (envs, exception) in &summary.raises {
                 self.fail(&(envs & &summary.completes), *exception);
@@ -267,7 +269,7 @@ impl<'a> Interpreter<'a> {
         let is_offered = project[self.module()].is_package()
             && self.frame().kind == Kind::Module
             && !name.starts_with('_');
-        let is_needed = self.imports_eagerly();
+        let is_needed = self.imports_eagerly(module);
         if is_needed || child.is_some() {
             self.load_for_reading(module);
         }

@@ -48,7 +48,7 @@ impl Interpreter<'_> {
             self.record.filled_keywords.push(function.node);
         }
         if self.reading == Reading::Code
-            && !self.program.is_seed(function.node.module)
+            && !self.program.seeds.is_whole(function.node.module)
             && arguments.values().any(Value::tells_of_packages)
         {
             self.record.handed.push(function.node);
@@ -117,7 +117,7 @@ impl Interpreter<'_> {
                 .get_or_init(|| syntax::words(text).any(model::hardware::is_inquiry))
         };
         self.program.knows_packages(node.module)
-            || self.program.is_seed(self.module())
+            || self.program.seeds.has_any_in(self.module())
             || self.reading == Reading::Helper
             || arguments.values().any(is_given_packages)
             || is_one_version(arguments)

@@ -150,7 +150,7 @@ impl Interpreter<'_> {
     /// code reads needs the types of its fields.
     fn is_worth_running(&self, method: FunctionId) -> bool {
         self.program.knows_packages(self.program[method].node.module)
-            || self.program.is_seed(self.module())
+            || self.program.seeds.has_any_in(self.module())
             || self.is_targeting()
     }
 

@@ -210,11 +210,18 @@ impl<'a> Interpreter<'a> {
             interpreter.note_returned_objects(&frame);
             if tracing.is_none() && interpreter.tells_of_packages(next, &frame) {
                 interpreter.record.deciding.push(*node);
+                let telling = frame.scope.names.iter().filter(|(_, it)| it.tells_of_packages());
+                let fields = telling.filter_map(|(name, _)| name.strip_prefix("self."));
+                interpreter.record.telling_fields.extend(fields.map(|name| (*node, name.into())));
             }
         }
         let breaks = covered(&interpreter.breaks).intersects(&program.focus);
         interpreter.record.breaking.extend(breaks.then_some(*node));
         interpreter.record.consulted = interpreter.take_consulted();
+        // A kernel calls the same few helpers over and over. Elsewhere, a patch may lie between calls.
+        if tracing.is_some() {
+            interpreter.record.drop_repeated_calls();
+        }
         interpreter.record.shrunk()
     }
 

@@ -101,12 +101,11 @@ impl<'a> Interpreter<'a> {
                 self.unknown_attribute(name)
             });
         }
-        let file = self.program.project.file(module);
-        let (text, outline) = (&file.source.text, file.tree.outline());
+        let all = &self.program.project.file(module).tree.outline().namespace_writes;
         // A number or a text may be a guard's threshold, so it takes a write that names it.
         let is_switch = matches!(constant, Atom::Bool(_)) && name != "TYPE_CHECKING";
-        let bulk = outline.bulk_writes(text).filter(|_| is_switch);
-        let mut writes = outline.writes_of(text, name).chain(bulk).peekable();
+        let bulk = if is_switch { &all.bulk[..] } else { &[] };
+        let mut writes = all.of(name).iter().chain(bulk).copied().peekable();
         writes.peek()?;
         // What a function that inspects the packages writes may be a guard's answer.
         let is_probe = |at| {

@@ -7,6 +7,7 @@
 mod arch_reach;
 mod helpers;
 mod parameters;
+mod rounds;
 mod suspects;
 
 use itertools::Itertools;
@@ -16,20 +17,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::arch_reach::{ArchReach, with_outside_importers};
 pub(super) use self::parameters::{ParameterKey, Parameters};
+use self::rounds::follow_arguments;
 pub(super) use self::suspects::PlainResult;
 use self::suspects::suspects;
 use super::demand::Exploration;
 use super::reach::Extent;
 use super::uses::Doubt;
 use super::value::Value;
-use super::{Analysis, Node, Reach, Reason, Record, Site, Use};
+use super::{Analysis, Node, Reach, Reason, Record, Seeds, Site, Use};
 use crate::api::Timeline;
 use crate::gpu::Arch;
 use crate::packages::EnvSet;
 use crate::project::{ModuleId, Project};
-
-/// Through how many calls an argument is followed.
-const ROUNDS: usize = 5;
 
 /// Its sets and symbols are those of its own timeline.
 pub(crate) struct Targeting {
@@ -122,7 +121,7 @@ impl Targeting {
         first_pass: &Analysis,
         plain: &PlainResult,
     ) -> Self {
-        let Analysis { architectures, seeds, explored, .. } = first_pass;
+        let Analysis { architectures, seeded, explored, .. } = first_pass;
         let timeline = timeline.spanning(architectures);
         let focus = timeline.universe().with_every_target(plain.envs.base());
         // A test that forgets a member of a family is a finding in any file.
@@ -130,13 +129,11 @@ impl Targeting {
             .iter()
             .tuple_combinations()
             .any(|(a, b)| a.family() == b.family() && a.capability() != b.capability());
-        let seeds = if has_kin { &project.files().map(|(id, _)| id).collect_vec() } else { seeds };
+        // A user's gates are often far from the functions that name a package, so all of it runs.
+        let all = || project.files().map(|(id, _)| id).collect();
+        let seeds = &Seeds::whole(if has_kin { all() } else { seeded.clone() });
         let mut exploration = Exploration::new(project, &timeline, seeds, &focus);
-        let importing = seeds.iter().flat_map(|seed| project.importers_of(*seed));
-        exploration.program.load_all(
-            &importing.map(|import| import.importer).sorted_unstable().dedup().collect_vec(),
-        );
-        exploration.program.settle_classes();
+        exploration.load_subclasses();
         exploration.run_seeds();
         exploration.run_nodes(explored);
 
@@ -145,7 +142,7 @@ impl Targeting {
         let reach = ArchReach::new(&exploration);
         // Later rounds assume more about the callers than may excuse a break.
         let reached = reached_uses(&exploration, &reach, &suspects);
-        let reach = follow_arguments(&mut exploration, reach, &suspects);
+        let reach = follow_arguments(&mut exploration, reach, &suspects, has_kin);
         let mut record = exploration.finish();
         record.drop_called_partials();
         let tests = record.gates.tests.drain(..).collect();
@@ -206,52 +203,6 @@ impl Targeting {
             one.site.doubt.raise(&(&reached.possible - &reached.certain - &unjudged), test);
         }
     }
-}
-
-/// Runs code again with what its callers give it, until nothing more is learned.
-fn follow_arguments(
-    exploration: &mut Exploration,
-    mut reach: ArchReach,
-    suspects: &[Node],
-) -> ArchReach {
-    for _ in 0..ROUNDS {
-        let mut learned = Parameters::learn(exploration, &reach, suspects);
-        let concerned = concerned(exploration, suspects);
-        // What all callers agree on is known only once all have run.
-        if exploration.find_referrers(&learned.owners(&concerned)) {
-            reach = ArchReach::new(exploration);
-            learned = Parameters::learn(exploration, &reach, suspects);
-        }
-        let changed = exploration.program.learn_parameters(learned);
-        let affected = exploration.functions().filter(|(node, record)| {
-            concerned.contains(&node.module)
-                && record.consulted.iter().any(|it| changed.contains(it))
-        });
-        let affected = affected.map(|(node, _)| node).collect_vec();
-        if affected.is_empty() {
-            break;
-        }
-        exploration.run_again(&affected);
-        reach = ArchReach::new(exploration);
-    }
-    reach
-}
-
-/// The modules that are worth running again: those that pick out architectures, and of those that
-/// use the packages or lead straight to such, the ones that have to do with a suspect.
-fn concerned(exploration: &Exploration, suspects: &[Node]) -> FxHashSet<ModuleId> {
-    let (project, records) = (exploration.program.project, || exploration.records());
-    let homes = || suspects.iter().map(|node| node.module).dedup();
-    let mut related = project.leading_to(homes());
-    related.extend(homes().flat_map(|home| project.imports_of(home)).map(|import| import.target));
-
-    let users = records().flat_map(|one| &one.uses).map(|at| at.site.node.module).dedup();
-    let users: FxHashSet<_> = users.filter(|user| related.contains(user)).collect();
-    let edges = records().flat_map(|one| &one.edges);
-    let leading = edges.filter(|edge| users.contains(&edge.target.module)).map(|edge| &edge.site);
-    let picking = records().flat_map(|one| &one.gates.comparisons).map(|test| &test.site);
-    let others = leading.chain(picking).map(|site| site.node.module);
-    others.chain(users.iter().copied()).collect()
 }
 
 fn reached_uses(

@@ -118,9 +118,15 @@ impl Parameters {
         self.0.iter().flat_map(|(name, owners)| owners.keys().map(move |owner| (*owner, name)))
     }
 
-    /// The functions and classes in some modules that have any, in order.
-    pub(super) fn owners(&self, modules: &FxHashSet<ModuleId>) -> Vec<Node> {
-        let owners = self.keys().filter_map(|(owner, _)| owner);
+    /// The functions and classes in some modules that have one of the `wanted`, in order.
+    pub(super) fn owners(
+        &self,
+        modules: &FxHashSet<ModuleId>,
+        wanted: &FxHashSet<ParameterKey>,
+    ) -> Vec<Node> {
+        let keys =
+            self.keys().filter(|(owner, name)| wanted.contains(&ParameterKey::of(*owner, name)));
+        let owners = keys.filter_map(|(owner, _)| owner);
         owners.filter(|owner| modules.contains(&owner.module)).sorted_unstable().dedup().collect()
     }
 

@@ -27,8 +27,11 @@ pub(super) fn take_old(
     }
     // With the same universe, the environments of both checks can be compared. Where the earlier
     // files cannot be checked, as before the first kernel was written, every finding is new.
-    let earlier =
-        check_with(&earlier_request(request, root, &checkout), Some(timeline.forcing(&[])));
+    let earlier = check_with(
+        &earlier_request(request, root, &checkout),
+        Some(timeline.forcing(&[])),
+        Vec::new(),
+    );
     let earlier = earlier.map(|checked| checked.findings).unwrap_or_default();
     let mut unmatched =
         earlier.iter().into_group_map_by(|old| (path_of(old), old.rule, old.symbol.clone()));

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use ruff_text_size::Ranged;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Analysis, Definition, Node, Site, Use, UseKind, analyse_from};
+use crate::analysis::{Analysis, Definition, Node, Seeds, Site, Use, UseKind, analyse_from};
 use crate::api::{Link, SymbolId, Timeline};
 use crate::closure::closure;
 use crate::packages::{EnvSet, Package};
@@ -42,7 +42,8 @@ impl<'a> Consumer<'a> {
         };
         let project = Project::load_installed(site, &path)?;
         let wanted = project.files().filter(|(_, file)| is_wanted(file)).map(|(id, _)| id);
-        let analysis = analyse_from(&project, timeline, &wanted.collect_vec(), &EnvSet::ALL);
+        let analysis =
+            analyse_from(&project, timeline, &Seeds::whole(wanted.collect()), &EnvSet::ALL);
         Ok(Self { timeline, package, site: site.into(), project, analysis })
     }
 

@@ -1,0 +1,177 @@
+//! Chooses the **seeds**: the code that runs first, and from which the rest is found.
+//!
+//! A file that imports a package at its top is about kernels, and all its functions are seeds. One
+//! that only names a package somewhere is mostly about other things, and to run it whole would load
+//! much of the project. Its seeds are the functions with that name, and their callers in the file.
+//!
+//! ```python
+//! def _cute(): return importlib.import_module("cutlass.cute")   # names a package
+//! def softmax(x): return _cute().compile(...)                   # calls one that does
+//! def load_weights(path): ...                                   # runs only on demand
+//! ```
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use ruff_python_ast::name::Name;
+use ruff_text_size::TextSize;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::definitions::Function;
+use crate::closure::closure;
+use crate::project::{Import, ModuleId, Project, naming_test};
+use crate::syntax::{Part, words};
+
+#[derive(Default)]
+pub(crate) struct Seeds {
+    /// The modules that have any, in order.
+    modules: Vec<ModuleId>,
+    /// Those of them in which only some functions are seeds.
+    selections: FxHashMap<ModuleId, Selection>,
+    /// The files that were not asked about, and whose kernels cannot call into one that was.
+    bystanders: FxHashSet<ModuleId>,
+}
+
+struct Selection {
+    /// Where its seeds start, in order.
+    functions: Vec<TextSize>,
+    /// The words in those, and in the helpers that they and the top level may call in the file.
+    words: FxHashSet<Name>,
+    /// The modules that those words lead to, with the packages around them.
+    imported: FxHashSet<ModuleId>,
+}
+
+impl Seeds {
+    /// Every function of these modules, which must be in order.
+    pub(crate) fn whole(modules: Vec<ModuleId>) -> Self {
+        Self { modules, ..Self::default() }
+    }
+
+    pub(super) fn of_users(project: &Project) -> Self {
+        // A fixture may keep a user's tests from running.
+        let conftests: FxHashSet<ModuleId> =
+            project.users().flat_map(|user| project.conftests_above(user)).collect();
+        let modules = project.users().chain(conftests.iter().copied());
+        let modules = modules.sorted_unstable().dedup().collect_vec();
+        let selections = modules
+            .par_iter()
+            .filter(|module| !conftests.contains(module) && !project.file(**module).is_whole_user)
+            .filter_map(|module| Some((*module, Selection::of(project, *module)?)));
+        Self { selections: selections.collect(), bystanders: bystanders(project), modules }
+    }
+
+    pub(super) fn modules(&self) -> &[ModuleId] {
+        &self.modules
+    }
+
+    pub(super) fn has_any_in(&self, module: ModuleId) -> bool {
+        self.modules.binary_search(&module).is_ok()
+    }
+
+    /// Whether no function of a module is left to be found on demand.
+    pub(super) fn is_whole(&self, module: ModuleId) -> bool {
+        self.has_any_in(module) && !self.selections.contains_key(&module)
+    }
+
+    pub(super) fn contains(&self, project: &Project, function: &Function) -> bool {
+        let (module, start) = (function.node.module, function.range.start());
+        match self.selections.get(&module) {
+            Some(selection) => selection.functions.binary_search(&start).is_ok(),
+            None if function.tracing.is_some() && self.bystanders.contains(&module) => {
+                project.file(module).tree.outline().has_outside_effects(start)
+            }
+            None => self.has_any_in(module),
+        }
+    }
+
+    /// What the seeds in a module may take from others.
+    pub(super) fn imports_of<'p>(
+        &'p self,
+        project: &'p Project,
+        module: ModuleId,
+    ) -> impl DoubleEndedIterator<Item = &'p Import> {
+        let words = self.selections.get(&module).map(|selection| &selection.words);
+        let imports = project.imports_of(module).iter();
+        imports.filter(move |import| words.is_none_or(|words| words.contains(&import.spelling)))
+    }
+
+    /// Whether the seeds in one module may read from another that it imports.
+    pub(super) fn may_read(&self, importer: ModuleId, target: ModuleId) -> bool {
+        match self.selections.get(&importer) {
+            Some(selection) => selection.imported.contains(&target),
+            None => self.has_any_in(importer),
+        }
+    }
+}
+
+impl Selection {
+    /// `None` if only a parser can tell where the file's functions are.
+    fn of(project: &Project, module: ModuleId) -> Option<Self> {
+        let file = project.file(module);
+        let parts = file.tree.outline().parts(&file.source.text)?;
+        let Links { referrers, referred } = Links::among(&parts);
+        let names_package = naming_test(&file.source.text);
+        let naming = parts.iter().positions(|part| names_package(part.text));
+        let chosen = closure(naming, |at| referrers[at].iter().copied());
+
+        let is_caller = |part: &Part| !part.is_function && part.may_call();
+        let running = chosen.iter().copied().chain(parts.iter().positions(is_caller));
+        let read = closure(running, |at| referred[at].iter().copied());
+        let read = read.into_iter().filter_map(|at| parts.get(at));
+        let read = read.filter(|part| part.is_function || part.may_call());
+        let words: FxHashSet<&str> = read.flat_map(|part| words(part.text)).collect();
+        let imports = project.imports_of(module).iter();
+        let imports = imports.filter(|import| words.contains(import.spelling.as_str()));
+
+        let functions = parts.iter().enumerate().filter(|(_, part)| part.is_function);
+        let (seeds, others): (Vec<_>, Vec<_>) = functions.partition(|(at, _)| chosen.contains(at));
+        // A syntax error in any function keeps the seeds from running.
+        for (_, part) in others.iter().filter(|_| file.is_reported) {
+            file.tree.validate_function(part.start);
+        }
+        Some(Self {
+            functions: seeds.iter().map(|(_, part)| part.start).collect(),
+            imported: imports.flat_map(|import| project.ancestry(import.target)).collect(),
+            words: words.into_iter().map(Name::new).collect(),
+        })
+    }
+}
+
+/// A graph in which each part of a file refers to the names that it spells, and each name to the
+/// parts that bind it.
+struct Links {
+    referrers: Vec<Vec<usize>>,
+    referred: Vec<Vec<usize>>,
+}
+
+impl Links {
+    /// The parts are numbered first, and then the names.
+    fn among(parts: &[Part]) -> Self {
+        let names = parts.iter().flat_map(|part| &part.names).copied().unique();
+        let vertices: FxHashMap<&str, usize> = names.zip(parts.len()..).collect();
+        let empty = vec![Vec::new(); parts.len() + vertices.len()];
+        let mut links = Self { referrers: empty.clone(), referred: empty };
+        for (at, part) in parts.iter().enumerate() {
+            let spelled = words(part.text).filter_map(|word| vertices.get(word));
+            let spelled = spelled.map(|name| (at, *name));
+            for (from, to) in spelled.chain(part.names.iter().map(|name| (vertices[name], at))) {
+                links.referred[from].push(to);
+                links.referrers[to].push(from);
+            }
+        }
+        links
+    }
+}
+
+/// A kernel calls only what its own file, or a helper's, has imported.
+fn bystanders(project: &Project) -> FxHashSet<ModuleId> {
+    let is_reported = |module: &ModuleId| project.file(*module).is_reported;
+    if project.users().all(|user| is_reported(&user)) {
+        return FxHashSet::default();
+    }
+    let calling = closure(project.files().map(|(id, _)| id).filter(is_reported), |module| {
+        let imports = project.importers_of(module);
+        let imports = imports.filter(|it| it.is_eager || project.file(it.importer).is_user);
+        imports.map(|import| import.importer)
+    });
+    project.users().filter(|user| !calling.contains(user)).collect()
+}
