@@ -120,13 +120,16 @@ impl Program<'_> {
             Some(value)
         };
         // A call from a seed into another module's helper reads that module's imports too.
-        for import in imports().filter(|import| !self.seeds.is_whole(import.target)) {
-            let value = import.name.as_ref().and_then(|name| load(import.target, name));
-            let helper = value.and_then(|value| value.one()?.function());
-            if let Some(helper) = helper.filter(|it| !self.is_too_long(*it)) {
-                self.inline_hints(helper, &load, None, true);
-            }
-        }
+        let outward = imports().filter(|import| !self.seeds.is_whole(import.target));
+        let values = outward.filter_map(|import| load(import.target, import.name.as_ref()?));
+        let helpers = values.filter_map(|value| value.one()?.function()).unique();
+        let helpers = helpers.filter(|helper| !self.is_too_long(*helper)).collect_vec();
+        let parse_ahead = || {
+            let plain = helpers.iter().filter(|it| self[**it].tracing.is_none() && !self.is_large);
+            plain.rev().for_each(|helper| _ = self.syntax(*helper, None));
+        };
+        let examine = |helper: &FunctionId| _ = self.inline_hints(*helper, &load, None, true);
+        rayon::join(|| helpers.iter().for_each(examine), parse_ahead);
     }
 
     /// A global of a finished module, from the module that defines it. `visit` is told of each

@@ -141,12 +141,15 @@ pub(crate) fn analyse_from(
 ) -> Analysis {
     let mut exploration = Exploration::new(project, timeline, seeds, focus);
     exploration.run_seeds();
-    exploration.follow_handlers();
-    exploration.follow_carriers();
-    exploration.follow_guards();
-    if run_with_flags(&mut exploration) {
+    let follow = || {
+        exploration.follow_handlers();
+        exploration.follow_carriers();
         exploration.follow_guards();
-    }
+        if run_with_flags(&mut exploration) {
+            exploration.follow_guards();
+        }
+    };
+    rayon::join(follow, || seeds.validate_others(project));
     let explored = exploration.nodes();
 
     let failing = |module: ModuleId| {

@@ -10,7 +10,7 @@
 //! def load_weights(path): ...                                   # runs only on demand
 //! ```
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rayon::prelude::*;
 use ruff_python_ast::name::Name;
 use ruff_text_size::TextSize;
@@ -32,9 +32,10 @@ pub(crate) struct Seeds {
 }
 
 struct Selection {
-    /// Where its seeds start, in order.
+    /// Where its seeds start, and where its other functions do. Both are in order.
     functions: Vec<TextSize>,
-    /// The words in those, and in the helpers that they and the top level may call in the file.
+    others: Vec<TextSize>,
+    /// The words in the seeds, and in the helpers that they and the top level may call in the file.
     words: FxHashSet<Name>,
     /// The modules that those words lead to, with the packages around them.
     imported: FxHashSet<ModuleId>,
@@ -83,6 +84,17 @@ impl Seeds {
         }
     }
 
+    /// Parses the functions beside the seeds, since a syntax error in one keeps its whole file from
+    /// running.
+    pub(super) fn validate_others(&self, project: &Project) {
+        for (module, selection) in &self.selections {
+            let file = project.file(*module);
+            for start in selection.others.iter().filter(|_| file.is_reported) {
+                file.tree.validate_function(*start);
+            }
+        }
+    }
+
     /// What the seeds in a module may take from others.
     pub(super) fn imports_of<'p>(
         &'p self,
@@ -123,13 +135,12 @@ impl Selection {
         let imports = imports.filter(|import| words.contains(import.spelling.as_str()));
 
         let functions = parts.iter().enumerate().filter(|(_, part)| part.is_function);
-        let (seeds, others): (Vec<_>, Vec<_>) = functions.partition(|(at, _)| chosen.contains(at));
-        // A syntax error in any function keeps the seeds from running.
-        for (_, part) in others.iter().filter(|_| file.is_reported) {
-            file.tree.validate_function(part.start);
-        }
+        let (functions, others) = functions.partition_map(|(at, part)| {
+            if chosen.contains(&at) { Either::Left(part.start) } else { Either::Right(part.start) }
+        });
         Some(Self {
-            functions: seeds.iter().map(|(_, part)| part.start).collect(),
+            functions,
+            others,
             imported: imports.flat_map(|import| project.ancestry(import.target)).collect(),
             words: words.into_iter().map(Name::new).collect(),
         })

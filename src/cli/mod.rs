@@ -107,7 +107,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> Status {
         return Status::Failure;
     }
     let command = cli.command.unwrap_or(Command::Check(cli.check));
-    // Huge pages nearly double the memory of a short run. Children would inherit the setting.
+    // Some systems hand out huge pages unasked, which nearly doubles the memory of a short run.
+    // Children would inherit the setting.
     #[cfg(target_os = "linux")]
     if !matches!(command, Command::Snapshot(_) | Command::Verify(_)) {
         let _ = rustix::thread::disable_transparent_huge_pages(true);

@@ -82,7 +82,11 @@ impl File {
 
     /// Keeps what the first reading gave. Directives hold for statements, so a file that has any is
     /// parsed at once. So is an edited user, since a repair will ask for its whole tree.
-    pub(super) fn absorb(&mut self, reading: Reading, earlier: Option<Self>) -> Result<Survey> {
+    pub(super) fn absorb(
+        &mut self,
+        reading: Reading,
+        earlier: Option<Box<Self>>,
+    ) -> Result<Survey> {
         let Reading { survey, size, kept, is_edited } = reading;
         (self.size, self.is_user, self.edits_path) = (size, survey.is_user, survey.edits_path);
         self.is_whole_user = survey.is_eager_user || survey.has_own_marks;

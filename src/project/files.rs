@@ -107,7 +107,9 @@ impl Search<'_> {
             // With no sign of a project, the folder could be anyone's home: take only what imports.
             let is_project = self.root.is_some() || is_package(&top);
             let everything = || walk(&top, &top, move |folder| is_project || is_package(folder));
-            for file in self.neighbours.map_or_else(|| everything().flatten().collect(), Vec::from)
+            for file in self
+                .neighbours
+                .map_or_else(|| everything().into_iter().flatten().collect(), Vec::from)
             {
                 if let Entry::Vacant(entry) = files.entry(file) {
                     // Faulty settings elsewhere are no reason to refuse these files.
@@ -162,7 +164,7 @@ fn search(paths: &[PathBuf], settings: &mut SettingsTree) -> Result<BTreeMap<Pat
         settings.read_for(path)?;
         if kind.is_dir() {
             let is_lifted = settings.excludes(path, true);
-            let found = walk(path, &settings.root.folder, |_| true).collect_vec();
+            let found = walk(path, &settings.root.folder, |_| true);
             // Whoever checks a folder that has no Python in it means its CUDA sources.
             let has_only_cuda = found.iter().flatten().all(|file| is_cuda(file));
             for file in found {
@@ -252,11 +254,11 @@ impl Unreadable {
 }
 
 /// Leaves out what is hidden or ignored by git, and installed packages.
-fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
+fn walk(
     folder: &Path,
     root: &Path,
-    enter: F,
-) -> impl Iterator<Item = Result<PathBuf, Unreadable>> + use<F> {
+    enter: impl Fn(&Path) -> bool + Send + Sync + 'static,
+) -> Vec<Result<PathBuf, Unreadable>> {
     let mut builder = WalkBuilder::new(folder);
     // Ignore files count without git too, but none from outside an unpacked or installed package.
     let top = boundary(folder);
@@ -274,8 +276,8 @@ fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
             || !is_installed() && enter(entry.path())
     });
     let folder = folder.to_path_buf();
-    let tracked = if is_repository { tracked_but_ignored(&folder) } else { Vec::new() };
-    let walked = builder.build().filter_map(move |entry| {
+    let tracked = || if is_repository { tracked_but_ignored(&folder) } else { Vec::new() };
+    let walked = builder.build().filter_map(|entry| {
         let entry = match entry {
             Ok(entry) => Some(entry).filter(|entry| is_source(entry.path()))?,
             Err(error) => return Some(Err(Unreadable::of(error, folder.clone()))),
@@ -291,7 +293,9 @@ fn walk<F: Fn(&Path) -> bool + Send + Sync + 'static>(
             Err(error) => Some(Err(Unreadable { path, cause: error.to_string() })),
         }
     });
-    walked.chain(tracked.into_iter().map(Ok))
+    let (mut found, tracked) = rayon::join(|| walked.collect_vec(), tracked);
+    found.extend(tracked.into_iter().map(Ok));
+    found
 }
 
 /// A file that git tracks is part of the project, even if an ignore file matches it. Without git

@@ -161,7 +161,8 @@ impl Project {
         modules: impl IntoIterator<Item = ModuleId>,
     ) -> FxHashSet<ModuleId> {
         closure(modules, |module| {
-            self.importers_of(module).map(|import| import.importer).chain(self[module].parent)
+            let importers = self.graph.importers[module.index()].iter();
+            importers.map(|(importer, _)| *importer).dedup().chain(self[module].parent)
         })
     }
 

@@ -177,7 +177,7 @@ impl Project {
         let ids: Vec<ModuleId> = self.ids().collect();
         let readings: Vec<_> = ids.into_par_iter().with_max_len(16).map(read).collect();
         let mut earlier: FxHashMap<_, _> =
-            earlier.into_iter().map(|it| (it.path.clone(), it)).collect();
+            earlier.into_iter().map(|it| (it.path.clone(), Box::new(it))).collect();
         let files = self.modules.iter_mut().zip(readings).map(|(module, reading)| {
             let file = module.file.as_mut()?;
             let old = if earlier.is_empty() { None } else { earlier.remove(&file.path) };

@@ -28,6 +28,11 @@ impl RareWords {
     }
 }
 
+/// Whether `from path import ...` may take something from a package.
+pub(super) fn leads_to_package(path: &str) -> bool {
+    Package::module_of(path).is_some() || Package::is_namespace(path)
+}
+
 /// The module and the package that `import name` or `from path import name` takes something from.
 pub(super) fn imported_package(
     statement: &ScannedImport,
@@ -98,5 +103,7 @@ fn is_handed_over(before: &str) -> bool {
     let is_constant = |name: &str| {
         name.trim_end().chars().all(|letter| is_word_letter(letter) && !letter.is_lowercase())
     };
-    code.ends_with('(') || code.strip_suffix('=').is_some_and(is_constant)
+    // As in `if backend in ("cutlass", "triton")`. A loop may hand each item over.
+    let is_compared = code.ends_with(" in (") && occurrences(code, "for").next().is_none();
+    code.ends_with('(') && !is_compared || code.strip_suffix('=').is_some_and(is_constant)
 }

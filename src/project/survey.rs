@@ -7,7 +7,7 @@ use itertools::Itertools;
 use ruff_python_ast::name::Name;
 
 use super::naming::{
-    OWN_MARKS, RareWords, SEARCH_PATH, contains, imported_package, names_packages,
+    OWN_MARKS, RareWords, SEARCH_PATH, contains, imported_package, leads_to_package, names_packages,
 };
 use super::{ModuleId, Project};
 use crate::syntax::{
@@ -94,8 +94,12 @@ impl Survey {
         let (mut bound_modules, statements) = (Vec::new(), scan_imports_at(text, &places));
         for statement in &statements {
             let parent = statement.path.and_then(|path| resolve(statement.level, path));
+            let is_foreign = statement.path.is_some_and(|path| !leads_to_package(path));
+            if is_foreign && parent.is_none() {
+                continue;
+            }
             for (name, bound) in statement.names() {
-                if is_tracked(statement, name, |it| resolve(0, it)) {
+                if !is_foreign && is_tracked(statement, name, |it| resolve(0, it)) {
                     survey.is_user = true;
                     survey.is_eager_user |= statement.is_eager;
                 }
