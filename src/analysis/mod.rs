@@ -29,7 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use model::dsl::front_end::{Match, Pattern, Proviso};
 pub(crate) use model::dsl::{Construct, refusing_keyword};
-pub(crate) use reach::Reach;
+pub(crate) use reach::{Extent, Reach};
 pub(crate) use seeds::Seeds;
 pub(crate) use targeting::{Comparison, TargetRefusal, Targeting};
 pub(crate) use uses::{
@@ -37,7 +37,6 @@ pub(crate) use uses::{
 };
 
 use self::demand::Exploration;
-use self::reach::Extent;
 use self::targeting::PlainResult;
 use crate::api::Timeline;
 use crate::arch::{self, cuda::Scan};

@@ -49,6 +49,8 @@ pub(super) struct Plan<'a> {
     pub(super) uses: BTreeMap<ModuleId, Vec<&'a Use>>,
     /// The names in the packages that the project assigns where they exist.
     pub(super) patched: FxHashSet<&'a str>,
+    /// The packages that an install may lack, each with where it does.
+    optional: Vec<(Package, EnvSet)>,
     editors: BTreeMap<ModuleId, Editor<'a>>,
     indexes: FxHashMap<ModuleId, Result<Rc<FileIndex<'a>>, Refusal>>,
     // Many sites ask the same questions, and each is answered once.
@@ -109,6 +111,9 @@ impl<'a> Plan<'a> {
             matches!(at.kind, UseKind::Patch)
                 && reach().intersects(&checked.timeline[at.symbol].present)
         });
+        let scopes = checked.scopes.iter();
+        let optional =
+            scopes.flat_map(|it| it.range.optional_packages(&checked.timeline, &it.envs));
         Self {
             patched: patches.map(|at| checked.timeline[at.symbol].path.as_str()).collect(),
             checked,
@@ -120,6 +125,7 @@ impl<'a> Plan<'a> {
             progress,
             deprecated: FxHashSet::default(),
             uses: uses.into_iter().collect(),
+            optional: optional.collect(),
             editors: BTreeMap::new(),
             indexes: FxHashMap::default(),
             resolved: FxHashMap::default(),
@@ -262,10 +268,13 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// Where a use may run, also if an optional package is left out.
     pub(super) fn reach(&self, at: &Use) -> EnvSet {
-        let Checked { analysis, scopes, timeline, .. } = self.checked;
-        scopes.iter().fold(analysis.reach.of(&at.site).possible, |reach, scope| {
-            scope.range.with_fallbacks(timeline, &scope.envs, &reach, timeline.entry(at.symbol))
+        let Checked { analysis, timeline, .. } = self.checked;
+        let others =
+            self.optional.iter().filter(|(package, _)| *package != timeline.entry(at.symbol));
+        others.fold(analysis.reach.of(&at.site).possible, |reach, (package, lacking)| {
+            timeline.universe().whatever(*package, &(&reach & lacking)) | &reach
         })
     }
 

@@ -261,9 +261,11 @@ impl Universe {
         }
     }
 
-    /// The set as it is where the further packages are installed. It then depends only on those whose
-    /// release matters.
+    /// The set as it is where quack and the further packages are installed. It then depends only on
+    /// those whose release matters.
     pub(crate) fn ignoring_presence(&self, envs: &EnvSet) -> EnvSet {
+        let has_any_quack = envs.is_all() || self.with_package(Package::QUACK).is_subset(envs);
+        let envs = if has_any_quack { &EnvSet::ALL } else { envs };
         envs.further().iter().fold(envs.clone(), |envs, &package| {
             let installed = self.with_package(package);
             let widened = (&envs & &installed).with_any(package);

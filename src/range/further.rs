@@ -78,31 +78,21 @@ impl Range {
         envs
     }
 
-    /// A range has a release of each further package that the code uses, but an install may lack
-    /// one that nothing requires. This adds to `reach` the environments that get there without
-    /// such a package, other than `subject`.
-    ///
-    /// ```python
-    /// try:
-    ///     import tvm_ffi
-    /// except ImportError:
-    ///     tensor = cute.make_fragment(...)  # must work on every DSL release of the range
-    /// ```
-    pub(crate) fn with_fallbacks(
+    /// The packages that an install may lack, each with the environments that do. In those, nothing
+    /// else in `envs` would bring it.
+    pub(crate) fn optional_packages(
         &self,
         timeline: &Timeline,
         envs: &EnvSet,
-        reach: &EnvSet,
-        subject: Package,
-    ) -> EnvSet {
+    ) -> impl Iterator<Item = (Package, EnvSet)> {
         let universe = timeline.universe();
-        let optional = reach.further().iter().filter(|it| {
-            **it != subject && self.installed.is_none() && !self.always_requires(**it)
+        let optional = universe.packages().filter(|package| {
+            *package != Package::DSL && self.installed.is_none() && !self.always_requires(*package)
         });
-        optional.fold(reach.clone(), |reach, &package| {
+        optional.map(move |package| {
             let present =
                 universe.with_package(package) | &demanded(timeline, package, envs.further());
-            universe.whatever(package, &(&reach - &present)) | &reach
+            (package, !&present)
         })
     }
 

@@ -8,6 +8,7 @@ use ruff_text_size::TextSize;
 use rustc_hash::FxHashMap;
 
 use super::binding::{CallGroups, group_calls};
+use super::fallbacks::OptionalPackage;
 use super::patches::Patches;
 use super::swallowed_break;
 use crate::analysis::{Analysis, Node, Reason, Site, Use, UseKind};
@@ -32,6 +33,7 @@ pub(crate) struct Context<'a> {
     pub(super) envs: &'a EnvSet,
     pub(super) conflict: Option<&'a Conflict>,
     pub(super) patches: Patches<'a>,
+    pub(super) optional: Vec<OptionalPackage>,
     added_members: Assignments<'a>,
     stray_names: Assignments<'a>,
     pub(super) calls: CallGroups<'a>,
@@ -94,6 +96,7 @@ impl<'a> Context<'a> {
             envs,
             conflict,
             patches: Patches::new(project, timeline, analysis),
+            optional: range.optional_packages(timeline, envs).map_into().collect(),
             added_members: by_name(&analysis.record.added_members),
             stray_names: by_name(&analysis.record.stray_names),
             guessed: guesses(timeline, range, envs),
@@ -133,12 +136,8 @@ impl<'a> Context<'a> {
 
     /// The environments of the range in which a use is judged.
     pub(super) fn judged(&self, at: &Use) -> EnvSet {
-        let reach = self.with_fallbacks(at, &self.analysis.reach.of(&at.site).possible);
+        let reach = self.with_fallbacks(at, self.analysis.reach.of(&at.site)).possible;
         (reach & self.envs) - &self.unimportable_above(at.symbol, at)
-    }
-
-    fn with_fallbacks(&self, at: &Use, reach: &EnvSet) -> EnvSet {
-        self.range.with_fallbacks(self.timeline, self.envs, reach, self.timeline.entry(at.symbol))
     }
 
     /// Where a package fails before it gets as far as this symbol. That is reported at the import.
@@ -211,9 +210,8 @@ impl<'a> Context<'a> {
         let Some(mut rest) = (self.judged(fault.at) & &failing).non_empty() else {
             return Vec::new();
         };
-        let mut extent = self.analysis.uncaught(self.project, site, fault.exception);
-        extent.possible = self.with_fallbacks(fault.at, &extent.possible);
-        extent.certain = self.with_fallbacks(fault.at, &extent.certain);
+        let extent = self.analysis.uncaught(self.project, site, fault.exception);
+        let extent = self.with_fallbacks(fault.at, extent);
         rest &= &extent.possible;
         let everywhere = &failing & &self.timeline.universe().ignoring_presence(&extent.possible);
         let old_releases = self.needing_old_releases(&failing);

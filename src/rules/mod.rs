@@ -12,6 +12,7 @@ mod broken_install;
 mod changed_default;
 mod context;
 mod deprecated;
+mod fallbacks;
 mod generated_module;
 mod incompatible_override;
 mod lock_outside_range;

@@ -274,6 +274,27 @@ fn both_sides_of_an_optional_import_are_checked() {
 }
 
 #[test]
+fn what_runs_without_an_optional_quack_is_checked() {
+    let lines = |requirements: &str, code: &str| {
+        let settings = format!("[project]\nname = 'x'\nversion = '1'\n{requirements}");
+        let code = format!("from cutlass import cute\n{code}");
+        let folder = project(&[("pyproject.toml", &settings), ("code.py", &code)]);
+        check(folder.path(), &[]).errors().map(|it| it.line).collect_vec()
+    };
+    let required = "dependencies = ['nvidia-cutlass-dsl>=4.6.2', 'quack-kernels>=0.6.2']";
+    let extra = "dependencies = ['nvidia-cutlass-dsl>=4.6.2']\n\
+        optional-dependencies.fast = ['quack-kernels>=0.6.2']";
+    let tried =
+        "try:\n    from quack import copy_utils\nexcept ImportError:\n    cute.core.ThrMma\n";
+    let asked = "import importlib.util\nif not importlib.util.find_spec('quack'):\n    \
+        cute.core.ThrMma\nelse:\n    import quack\n";
+    assert_eq!((lines(extra, tried), lines(extra, asked)), (vec![5], vec![4]));
+    assert_eq!((lines(required, tried), lines(required, asked)), (vec![], vec![]));
+    // This file cannot run at all without quack, so its handler is only for an old one.
+    assert!(lines(extra, &format!("import quack\n{tried}")).is_empty());
+}
+
+#[test]
 fn a_pin_does_not_hide_an_error_behind_a_failing_import() {
     let code = SERVE.replace("func(q, k, v)", "func(q, k, v, full_block_cnt=q)");
     let folder = with_range(&code, "flash-attn-4>=4.0.0b5\n");

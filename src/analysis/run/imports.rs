@@ -147,7 +147,7 @@ impl<'a> Interpreter<'a> {
         let root = self.timeline.root(module);
         self.import_symbol(root, range);
         let package = self.timeline[root].package();
-        if !package.is_base() {
+        if package != Package::DSL {
             let lacking = !&self.timeline.universe().with_package(package);
             self.fail_if_caught(&lacking, Exception::ModuleNotFound);
         }
