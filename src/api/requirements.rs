@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use pep440_rs::VersionSpecifiers;
+use rustc_hash::FxHashSet;
 
 use super::Timeline;
+use crate::closure::closure;
 use crate::packages::{Package, PerEnv};
 use crate::snapshots::Fact;
 
@@ -25,9 +27,20 @@ impl Timeline {
         self.requirements.get(&package, || package, read)
     }
 
-    /// Whether some release of a package requires another.
-    pub(crate) fn may_require(&self, package: Package, other: Package) -> bool {
-        self.requirements(package).iter().any(|(_, (required, _))| *required == other)
+    /// Some packages, and those that a release of one may bring along. Only what `counts` is followed.
+    pub(crate) fn with_required(
+        &self,
+        packages: impl IntoIterator<Item = Package>,
+        counts: impl Fn(Package) -> bool,
+    ) -> FxHashSet<Package> {
+        let counts = &counts;
+        closure(packages, |package| {
+            // The requirements are read from the snapshots only if one of them could count.
+            let others = self.universe().packages().filter(|other| counts(*other));
+            others.filter(move |other| {
+                self.requirements(package).iter().any(|(_, (required, _))| required == other)
+            })
+        })
     }
 }
 

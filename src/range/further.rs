@@ -6,7 +6,6 @@ use itertools::{Itertools, iproduct};
 use super::requirement::Role;
 use super::{Policy, Range, Requirement};
 use crate::api::Timeline;
-use crate::closure::closure;
 use crate::packages::{EnvSet, Package, Universe};
 
 impl Range {
@@ -14,14 +13,13 @@ impl Range {
     /// another comes before it.
     pub(super) fn further(&self, timeline: &Timeline, policy: &Policy) -> Vec<Package> {
         let universe = timeline.universe();
-        let all = universe.packages().filter(|it| !it.is_base() && universe.is_recorded(*it));
-        let direct = all.clone().filter(|it| self.on(*it).next().is_some() || policy.uses(*it));
+        let is_further = |it: Package| !it.is_base() && universe.is_recorded(it);
+        let all = universe.packages().filter(|it| is_further(*it));
+        let direct = all.filter(|it| self.on(*it).next().is_some() || policy.uses(*it));
         // An environment has only what is installed in it, whatever that requires.
-        let brought = all.clone().filter(|_| !policy.is_installed);
-        let required =
-            |package| brought.clone().filter(move |it| timeline.may_require(package, *it));
-        let found = closure(direct, required).into_iter().sorted().collect_vec();
-        let depth = |package: &Package| closure([*package], required).len();
+        let is_brought = |it| is_further(it) && !policy.is_installed;
+        let found = timeline.with_required(direct, is_brought).into_iter().sorted().collect_vec();
+        let depth = |package: &Package| timeline.with_required([*package], is_brought).len();
         found.into_iter().sorted_by_cached_key(|package| usize::MAX - depth(package)).collect()
     }
 

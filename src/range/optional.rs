@@ -9,7 +9,6 @@ use anyhow::Result;
 use super::Range;
 use super::requirement::Role;
 use crate::api::Timeline;
-use crate::closure::closure;
 use crate::packages::Package;
 
 impl Range {
@@ -17,13 +16,10 @@ impl Range {
     pub(crate) fn for_code_using(mut self, timeline: &Timeline, used: &[Package]) -> Result<Self> {
         let universe = timeline.universe();
         let further = universe.packages().filter(|package| !package.is_base());
-        // No requirement is read from the snapshots unless the project has a word on such a package.
         let is_mentioned =
             |it: Package| self.on(it).next().is_some() || self.optional.contains_key(&it);
-        let needed = closure(used.iter().copied(), |package| {
-            let mentioned = further.clone().filter(|other| is_mentioned(*other));
-            mentioned.filter(move |other| timeline.may_require(package, *other))
-        });
+        let needed =
+            timeline.with_required(used.iter().copied(), |it| !it.is_base() && is_mentioned(it));
         for (package, mut optional) in std::mem::take(&mut self.optional) {
             if needed.contains(&package) && !self.declares(package) && self.installed.is_none() {
                 for line in optional.requirements.iter_mut().filter(|line| line.is_needed()) {

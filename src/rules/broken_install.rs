@@ -1,7 +1,6 @@
 //! The installed files of a package are not what its wheels say.
 
 use super::Context;
-use crate::closure::closure;
 use crate::finding::{Finding, Level, Rule};
 use crate::installed::Damage;
 use crate::packages::Package;
@@ -19,10 +18,7 @@ pub(super) fn check(context: &Context) -> Vec<Finding> {
 fn loaded_packages(context: &Context) -> Vec<Package> {
     let timeline = context.timeline;
     let needed = context.analysis.needs(timeline).map(|(package, _)| package);
-    let required = |package: Package| {
-        timeline.universe().packages().filter(move |it| timeline.may_require(package, *it))
-    };
-    closure(needed.chain([Package::DSL]), required).into_iter().collect()
+    timeline.with_required(needed.chain([Package::DSL]), |_| true).into_iter().collect()
 }
 
 /// A further package that the code loads requires a tracked one, which is not installed.

@@ -1,6 +1,7 @@
 //! Cuts a file into its functions and the statements between them, each with the names that it
 //! binds. Nothing is parsed for that.
 
+use ruff_python_ast::name::Name;
 use ruff_python_stdlib::keyword::is_keyword;
 use ruff_text_size::{TextLen, TextRange, TextSize};
 
@@ -51,7 +52,7 @@ impl Outline {
         // Python calls a special method for code that spells only its class.
         let class = self.class_around(text, start);
         let name = class.filter(|_| own.is_some_and(|name| name.starts_with("__"))).or(own);
-        let fields = self.fields_in(function.range).map(|field| field.as_str());
+        let fields = self.fields_in(function.range).map(Name::as_str);
         let names = name.into_iter().chain(fields).collect();
         Part { start, text: &text[function.range], is_function: true, names }
     }

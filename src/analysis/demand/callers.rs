@@ -54,9 +54,9 @@ impl Exploration<'_> {
     /// Runs the code between the guards on the packages and the uses.
     pub(in crate::analysis) fn follow_guards(&mut self) {
         let project = self.project();
-        let users = self.records().filter_map(|record| record.uses.iter().next());
-        let users = users.map(|at| at.site.node.module).dedup();
-        let leading = project.leading_to(users.filter(|user| project.file(*user).is_reported));
+        let firsts = self.records().filter_map(|record| record.uses.iter().next());
+        let modules = firsts.map(|at| at.site.node.module).dedup();
+        let leading = project.leading_to(modules.filter(|it| project.file(*it).is_reported));
         // A patch of an unknown name casts doubt only if something runs it.
         let depends_on_callers = |at: &&Use| {
             matches!(at.kind, UseKind::UnknownPatch)

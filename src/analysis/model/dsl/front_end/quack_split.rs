@@ -30,13 +30,13 @@ pub(in crate::analysis) fn split_by_quack(test: &Expr) -> Option<&Expr> {
 /// Whether quack's dynamic copy of the body under a test runs just where an earlier test fails.
 /// `is_bound` tells whether the function binds a name within a range.
 pub(super) fn copy_runs_without(
-    text: &str,
+    source: &str,
     earlier: &Expr,
     test: &Expr,
     is_bound: impl Fn(&Name, TextRange) -> bool,
 ) -> bool {
     let Some(own) = static_operands(test) else { return false };
-    let spell = |operands: &[&Expr]| operands.iter().map(|it| &text[it.range()]).collect_vec();
+    let spell = |operands: &[&Expr]| operands.iter().map(|it| &source[it.range()]).collect_vec();
     let between = TextRange::new(earlier.end(), test.start());
     let mut variables = own.iter().flat_map(|operand| syntax::variables(operand));
     spell(&own) == spell(&static_operands(earlier).unwrap_or(vec![earlier]))
