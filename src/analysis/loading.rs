@@ -39,7 +39,7 @@ impl Program<'_> {
                     self.project[module].file.iter().for_each(|file| file.tree.prepare());
                 }
                 if self.seeds.has_any_in(module) {
-                    let imports = self.seeds.imports_of(self.project, module);
+                    let imports = self.seeds.needed_imports(self.project, module);
                     work.extend(imports.rev().map(|import| import.target));
                 }
             }
@@ -109,7 +109,7 @@ impl Program<'_> {
     pub(super) fn load_seeds(&self) {
         let modules = self.seeds.modules();
         self.load_all(modules);
-        let imports = || modules.iter().flat_map(|it| self.seeds.imports_of(self.project, *it));
+        let imports = || modules.iter().flat_map(|it| self.seeds.needed_imports(self.project, *it));
         self.load_all(&imports().map(|it| it.target).sorted_unstable().dedup().collect_vec());
 
         let load = |module: ModuleId, name: &str| {

@@ -33,7 +33,8 @@ pub(crate) use reach::{Extent, Reach};
 pub(crate) use seeds::Seeds;
 pub(crate) use targeting::{Comparison, TargetRefusal, Targeting};
 pub(crate) use uses::{
-    Argument, Call, Definition, Edge, Node, Reason, Record, Replacement, Site, Use, UseKind,
+    Argument, Call, Definition, DoubtSource, Edge, Node, Reason, Record, Replacement, Site, Use,
+    UseKind,
 };
 
 use self::demand::Exploration;

@@ -71,6 +71,8 @@ pub(super) struct Summary {
     pub(super) globals: Names,
     /// Where importing it fails, and with what.
     pub(super) raises: PerEnv<Exception>,
+    /// Where it fails too, since it needs a package that is not installed.
+    pub(super) lacks_package: EnvSet,
     /// Where it does not raise on purpose. A break does not count, lest it hide later ones.
     pub(super) completes: EnvSet,
     /// Where it may raise on purpose, under a test that could not be evaluated.

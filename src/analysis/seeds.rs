@@ -16,7 +16,7 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::TextSize;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::definitions::Function;
+use super::Node;
 use crate::closure::closure;
 use crate::project::{Import, ModuleId, Project, naming_test};
 use crate::syntax::{Part, words};
@@ -27,8 +27,6 @@ pub(crate) struct Seeds {
     modules: Vec<ModuleId>,
     /// Those of them in which only some functions are seeds.
     selections: FxHashMap<ModuleId, Selection>,
-    /// The files that were not asked about, and whose kernels cannot call into one that was.
-    bystanders: FxHashSet<ModuleId>,
 }
 
 struct Selection {
@@ -37,7 +35,7 @@ struct Selection {
     others: Vec<TextSize>,
     /// The words in the seeds, and in the helpers that they and the top level may call in the file.
     words: FxHashSet<Name>,
-    /// The modules that those words lead to, with the packages around them.
+    /// The modules that those words lead to or that may refuse a release, with the packages around them.
     imported: FxHashSet<ModuleId>,
 }
 
@@ -57,7 +55,7 @@ impl Seeds {
             .par_iter()
             .filter(|module| !conftests.contains(module) && !project.file(**module).is_whole_user)
             .filter_map(|module| Some((*module, Selection::of(project, *module)?)));
-        Self { selections: selections.collect(), bystanders: bystanders(project), modules }
+        Self { selections: selections.collect(), modules }
     }
 
     pub(super) fn modules(&self) -> &[ModuleId] {
@@ -73,14 +71,12 @@ impl Seeds {
         self.has_any_in(module) && !self.selections.contains_key(&module)
     }
 
-    pub(super) fn contains(&self, project: &Project, function: &Function) -> bool {
-        let (module, start) = (function.node.module, function.range.start());
-        match self.selections.get(&module) {
-            Some(selection) => selection.functions.binary_search(&start).is_ok(),
-            None if function.tracing.is_some() && self.bystanders.contains(&module) => {
-                project.file(module).tree.outline().has_outside_effects(start)
+    pub(super) fn contains(&self, function: Node) -> bool {
+        match self.selections.get(&function.module) {
+            Some(selection) => {
+                selection.functions.binary_search(&function.start.unwrap_or_default()).is_ok()
             }
-            None => self.has_any_in(module),
+            None => self.has_any_in(function.module),
         }
     }
 
@@ -96,7 +92,7 @@ impl Seeds {
     }
 
     /// What the seeds in a module may take from others.
-    pub(super) fn imports_of<'p>(
+    pub(super) fn needed_imports<'p>(
         &'p self,
         project: &'p Project,
         module: ModuleId,
@@ -132,7 +128,10 @@ impl Selection {
         let read = read.filter(|part| part.is_function || part.may_call());
         let words: FxHashSet<&str> = read.flat_map(|part| words(part.text)).collect();
         let imports = project.imports_of(module).iter();
-        let imports = imports.filter(|import| words.contains(import.spelling.as_str()));
+        let imports = imports.filter(|import| {
+            words.contains(import.spelling.as_str())
+                || import.is_eager && may_refuse(project, import.target)
+        });
 
         let functions = parts.iter().enumerate().filter(|(_, part)| part.is_function);
         let (functions, others) = functions.partition_map(|(at, part)| {
@@ -173,16 +172,13 @@ impl Links {
     }
 }
 
-/// A kernel calls only what its own file, or a helper's, has imported.
-fn bystanders(project: &Project) -> FxHashSet<ModuleId> {
-    let is_reported = |module: &ModuleId| project.file(*module).is_reported;
-    if project.users().all(|user| is_reported(&user)) {
-        return FxHashSet::default();
-    }
-    let calling = closure(project.files().map(|(id, _)| id).filter(is_reported), |module| {
-        let imports = project.importers_of(module);
-        let imports = imports.filter(|it| it.is_eager || project.file(it.importer).is_user);
-        imports.map(|import| import.importer)
-    });
-    project.users().filter(|user| !calling.contains(user)).collect()
+/// Whether a module takes something from a user, itself or by way of a package. Its top level may
+/// then raise in some releases, which guards all that imports it.
+fn may_refuse(project: &Project, module: ModuleId) -> bool {
+    let sources = |module| {
+        let imports = project.imports_of(module).iter().filter(|import| import.is_eager);
+        imports.map(|import| import.target).dedup()
+    };
+    let is_user = |module| project[module].file.as_ref().is_some_and(|file| file.is_user);
+    sources(module).any(|it| is_user(it) || project[it].is_package() && sources(it).any(is_user))
 }

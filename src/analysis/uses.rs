@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::chunks::Chunks;
 use super::targeting::{Gates, ParameterKey};
+use super::value::Value;
 use super::{Construct, Match};
 use crate::api::{Passed, SymbolId};
 use crate::packages::EnvSet;
@@ -99,6 +100,8 @@ pub(crate) enum Reason {
     SupportQuery,
     /// The function or module is handed to a helper that has a handler.
     HandedToHandler,
+    /// It runs only where an optional quack is missing, but code near it needs quack.
+    MayNeedQuack,
     /// The file spells an option, but it is not seen which options this call gets.
     UnknownOptions,
     /// No caller in the project fills a `**kwargs`, though another caller could.
@@ -323,6 +326,8 @@ pub(crate) struct Record {
     pub(super) flag_attributes: Vec<(ModuleId, Name)>,
     /// Parameters that some caller hands the answer of a guard.
     pub(super) flags: Vec<(Node, Name)>,
+    /// The places that always fail where some package is not installed, as reached there.
+    pub(crate) package_needs: Vec<Site>,
     pub(crate) gates: Gates,
     pub(crate) tests: Vec<EvaluatedTest>,
     pub(super) optional_imports: Vec<OptionalImport>,
@@ -343,8 +348,8 @@ pub(crate) struct Record {
     pub(super) breaking: Vec<Node>,
     /// Functions whose result or effect tells of the packages.
     pub(super) deciding: Vec<Node>,
-    /// The attributes of `self` in which those store such a thing.
-    pub(super) telling_fields: Vec<(Node, Name)>,
+    /// What methods store in `self` that tells of the packages, or is an object of the project's.
+    pub(super) stored_fields: Vec<(Node, Name, Value)>,
     /// Functions outside the seeds that are handed something which tells of the packages.
     pub(super) handed: Vec<Node>,
     /// Modules that guarded code read while it could not load them.
@@ -381,6 +386,7 @@ impl Record {
         self.stray_names.append(&mut other.stray_names);
         self.flag_attributes.append(&mut other.flag_attributes);
         self.flags.append(&mut other.flags);
+        self.package_needs.append(&mut other.package_needs);
         self.gates.append(&mut other.gates);
         self.tests.append(&mut other.tests);
         self.optional_imports.append(&mut other.optional_imports);

@@ -268,7 +268,8 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Where a use may run, also if an optional package is left out.
+    /// Where a use may run, also if an optional package is left out. A repair must hold in all of
+    /// that, so this errs towards more than the check reports.
     pub(super) fn reach(&self, at: &Use) -> EnvSet {
         let Checked { analysis, timeline, .. } = self.checked;
         let others =

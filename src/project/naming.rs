@@ -104,6 +104,7 @@ fn is_handed_over(before: &str) -> bool {
         name.trim_end().chars().all(|letter| is_word_letter(letter) && !letter.is_lowercase())
     };
     // As in `if backend in ("cutlass", "triton")`. A loop may hand each item over.
-    let is_compared = code.ends_with(" in (") && occurrences(code, "for").next().is_none();
+    let is_compared =
+        code.trim_start().ends_with(" in (") && occurrences(code, "for").next().is_none();
     code.ends_with('(') && !is_compared || code.strip_suffix('=').is_some_and(is_constant)
 }

@@ -8,7 +8,6 @@ use ruff_text_size::TextSize;
 use rustc_hash::FxHashMap;
 
 use super::binding::{CallGroups, group_calls};
-use super::fallbacks::OptionalPackage;
 use super::patches::Patches;
 use super::swallowed_break;
 use crate::analysis::{Analysis, Node, Reason, Site, Use, UseKind};
@@ -33,7 +32,8 @@ pub(crate) struct Context<'a> {
     pub(super) envs: &'a EnvSet,
     pub(super) conflict: Option<&'a Conflict>,
     pub(super) patches: Patches<'a>,
-    pub(super) optional: Vec<OptionalPackage>,
+    /// The packages that an install may lack, each with where it does.
+    pub(super) optional: Vec<(Package, EnvSet)>,
     added_members: Assignments<'a>,
     stray_names: Assignments<'a>,
     pub(super) calls: CallGroups<'a>,
@@ -96,7 +96,7 @@ impl<'a> Context<'a> {
             envs,
             conflict,
             patches: Patches::new(project, timeline, analysis),
-            optional: range.optional_packages(timeline, envs).map_into().collect(),
+            optional: range.optional_packages(timeline, envs).collect(),
             added_members: by_name(&analysis.record.added_members),
             stray_names: by_name(&analysis.record.stray_names),
             guessed: guesses(timeline, range, envs),
@@ -346,6 +346,9 @@ fn explain_doubt(reason: Reason, place: &Location) -> String {
         }
         Reason::SupportQuery => {
             "its class says that it is not supported there, and callers may ask it first".into()
+        }
+        Reason::MayNeedQuack => {
+            format!("it runs only without quack, which the code at {place} needs")
         }
         Reason::UnknownOptions => format!("it is not seen which options the call at {place} gets"),
         Reason::EmptyKeywords => {

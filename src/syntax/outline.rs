@@ -1,6 +1,8 @@
 //! What can be told of a file without parsing it: where its functions are, and what their bodies do
 //! to the code around them. With that, a body needs parsing only when it is run.
 
+use std::ops::Range;
+
 use ruff_python_ast::name::Name;
 use ruff_text_size::{TextRange, TextSize};
 use rustc_hash::FxHashMap;
@@ -36,7 +38,6 @@ pub(super) struct FunctionSpan {
     pub(super) ends_in_raise: bool,
     /// How many of its lines are statements that open no block.
     simple_statements: usize,
-    has_outside_effects: bool,
     /// The header of the class at the top level that it is in.
     class: Option<TextRange>,
 }
@@ -55,7 +56,6 @@ impl Outline {
                 let header = TextRange::new(start, offset(clause.span.end));
                 class = starts_with_word(code, "class").then_some(header);
             }
-            let has_effect = open.is_some() && outline.note_in_function(code, &clause);
             if let (Some(_), Some(function)) = (open, outline.functions.last_mut()) {
                 function.range = function.range.cover_offset(offset(clause.span.end));
                 // A line may hold several statements.
@@ -65,7 +65,7 @@ impl Outline {
                 function.simple_statements += usize::from(
                     clause.indent.is_some() && clause.end != End::Colon && !code.starts_with('@'),
                 );
-                function.has_outside_effects |= has_effect;
+                outline.note_in_function(code, &clause);
             } else if clause.indent.is_none() {
                 // A decorator may go on after an `=` or a `:`, as in a lambda.
             } else if code.starts_with('@') {
@@ -81,7 +81,6 @@ impl Outline {
                     body_start,
                     ends_in_raise: false,
                     simple_statements: 0,
-                    has_outside_effects: false,
                     class,
                 };
                 outline.functions.push(function);
@@ -139,29 +138,15 @@ impl Outline {
         within.map(|(_, name)| name)
     }
 
-    /// Whether the function that starts at an offset may import something, or assign anything but
-    /// its locals and their items.
-    pub(crate) fn has_outside_effects(&self, start: TextSize) -> bool {
-        self.index_around(start).is_none_or(|index| self.functions[index].has_outside_effects)
-    }
-
-    /// Returns whether the clause may have an effect outside the function.
-    fn note_in_function(&mut self, code: &str, clause: &Clause) -> bool {
+    fn note_in_function(&mut self, code: &str, clause: &Clause) {
         let start = offset(clause.span.start);
         self.namespace_writes.note(code, clause.end, start);
         if clause.end == End::Assignment || clause.end == End::Colon && code.starts_with("self.") {
-            let mut attributes = assigned_attributes(code).peekable();
-            let has_any = attributes.peek().is_some();
-            let fields = attributes.filter(|(owner, _)| is_self(owner));
-            self.fields.extend(fields.map(|(_, name)| (start, Name::new(name))));
-            has_any
+            self.fields.extend(assigned_fields(code).map(|name| (start, Name::new(&code[name]))));
         } else if starts_with_word(code, "global") || starts_with_word(code, "nonlocal") {
             for name in words(code).skip(1) {
                 self.rebound.entry(Name::new(name)).or_default().push(start);
             }
-            true
-        } else {
-            ["import", "from", "setattr"].iter().any(|word| starts_with_word(code, word))
         }
     }
 }
@@ -179,29 +164,24 @@ fn is_function_header(code: &str) -> bool {
         || starts_with_word(code, "async") && words(code).nth(1) == Some("def")
 }
 
-/// `a`, `b` and `d` in the targets `self.a, (x.b, self.c.d), table[self.e]`, each after the text
-/// before its dot.
-fn assigned_attributes(targets: &str) -> impl Iterator<Item = (&str, &str)> {
+/// `a` and `b` in the targets `self.a, (self.b, self.c.d), table[self.e]`.
+fn assigned_fields(targets: &str) -> impl Iterator<Item = Range<usize>> {
     let mut in_subscripts = 0usize;
     targets.bytes().enumerate().filter_map(move |(at, byte)| {
         match byte {
             b'[' => in_subscripts += 1,
             b']' => in_subscripts = in_subscripts.saturating_sub(1),
             b'.' if in_subscripts == 0 => {
+                let before = targets[..at].strip_suffix("self")?;
                 let rest = targets[at + 1..].trim_start_matches(is_word_letter);
-                let name = &targets[at + 1..targets.len() - rest.len()];
-                return (!rest.starts_with(['.', '[', '('])).then_some((&targets[..at], name));
+                let is_whole = !before.ends_with(|letter| is_word_letter(letter) || letter == '.')
+                    && !rest.starts_with(['.', '[', '(']);
+                return is_whole.then(|| at + 1..targets.len() - rest.len());
             }
             _ => {}
         }
         None
     })
-}
-
-/// Whether a text ends in the variable `self`.
-fn is_self(text: &str) -> bool {
-    let before = text.strip_suffix("self");
-    before.is_some_and(|it| !it.ends_with(|letter| is_word_letter(letter) || letter == '.'))
 }
 
 #[cfg(test)]

@@ -291,7 +291,24 @@ fn what_runs_without_an_optional_quack_is_checked() {
     assert_eq!((lines(extra, tried), lines(extra, asked)), (vec![5], vec![4]));
     assert_eq!((lines(required, tried), lines(required, asked)), (vec![], vec![]));
     // This file cannot run at all without quack, so its handler is only for an old one.
-    assert!(lines(extra, &format!("import quack\n{tried}")).is_empty());
+    for need in ["import quack", "from importlib.metadata import version; version('quack-kernels')"]
+    {
+        assert!(lines(extra, &format!("{need}\n{tried}")).is_empty(), "{need}");
+    }
+}
+
+#[test]
+fn a_handler_around_a_module_that_needs_an_optional_package_is_checked() {
+    let code = "from cutlass import cute\ntry:\n    import fast\nexcept ImportError:\n    \
+        cute.core.ThrMma\n";
+    for (module, expected) in [("tvm_ffi", "error"), ("quack", "warning")] {
+        let fast = format!("import {module}\n");
+        let range = "nvidia-cutlass-dsl>=4.6.2";
+        let folder = project(&[("code.py", code), ("fast.py", &fast), ("requirements.txt", range)]);
+        let findings = check(folder.path(), &[]).findings;
+        let breaks = findings.iter().filter(|finding| finding.rule == "missing-name");
+        assert_eq!(breaks.map(|it| (it.line, &*it.level)).collect_vec(), [(5, expected)]);
+    }
 }
 
 #[test]

@@ -186,7 +186,13 @@ impl Exploration<'_> {
             if inherits_from_packages(program, id) {
                 methods.extend(class.members.values().filter_map(|it| it.one()?.function()));
             }
-            words.extend(progress.carrying.members(program, id).map(|name| (module, name.clone())));
+            words.extend(
+                progress
+                    .carrying
+                    .members(program, id)
+                    .into_iter()
+                    .map(|name| (module, name.clone())),
+            );
         }
         methods.sort_unstable_by_key(|id| program[*id].node);
         words.retain(|word| progress.members.insert(word.clone()));

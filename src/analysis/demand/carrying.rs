@@ -2,13 +2,16 @@
 
 use itertools::Itertools;
 use ruff_python_ast::name::Name;
-use rustc_hash::FxHashSet;
+use ruff_text_size::Ranged;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::definitions::{Class, ClassId, Tracing};
 use crate::analysis::program::Program;
 use crate::analysis::value::{Atom, Value};
 use crate::analysis::{Node, Record};
+use crate::closure::closure;
 use crate::project::ModuleId;
+use crate::syntax::words;
 
 /// A word that stands for a carrier in a module.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,14 +33,16 @@ impl Carrier {
 pub(super) struct Carrying {
     /// The functions whose result or effect tells of the packages.
     deciding: FxHashSet<Node>,
-    /// The attributes of `self` in which those store such a thing.
-    fields: FxHashSet<(Node, Name)>,
+    /// What each method stores in `self` that tells of the packages, or is an object of the project's.
+    fields: FxHashMap<Node, Vec<(Name, Value)>>,
 }
 
 impl Carrying {
     pub(super) fn note(&mut self, record: &Record) {
         self.deciding.extend(&record.deciding);
-        self.fields.extend(record.telling_fields.iter().cloned());
+        for (method, name, value) in &record.stored_fields {
+            self.fields.entry(*method).or_default().push((name.clone(), value.clone()));
+        }
     }
 
     /// The carriers among a module's globals, in order.
@@ -67,20 +72,39 @@ impl Carrying {
         found
     }
 
-    /// The carriers among the attributes of a class's objects, also those that it inherits.
-    pub(super) fn members<'p>(
-        &self,
+    /// The carriers among the attributes of a class's objects, and of the objects that those hold.
+    ///
+    /// ```python
+    /// Config().backend.dsl   # `dsl` counts as a member of `Config` too
+    /// ```
+    pub(super) fn members<'p>(&'p self, program: &'p Program, id: ClassId) -> Vec<&'p Name> {
+        let own = |id| {
+            let attributes = self.attributes(program, id);
+            attributes.filter(|(_, value)| self.is_carrier(program, value)).map(|(name, _)| name)
+        };
+        // Most classes are far from any user, and hold many others.
+        let is_near = |class: &Class| program.seeds.has_any_in(class.node.module);
+        if own(id).next().is_none() && !program.class(id).is_some_and(is_near) {
+            return Vec::new();
+        }
+        let held = |id| {
+            let values = self.attributes(program, id).map(|(_, value)| value);
+            values.flat_map(|value| classes(value).chain(returned_classes(program, value)))
+        };
+        closure([id], held).into_iter().flat_map(own).collect()
+    }
+
+    /// What is known of the attributes of a class's objects, also of those that it inherits.
+    fn attributes<'p>(
+        &'p self,
         program: &'p Program,
         id: ClassId,
-    ) -> impl Iterator<Item = &'p Name> {
+    ) -> impl Iterator<Item = (&'p Name, &'p Value)> {
         program.lineage(id).flat_map(|class| {
-            let members = class.members.iter().chain(&class.declared);
-            let members = members.filter(|(_, value)| self.is_carrier(program, value));
-            let fields = class.fields.iter().filter(|(name, writers)| {
-                let mut writers = writers.iter().map(|id| program[*id].node);
-                writers.any(|writer| self.fields.contains(&(writer, (*name).clone())))
-            });
-            members.map(|(name, _)| name).chain(fields.map(|(name, _)| name))
+            let methods = class.members.values().filter_map(|member| member.one()?.function());
+            let stored = methods.filter_map(|method| self.fields.get(&program[method].node));
+            let fields = stored.flatten().map(|(name, value)| (name, value));
+            class.members.iter().chain(&class.declared).chain(fields)
         })
     }
 
@@ -106,4 +130,14 @@ fn classes(value: &Value) -> impl Iterator<Item = ClassId> {
         Atom::Class(id) | Atom::Instance(id) => Some(*id),
         _ => None,
     })
+}
+
+/// The project's classes that a method's return annotation names.
+fn returned_classes(program: &Program, method: &Value) -> Vec<ClassId> {
+    let Some(id) = method.one().and_then(Atom::function) else { return Vec::new() };
+    let module = program[id].node.module;
+    let text = &program.project.file(module).source.text;
+    let names = program.returns(id, None).into_iter().flat_map(|it| words(&text[it.range()]));
+    let values = names.filter_map(|name| program.follow_reexports(module, name, |_| {}));
+    values.flat_map(|value| classes(&value).collect_vec()).collect()
 }

@@ -82,12 +82,11 @@ impl<'a> Exploration<'a> {
     }
 
     pub(super) fn run_seeds(&mut self) {
-        let Program { project, seeds, .. } = self.program;
+        let seeds = self.program.seeds;
         self.exhausted.extend(seeds.modules().iter().filter(|module| seeds.is_whole(**module)));
         let functions = seeds.modules().iter().flat_map(|it| self.program.functions_of(*it));
-        let functions = functions.map(|id| &self.program[*id]);
-        let mut due =
-            functions.filter(|it| seeds.contains(project, it)).map(|it| it.node).collect_vec();
+        let functions = functions.map(|id| self.program[*id].node);
+        let mut due = functions.filter(|node| seeds.contains(*node)).collect_vec();
         // A guard around `package.module.function()` must be seen to lead there.
         while !due.is_empty() {
             self.run_again(&due);

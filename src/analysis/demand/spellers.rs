@@ -108,10 +108,9 @@ impl Exploration<'_> {
     /// there stand for. A seed knew that.
     pub(super) fn run_anew_at(&mut self, found: &[(ModuleId, Places)], note: impl FnMut(&Record)) {
         let functions = self.load_functions_at(found);
-        let Program { project, seeds, .. } = self.program;
-        for function in functions.iter().map(|id| &self.program[*id]) {
-            if !seeds.contains(project, function) {
-                self.bodies.remove(&function.node);
+        for node in functions.iter().map(|id| self.program[*id].node) {
+            if !self.program.seeds.contains(node) {
+                self.bodies.remove(&node);
             }
         }
         self.run_functions(&functions, note);

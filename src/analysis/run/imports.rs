@@ -106,7 +106,8 @@ impl<'a> Interpreter<'a> {
         let (mut functions, doubted) =
             (std::mem::take(&mut self.defined), self.frame().doubted.envs.clone());
         functions.sort_by_key(|id| self.program[*id].node);
-        let summary = Summary { globals, raises, completes, doubted, functions };
+        let lacks_package = self.lacks_package.clone();
+        let summary = Summary { globals, raises, lacks_package, completes, doubted, functions };
         self.record.loaded = Some(module);
         self.program.finish_module(module, summary, std::mem::take(&mut self.record));
     }
@@ -148,8 +149,7 @@ impl<'a> Interpreter<'a> {
         self.import_symbol(root, range);
         let package = self.timeline[root].package();
         if package != Package::DSL {
-            let lacking = !&self.timeline.universe().with_package(package);
-            self.fail_if_caught(&lacking, Exception::ModuleNotFound);
+            self.miss_package(&!&self.timeline.universe().with_package(package), range);
         }
         let names = path[module.len()..].split('.').filter(|name| !name.is_empty());
         let last = names.fold(root, |parent, name| {
@@ -158,6 +158,16 @@ impl<'a> Interpreter<'a> {
             module
         });
         (if module == top { Atom::Api(root) } else { model::library(top) }, Atom::Api(last))
+    }
+
+    /// Code fails where a package is not installed. That is no break, but a handler takes it.
+    pub(super) fn miss_package(&mut self, envs: &EnvSet, range: TextRange) {
+        self.fail_if_caught(envs, Exception::ModuleNotFound);
+        let uncaught = (envs & &self.flow.reach) - &self.flow.conditional;
+        if self.reading == Reading::Code && !uncaught.is_subset(&self.lacks_package) {
+            self.lacks_package |= &uncaught;
+            self.record.package_needs.push(self.site(&uncaught, range));
+        }
     }
 
     /// The module of a tracked package that a path starts with, unless the project has its own.
@@ -214,6 +224,7 @@ impl<'a> Interpreter<'a> {
             self.activity.touches += usize::from(
                 !self.try_frames.is_empty() && summary.globals.values().any(Value::has_symbol),
             );
+            self.miss_package(&summary.lacks_package, range);
             for (envs, exception) in &summary.raises {
                 self.fail(&(envs & &summary.completes), *exception);
                 let refused = envs - &summary.completes;

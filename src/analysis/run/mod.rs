@@ -92,6 +92,8 @@ pub(super) struct Interpreter<'a> {
     /// What escapes from the top level: breaks, and deliberate raises.
     breaks: PerEnv<Exception>,
     raises: PerEnv<Exception>,
+    /// Where it has needed a package that is not installed, with no handler.
+    lacks_package: EnvSet,
     /// The statements of the top level that may raise on purpose.
     refusals: Vec<(Site, Exception)>,
 }
@@ -181,6 +183,7 @@ impl<'a> Interpreter<'a> {
             importers: Vec::new(),
             breaks: Vec::new(),
             raises: Vec::new(),
+            lacks_package: EnvSet::EMPTY,
             refusals: Vec::new(),
         }
     }
@@ -208,11 +211,9 @@ impl<'a> Interpreter<'a> {
             interpreter.flow = Flow::default();
             let frame = interpreter.run_function(next, None);
             interpreter.note_returned_objects(&frame);
+            interpreter.note_stored_fields(*node, &frame);
             if tracing.is_none() && interpreter.tells_of_packages(next, &frame) {
                 interpreter.record.deciding.push(*node);
-                let telling = frame.scope.names.iter().filter(|(_, it)| it.tells_of_packages());
-                let fields = telling.filter_map(|(name, _)| name.strip_prefix("self."));
-                interpreter.record.telling_fields.extend(fields.map(|name| (*node, name.into())));
             }
         }
         let breaks = covered(&interpreter.breaks).intersects(&program.focus);
@@ -223,6 +224,17 @@ impl<'a> Interpreter<'a> {
             interpreter.record.drop_repeated_calls();
         }
         interpreter.record.shrunk()
+    }
+
+    fn note_stored_fields(&mut self, method: Node, frame: &Frame) {
+        let is_object = |atom: &Atom| matches!(atom, Atom::Class(_) | Atom::Instance(_));
+        for (name, value) in frame.scope.names.iter().filter(|_| frame.has_fields) {
+            if let Some(field) = name.strip_prefix("self.")
+                && (value.tells_of_packages() || value.any(is_object))
+            {
+                self.record.stored_fields.push((method, field.into(), value.clone()));
+            }
+        }
     }
 
     /// What the second pass has learned of a parameter or a field.

@@ -110,17 +110,23 @@ impl Interpreter<'_> {
                 };
                 self.truth(condition).value(path.ends_with("Unless")).map(model::skip_mark)
             }
-            _ => self.call_library(envs, path, arguments),
+            _ => self.call_library(envs, path, arguments, range),
         }
     }
 
-    fn call_library(&mut self, envs: &EnvSet, path: &str, arguments: &Arguments) -> Value {
+    fn call_library(
+        &mut self,
+        envs: &EnvSet,
+        path: &str,
+        arguments: &Arguments,
+        range: TextRange,
+    ) -> Value {
         if let Some(subject) = arguments.positional.first().filter(|_| model::is_inspection(path)) {
             return subject.flat_map(|part, atom| {
                 let (value, failure) = model::inspect(self.timeline, path, atom);
                 self.activity.other_calls += usize::from(!value.depends_on_packages);
                 self.activity.package_calls += usize::from(value.any(|atom| *atom == Atom::Opaque));
-                self.fail_if_caught(&(failure & envs & part), Exception::ModuleNotFound);
+                self.miss_package(&(failure & envs & part), range);
                 value
             });
         }
