@@ -13,6 +13,9 @@ use crate::closure::closure;
 use crate::project::ModuleId;
 use crate::syntax::words;
 
+/// How many steps from one object to another are followed for a class, so that the cost stays linear.
+const HELD_LIMIT: usize = 64;
+
 /// A word that stands for a carrier in a module.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Carrier {
@@ -87,9 +90,13 @@ impl Carrying {
         if own(id).next().is_none() && !program.class(id).is_some_and(is_near) {
             return Vec::new();
         }
+        let mut room = HELD_LIMIT;
         let held = |id| {
             let values = self.attributes(program, id).map(|(_, value)| value);
-            values.flat_map(|value| classes(value).chain(returned_classes(program, value)))
+            let held = values.flat_map(|it| classes(it).chain(returned_classes(program, it)));
+            let held = held.unique().take(room).collect_vec();
+            room -= held.len();
+            held
         };
         closure([id], held).into_iter().flat_map(own).collect()
     }
