@@ -102,6 +102,14 @@ impl Seeds {
         imports.filter(move |import| words.is_none_or(|words| words.contains(&import.spelling)))
     }
 
+    /// What the project's files take from the modules that have seeds.
+    pub(super) fn importers<'p>(
+        &'p self,
+        project: &'p Project,
+    ) -> impl Iterator<Item = &'p Import> {
+        self.modules.iter().flat_map(|module| project.importers_of(*module))
+    }
+
     /// Whether the seeds in one module may read from another that it imports.
     pub(super) fn may_read(&self, importer: ModuleId, target: ModuleId) -> bool {
         match self.selections.get(&importer) {

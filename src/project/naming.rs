@@ -16,9 +16,7 @@ pub(super) struct RareWords(AhoCorasick);
 
 impl RareWords {
     pub(super) fn new() -> Self {
-        let modules = Package::all_modules().map(|(module, _)| module);
-        let words =
-            modules.chain(Package::all().map(Package::name)).chain(OWN_MARKS).chain([SEARCH_PATH]);
+        let words = package_names().chain(OWN_MARKS).chain([SEARCH_PATH]);
         let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(words);
         Self(automaton.expect("there are few words"))
     }
@@ -26,6 +24,11 @@ impl RareWords {
     pub(super) fn are_in(&self, text: &str) -> bool {
         self.0.is_match(text)
     }
+}
+
+/// The names of the packages' modules, and of their distributions.
+fn package_names() -> impl Iterator<Item = &'static str> {
+    Package::all_modules().map(|(module, _)| module).chain(Package::all().map(Package::name))
 }
 
 /// Whether `from path import ...` may take something from a package.
@@ -49,8 +52,7 @@ pub(super) fn imported_package(
 pub(crate) fn naming_test(file: &str) -> impl Fn(&str) -> bool + use<> {
     // One function may have the name, and another may look it up.
     let can_look_up = can_look_up(file);
-    let modules = Package::all_modules().map(|(module, _)| module);
-    let names: Vec<&str> = modules.chain(Package::all().map(Package::name)).collect();
+    let names: Vec<&str> = package_names().collect();
     let imports_package = |statement: &ScannedImport| {
         statement.names().any(|(name, _)| imported_package(statement, name).is_some())
     };

@@ -39,10 +39,7 @@ impl Context<'_> {
         let universe = self.timeline.universe();
         let is_about_quack = |site: &&Site| {
             let others = site.reach.further().iter().map(|it| universe.with_package(*it));
-            others
-                .fold(&site.reach & lacking, |envs, installed| envs & &installed)
-                .non_empty()
-                .is_some()
+            !others.fold(&site.reach & lacking, |envs, installed| envs & &installed).is_empty()
         };
         let mut needs = self.analysis.record.package_needs.iter().filter(is_about_quack);
         let tops = self.project.ancestry(node.module).map(Node::top).collect_vec();

@@ -28,6 +28,9 @@ impl Part<'_> {
 impl Outline {
     /// In the order of the source. `None` if it is not known where the functions are.
     pub(crate) fn parts<'t>(&'t self, text: &'t str) -> Option<Vec<Part<'t>>> {
+        if !self.has_functions() {
+            return None;
+        }
         let (mut parts, mut done) = (Vec::new(), TextSize::default());
         for function in &self.functions {
             parts.extend(lines(text, TextRange::new(done, function.range.start())));
@@ -43,7 +46,7 @@ impl Outline {
             let around = parts.partition_point(|part| part.start <= place) - 1;
             parts[around].names.push(name);
         }
-        self.has_functions().then_some(parts)
+        Some(parts)
     }
 
     fn function_part<'t>(&'t self, text: &'t str, function: &FunctionSpan) -> Part<'t> {

@@ -62,8 +62,7 @@ impl Exploration<'_> {
         let (project, mut progress) = (self.project(), Progress::default());
         self.records().for_each(|record| progress.note(record));
         // A getter may hand on a user itself, and with it all of its carriers.
-        let users = self.program.seeds.modules().iter();
-        let imports = users.flat_map(|user| project.importers_of(*user));
+        let imports = self.program.seeds.importers(project);
         let mut wave = imports.filter(|it| it.holds_module()).map(imported).collect_vec();
         // A module waits until those that it imports have shown their carriers, so little runs twice.
         let mut order =

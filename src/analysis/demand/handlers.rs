@@ -81,9 +81,8 @@ impl Exploration<'_> {
         let mut found = self.search_tried_imports(&mut tried_imports);
 
         let seeds = self.program.seeds;
-        let imports = seeds.modules().iter().flat_map(|user| project.importers_of(*user));
         let breaking = LazyCell::new(|| self.breaking_functions());
-        let imports = imports.filter(|import| !seeds.is_whole(import.importer));
+        let imports = seeds.importers(project).filter(|import| !seeds.is_whole(import.importer));
         let first_steps = imports.flat_map(|import| {
             let words = self.breaking_words(import, &breaking).into_iter();
             words.map(|word| Step::first(import.importer, word))

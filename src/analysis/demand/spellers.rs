@@ -72,13 +72,12 @@ impl Exploration<'_> {
     /// Loads the files that may inherit from a class of the users', and compares the classes.
     pub(in crate::analysis) fn load_subclasses(&mut self) {
         let Program { project, seeds, .. } = self.program;
-        let imports = seeds.modules().iter().flat_map(|user| project.importers_of(*user));
         let is_base = |import: &&Import| {
             let text = &project.file(import.importer).source.text;
             let mut places = occurrences(text, &import.spelling);
             import.takes_any_name() || places.any(|at| class_declared(&text[..at]).is_some())
         };
-        let heirs = imports.filter(is_base).map(|import| import.importer);
+        let heirs = seeds.importers(project).filter(is_base).map(|import| import.importer);
         self.program.load_all(&heirs.sorted_unstable().dedup().collect_vec());
         self.program.settle_classes();
     }
